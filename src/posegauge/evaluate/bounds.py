@@ -1,0 +1,96 @@
+"""Confidence bounds on a share whose successes come in trials.
+
+Parts in one frame share light and pose, so only trials are independent. The bound is Gaffke's (2005): give
+the trials, and one more that failed entirely, random exponential weights, and take a quantile of the weighted
+share. When every trial passes or fails whole it equals Clopper and Pearson's exact bound.
+"""
+
+import math
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+from scipy.optimize import brentq
+
+from posegauge.geometry.poses import Floats
+
+CONFIDENCE = 0.95
+
+_STEP = 0.15
+_FREQUENCIES = np.split((np.arange(2048) + 0.5) * _STEP, [48, 192, 640])
+_MOST_TRIALS = 10**7
+
+Tally = tuple[tuple[tuple[float, float], float], ...]
+"""((successes, size), how many trials had that outcome)."""
+
+
+def tally(successes: Floats, sizes: Floats) -> Tally:
+    outcomes = zip(successes[sizes > 0].tolist(), sizes[sizes > 0].tolist(), strict=True)
+    return tuple(sorted(Counter(outcomes).items()))
+
+
+@lru_cache(maxsize=256)
+def lower_bound(outcomes: Tally, confidence: float = CONFIDENCE) -> float:
+    """The true share is at least this, with the given one-sided confidence."""
+    successes, sizes, counts = _with_one_failed_trial(outcomes)
+    if not successes.any():
+        return 0.0
+    mean = counts @ successes / (counts @ sizes)
+    spread = math.sqrt(counts @ (successes - mean * sizes) ** 2) / (counts @ sizes)
+    low = max(0.0, mean - 7 * spread)
+    return brentq(lambda share: _chance_below(share, successes, sizes, counts) - 1 + confidence, low, mean, xtol=1e-4 * spread)
+
+
+def upper_bound(outcomes: Tally, confidence: float = CONFIDENCE) -> float:
+    failures = tuple(((size - successes, size), count) for (successes, size), count in outcomes)
+    return 1 - lower_bound(failures, confidence)
+
+
+def interval(outcomes: Tally) -> list[float]:
+    """Two-sided, at 95 %."""
+    return [lower_bound(outcomes, (1 + CONFIDENCE) / 2), upper_bound(outcomes, (1 + CONFIDENCE) / 2)]
+
+
+def perfect_trials_needed(outcomes: Tally, required: float) -> int | None:
+    """How many more trials with no failure would prove the share."""
+    size = max((size for (_, size), _ in outcomes), default=1.0)
+    return _least(lambda more: lower_bound((*outcomes, ((size, size), more))) >= required)
+
+
+def like_trials_needed(outcomes: Tally, required: float) -> int | None:
+    """How many more trials like these would prove the share. None if no number would."""
+    trials = sum(count for _, count in outcomes)
+
+    def is_enough(more: int) -> bool:
+        return lower_bound(tuple((each, count * (1 + more / trials)) for each, count in outcomes)) >= required
+
+    return _least(is_enough) if trials else None
+
+
+def _least(is_enough: Callable[[int], bool]) -> int | None:
+    if not is_enough(_MOST_TRIALS):
+        return None
+    most = next(4**power for power in range(13) if is_enough(4**power))
+    return bisect_left(range(most), True, key=is_enough)
+
+
+def _with_one_failed_trial(outcomes: Tally) -> tuple[Floats, Floats, Floats]:
+    rows = [(successes, size, count) for (successes, size), count in outcomes if count > 0]
+    successes, sizes, counts = np.array([*rows, (0, max((row[1] for row in rows), default=1), 1)], dtype=float).T
+    return successes, sizes, counts
+
+
+def _chance_below(share: float, successes: Floats, sizes: Floats, counts: Floats) -> float:
+    """That a sum of weighted exponentials is negative, by Imhof's inversion of its characteristic function."""
+    weights = successes - share * sizes
+    weights /= math.sqrt(counts @ weights**2)
+    integral = 0.0
+    for frequencies in _FREQUENCIES:
+        scaled = np.outer(frequencies, weights)
+        envelope = np.exp(-0.5 * np.log1p(scaled**2) @ counts) / frequencies
+        integral += _STEP * float(np.sin(np.arctan(scaled) @ counts) @ envelope)
+        if envelope[-1] < 1e-6:
+            break
+    return 0.5 - integral / math.pi

@@ -1,0 +1,86 @@
+"""Consistency without a robot: three or more parts on one rigid carrier fix its pose in each frame."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from posegauge import progress
+from posegauge.errors import InputError, counted
+from posegauge.evaluate.measurement import Measurement, measure_tracks, paper_mvd
+from posegauge.evaluate.registration import Layout
+from posegauge.evaluate.run import Run
+from posegauge.evaluate.tracking import Motion, group, track
+from posegauge.optimize.chain import RIGID, Chain
+from posegauge.optimize.sightings import Sightings, rows_by_value
+
+FEWEST_PARTS = 3
+
+_TRIED_LAYOUTS, _TRIAL_FRAMES = 8, 10
+_PASSES = 3
+_MOST_PARTS = 300
+
+
+def most_parts_at_once(run: Run) -> int:
+    return int(np.bincount(run.sightings.frame, minlength=1).max())
+
+
+def first_layout(views: list[Sightings], tried: int = _TRIED_LAYOUTS) -> Layout:
+    """The frame, among the fullest, that explains a few others best."""
+    random = np.random.default_rng(0)
+    shuffled = [views[index] for index in random.permutation(len(views))]
+    fullest = sorted(shuffled, key=lambda view: -len(view))[:tried]
+
+    def support(layout: Layout, own: Sightings) -> float:
+        others = [view for view in shuffled if view is not own][:_TRIAL_FRAMES]
+        return sum(layout.register(view)[1] for view in others)
+
+    return max(((Layout(view), view) for view in fullest), key=lambda pair: support(*pair))[0]
+
+
+def views_of(sightings: Sightings) -> list[Sightings]:
+    return [sightings[rows] for rows in rows_by_value(sightings.frame).values()]
+
+
+def require_carrier(run: Run) -> None:
+    most, source = most_parts_at_once(run), run.estimates.source
+    if most < FEWEST_PARTS or len(run.frames) < 2:
+        cause = (
+            f"{counted(len(run.frames), 'frame')} with at most {counted(most, 'part')} cannot show an error "
+            "without a robot log or labels"
+        )
+        remedy = "Pass --robot or --truth, or record three or more parts on one rigid carrier in several frames"
+        raise InputError(source, cause, remedy)
+    if most > _MOST_PARTS:
+        cause = f"a frame has {most} estimates, past the limit of {_MOST_PARTS} for a run without a robot log"
+        raise InputError(source, cause, "Pass --robot, or drop low scores")
+
+
+def measure_on_carrier(run: Run, expect: Mapping[str, int]) -> Measurement:
+    frames, views = len(run.frames), views_of(run.sightings)
+    identities = np.tile(np.eye(4), (frames, 1, 1))
+    layout, chain = first_layout(views), Chain(identities, np.empty((0, 4, 4)))
+    support = np.zeros(frames)
+    for _ in range(_PASSES):
+        left = chain.left.copy()
+        for view in progress.track(views, "Placing the carrier in frame"):
+            frame = view.frame[0]
+            guess = left[frame] if support[frame] else None
+            # A pose that explains nearly every estimate needs no second search.
+            if support[frame] < 0.75 * len(view):
+                left[frame], support[frame] = layout.register(view, guess)
+        motion = Motion(np.arange(frames), identities, support > 0, RIGID, fewest_in_frame=2)
+        clusters, chain = group(run, motion, replace(chain, left=left), rounds=2)
+        if len(clusters) < 2:
+            break
+        kinds = np.array([cluster.kind for cluster in clusters])
+        layout = Layout(Sightings(0 * kinds, kinds, chain.right, run.sightings.shapes))
+
+    tracks = track(run, motion, clusters, chain, expect)
+    if tracks.fit is None:
+        return measure_tracks(run, tracks, "carrier", tracks.references, np.empty((0, 4, 4)))
+    if len(tracks.roster) < FEWEST_PARTS:
+        cause = f"only {counted(len(tracks.roster), 'part')} move together, and a carrier needs {FEWEST_PARTS}"
+        raise InputError(run.estimates.source, cause, "Pass --robot or --truth, or add parts to the carrier")
+    measured = measure_tracks(run, tracks, "carrier", tracks.references, tracks.fit.restored_poses)
+    return replace(measured, extra={"paper_mvd_mm": paper_mvd(run, tracks, tracks.fit.chain.left)})

@@ -1,0 +1,159 @@
+"""Evaluate a run on whatever the user has: labels, a robot log, or only a rigid carrier."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from posegauge import progress
+from posegauge.errors import InputError, counted
+from posegauge.evaluate.carrier import FEWEST_PARTS, measure_on_carrier, most_parts_at_once, require_carrier
+from posegauge.evaluate.finding import Finding
+from posegauge.evaluate.findings import find_in_consistency, find_in_table
+from posegauge.evaluate.measurement import Measurement, measure_against_labels
+from posegauge.evaluate.options import Options, Requirement
+from posegauge.evaluate.preparation import prepare
+from posegauge.evaluate.readings import provenances
+from posegauge.evaluate.robot import measure_with_robot, require_motion
+from posegauge.evaluate.run import Run
+from posegauge.evaluate.slices import require_columns
+from posegauge.evaluate.statistics import axis_errors, recall_curve, summarise, summarise_by
+from posegauge.evaluate.table import error_table
+from posegauge.evaluate.verdict import blind_spots, decide, obstacles_to_a_pass
+from posegauge.model.part import Part
+from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog, plain_name
+from posegauge.model.result import RESULT_FORMAT, Result
+from posegauge.version import __version__
+
+
+@dataclass(frozen=True, eq=False)
+class _Measured:
+    run: Run
+    measurement: Measurement
+    errors: pl.DataFrame
+
+
+def evaluate_poses(
+    estimates: Estimates,
+    parts: Iterable[Part] | Mapping[str, Part],
+    *,
+    robot: RobotLog | None = None,
+    hand_eye: HandEye | ArrayLike | None = None,
+    labels: Labels | None = None,
+    options: Options | None = None,
+    notes: Iterable[Finding] = (),
+) -> Result:
+    """Measure the estimates' error and decide whether they meet the requirement.
+
+    `hand_eye` is `base_from_camera`, or `gripper_from_camera` for a camera on the robot. `notes` join the
+    findings. Raises InputError for input that cannot be used, or that fits another reading far better.
+    """
+    options = options or Options()
+    options = replace(options, expect={plain_name(name): count for name, count in options.expect.items()})
+    run, findings = prepare(estimates, parts_by_name(parts), robot, as_hand_eye(hand_eye), labels, options)
+    require_columns(run, options.by)
+    findings += notes
+    main, beside = _measure(run, options, findings)
+    consistency = main if main.measurement.basis != "labels" else beside
+
+    progress.stage("Summarising")
+    requirement, errors = options.requirement, main.errors
+    findings += find_in_table(main.run, errors)
+    if consistency is not None:
+        found = find_in_consistency(run, consistency.measurement)
+        findings += [replace(each, blocks_pass=each.blocks_pass and consistency is main) for each in found]
+    if beside is not None and consistency is main:
+        findings += _labels_disagree(beside, requirement)
+    verdict = decide(errors, requirement, obstacles_to_a_pass(main.measurement, findings, requirement))
+    summary = {
+        "format": RESULT_FORMAT,
+        "kind": "evaluate",
+        "version": __version__,
+        "options": asdict(options) | {"by": list(options.by)},
+        "read_as": {sheet: provenance.describe() for sheet, provenance in provenances(run).items()},
+        "verdict": verdict | {"blind_spots": blind_spots(run, main.measurement, options)},
+        **_figures(main, requirement),
+        "slices": {name: summarise_by(errors, f"by_{name}", requirement.tolerance_mm) for name in options.by},
+        "recall_curve": recall_curve(errors, requirement.tolerance_mm),
+        "axes": axis_errors(errors),
+        **{name: None for name in ("correction", "revealed", "fitted_hand_eye")},
+        **(consistency.measurement.details if consistency else {}),
+        "beside": beside and _figures(beside, requirement),
+        "findings": [finding.as_data() for finding in findings],
+    }
+    for part in run.parts:
+        summary["parts"][part.name] |= part.describe()
+    if consistency is beside and beside is not None:
+        _borrow_consistency(summary)
+    return Result(summary, errors)
+
+
+def parts_by_name(parts: Iterable[Part] | Mapping[str, Part]) -> dict[str, Part]:
+    named = parts.items() if isinstance(parts, Mapping) else ((part.name, part) for part in parts)
+    return {plain_name(name): replace(part, name=plain_name(name)) for name, part in named}
+
+
+def as_hand_eye(hand_eye: HandEye | ArrayLike | None) -> HandEye | None:
+    return hand_eye if hand_eye is None or isinstance(hand_eye, HandEye) else HandEye(np.asarray(hand_eye))
+
+
+def _measure(run: Run, options: Options, findings: list[Finding]) -> tuple[_Measured, _Measured | None]:
+    """The measurement that the result rests on, and a second one to show beside it."""
+    if run.labels is None:
+        return _measure_consistency(run, options), None
+    labelled = np.unique(run.labelled.frame)
+    has_consistency = run.robot is not None or most_parts_at_once(run) >= FEWEST_PARTS
+    some = run.in_frames(labelled) if len(labelled) < len(run.frames) else run
+    by = options.by if some is run or not has_consistency else ()
+    against_labels = measure_against_labels(some)
+    with_labels = _Measured(some, against_labels, error_table(some, against_labels, by))
+    if some is not run:
+        if has_consistency:
+            return _measure_consistency(run, options), with_labels
+        text = f"{counted(len(run.frames) - len(labelled), 'frame')} had no labels and no robot log, and could not be judged."
+        findings.append(Finding("frames_left_out", text, blocks_pass=True))
+    elif run.robot is not None:
+        try:
+            counts = {run.parts[kind].name: int(np.bincount(run.labelled.frame[rows]).max()) for kind, rows in run.labelled.rows_by_kind.items()}
+            return with_labels, _measure_consistency(run, replace(options, by=(), expect=counts | dict(options.expect)))
+        except InputError as error:
+            findings.append(Finding("no_consistency", f"Robot Consistency is not shown beside the labels. {error}"))
+    return with_labels, None
+
+
+def _measure_consistency(run: Run, options: Options) -> _Measured:
+    if run.robot is not None:
+        require_motion(run)
+        measurement = measure_with_robot(run, options.expect)
+    else:
+        require_carrier(run)
+        measurement = measure_on_carrier(run, options.expect)
+    return _Measured(run, measurement, error_table(run, measurement, options.by))
+
+
+def _figures(measured: _Measured, requirement: Requirement) -> dict[str, Any]:
+    tolerance, errors = requirement.tolerance_mm, measured.errors
+    parts = summarise_by(errors, "part", tolerance)
+    return {
+        "basis": measured.measurement.basis,
+        "is_lower_bound": measured.measurement.is_lower_bound,
+        "frames": len(measured.run.frames),
+        "overall": summarise(errors, tolerance),
+        "parts": {part.name: parts.get(part.name) or summarise(errors.clear(), tolerance) for part in measured.run.parts},
+    }
+
+
+def _borrow_consistency(summary: dict[str, Any]) -> None:
+    """Labels have no scatter and no paper's figure of their own."""
+    beside = summary["beside"]
+    for own, other in [(summary["overall"], beside["overall"]), *zip(summary["parts"].values(), beside["parts"].values(), strict=True)]:
+        own |= {name: other[name] for name in ("paper_mvd_mm", "scatter_mm")}
+
+
+def _labels_disagree(with_labels: _Measured, requirement: Requirement) -> list[Finding]:
+    verdict = decide(with_labels.errors, requirement, [])
+    text = f"The {counted(len(with_labels.run.frames), 'labelled frame')} alone fail the requirement. {verdict['reasons'][0]}"
+    return [Finding("labels_fail", text, blocks_pass=True)] if verdict["outcome"] == "fail" else []

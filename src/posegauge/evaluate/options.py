@@ -1,0 +1,45 @@
+"""What the user asks of an evaluation."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from posegauge import limits
+from posegauge.errors import InputError
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """At least the share `recall` of all (instance, frame) pairs has an MVD within `tolerance_mm`."""
+
+    tolerance_mm: float = 3.0
+    recall: float = 0.99
+
+    def __post_init__(self) -> None:
+        if not 0 < self.tolerance_mm < limits.COORDINATE_MM:
+            raise InputError("--tolerance", f"{self.tolerance_mm} is not a length", "Give millimetres above 0")
+        if not 0 < self.recall < 1:
+            cause = f"{self.recall:g} is not a share that a finite run can prove"
+            raise InputError("--recall", cause, "Give a number between 0 and 1, such as 0.99")
+
+
+@dataclass(frozen=True)
+class Options:
+    requirement: Requirement = field(default_factory=Requirement)
+    camera_on_robot: bool = False
+    expect: Mapping[str, int] = field(default_factory=dict)
+    """How many instances of each part there are."""
+    by: Sequence[str] = ()
+    frame_offset: int = 0
+    """The estimates' frame f goes with the robot's frame f + offset."""
+    clock_offset_s: float | None = None
+    """Added to the estimates' times. None fits it."""
+    diagnose: bool = True
+
+    def __post_init__(self) -> None:
+        for part, count in self.expect.items():
+            if not 0 <= count <= limits.ESTIMATES_PER_FRAME:
+                remedy = f"Give a count from 0 to {limits.ESTIMATES_PER_FRAME}"
+                raise InputError("--expect", f"{part}={count} is not a possible count", remedy)
+        if self.clock_offset_s is not None and not math.isfinite(self.clock_offset_s):
+            raise InputError("--clock-offset", "it is not a finite number", "Give seconds")

@@ -1,0 +1,79 @@
+"""From the user's records to a run that is joined, in step and read the right way."""
+
+from collections.abc import Mapping
+
+from posegauge.errors import InputError, some_of
+from posegauge.evaluate.clock import Stream, fine_offset, rough_offset
+from posegauge.evaluate.diagnosis import diagnose
+from posegauge.evaluate.finding import Finding
+from posegauge.evaluate.options import Options
+from posegauge.evaluate.run import Run, frames_of, join, offset_frames
+from posegauge.model.part import Part
+from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog, index_of
+
+
+def prepare(
+    estimates: Estimates,
+    parts: Mapping[str, Part],
+    robot: RobotLog | None,
+    hand_eye: HandEye | None,
+    labels: Labels | None,
+    options: Options,
+) -> tuple[Run, list[Finding]]:
+    _require_sense(estimates, parts, robot, hand_eye, labels, options)
+    expected = tuple(name for name, count in options.expect.items() if count)
+
+    def joined(estimates: Estimates, robot: RobotLog | None, labels: Labels | None) -> Run:
+        on_robot = options.camera_on_robot
+        return join(estimates, parts, robot, hand_eye, labels, camera_on_robot=on_robot, more_parts=expected)
+
+    def checked(run: Run) -> Run:
+        if options.diagnose:
+            diagnose(run, options.frame_offset)
+        return run
+
+    if robot is None or (robot.frames is not None and estimates.frames is not None):
+        findings: list[Finding] = []
+        if robot is not None and options.frame_offset:
+            estimates, robot, findings = offset_frames(estimates, robot, options.frame_offset)
+            labels = _covered(labels, robot)
+        return checked(joined(estimates, robot, labels)), findings
+
+    if robot.times is None:
+        cause = f"it has frames but no times, and {estimates.source} has times but no frames"
+        raise InputError(robot.source, cause, "Give both files a `frame` column, or both a `time` column")
+    stream, offset = Stream.of(robot), options.clock_offset_s
+    if offset is None:
+        offset = rough_offset(stream, joined(estimates, None, None))
+        offset = fine_offset(stream, checked(joined(*stream.sample(estimates, offset)[:2], None)), offset, options.expect)
+    estimates, robot, findings = stream.sample(estimates, offset)
+    text = (
+        f"The robot's stream was interpolated at the estimates' times plus a "
+        f"{'fitted' if options.clock_offset_s is None else 'given'} clock offset of {1000 * offset:.1f} ms. "
+        "A cell that picks while moving must allow for that offset too."
+    )
+    findings.insert(0, Finding("clock_offset", text, {"seconds": offset}))
+    return checked(joined(estimates, robot, _covered(labels, robot))), findings
+
+
+def _covered(labels: Labels | None, robot: RobotLog) -> Labels | None:
+    return labels and labels.take(index_of(frames_of(labels), frames_of(robot)) >= 0)
+
+
+def _require_sense(
+    estimates: Estimates,
+    parts: Mapping[str, Part],
+    robot: RobotLog | None,
+    hand_eye: HandEye | None,
+    labels: Labels | None,
+    options: Options,
+) -> None:
+    for table in (estimates, robot, labels):
+        if table is not None and len(table) == 0:
+            raise InputError(table.source, "it holds no poses", "Check that the export finished")
+    if robot is None and hand_eye is not None:
+        raise InputError(hand_eye.provenance.source, "a hand-eye transform is of no use without a robot log", "Pass --robot too")
+    known = sorted({*parts, *estimates.parts, *(labels.parts if labels else ())})
+    for name in options.expect:
+        if name not in known:
+            raise InputError("--expect", f"there is no mesh and no estimate for `{name}`", f"Choose among {some_of(known)}")

@@ -1,0 +1,156 @@
+"""The inputs of an evaluation, joined by frame and numbered."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from posegauge import limits
+from posegauge.errors import InputError, counted, some_of
+from posegauge.evaluate.finding import Finding
+from posegauge.geometry.motion import number_stops
+from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert
+from posegauge.model.part import Part
+from posegauge.model.poses import Estimates, HandEye, Labels, Names, RobotLog, as_names, index_of, natural_order
+from posegauge.optimize.sightings import Sightings
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """`robot` has one row for each of `frames`. Rows are sorted, so that their order in a file cannot matter."""
+
+    frames: Names
+    parts: list[Part]
+    estimates: Estimates
+    robot: RobotLog | None = None
+    hand_eye: HandEye | None = None
+    labels: Labels | None = None
+    camera_on_robot: bool = False
+
+    @cached_property
+    def sightings(self) -> Sightings:
+        return self._numbered(self.estimates)
+
+    @cached_property
+    def labelled(self) -> Sightings:
+        assert self.labels is not None
+        return self._numbered(self.labels)
+
+    @cached_property
+    def scores(self) -> Floats:
+        return np.zeros(len(self.estimates)) if self.estimates.scores is None else self.estimates.scores
+
+    @cached_property
+    def has_mesh(self) -> Mask:
+        return np.array([part.mesh is not None for part in self.parts])
+
+    @cached_property
+    def box_centres(self) -> Floats:
+        return np.array([part.mesh.box_centre if part.mesh else np.zeros(3) for part in self.parts])
+
+    @cached_property
+    def mount_from_carrier(self) -> Poses:
+        assert self.robot is not None
+        return invert(self.robot.base_from_gripper) if self.camera_on_robot else self.robot.base_from_gripper
+
+    @property
+    def camera_from_mount(self) -> Poses | None:
+        return None if self.hand_eye is None else invert(self.hand_eye.mount_from_camera)
+
+    @cached_property
+    def trials(self) -> Indices:
+        """Each frame's trial. Frames taken while the robot stood still repeat one trial."""
+        return np.arange(len(self.frames)) if self.robot is None else number_stops(self.robot.base_from_gripper)
+
+    def in_frames(self, frames: Indices) -> "Run":
+        return replace(
+            self,
+            frames=self.frames[frames],
+            estimates=self.estimates.take(np.isin(self.sightings.frame, frames)),
+            robot=self.robot and self.robot.take(frames),
+            labels=self.labels and self.labels.take(np.isin(self.labelled.frame, frames)),
+        )
+
+    def _numbered(self, table: Estimates) -> Sightings:
+        kinds = index_of(table.parts, [part.name for part in self.parts])
+        shapes = [part.shape for part in self.parts]
+        return Sightings(index_of(frames_of(table), self.frames), kinds, table.camera_from_part, shapes)
+
+
+def join(
+    estimates: Estimates,
+    parts: Mapping[str, Part],
+    robot: RobotLog | None = None,
+    hand_eye: HandEye | None = None,
+    labels: Labels | None = None,
+    *,
+    camera_on_robot: bool = False,
+    more_parts: tuple[str, ...] = (),
+) -> Run:
+    tables = [table for table in (estimates, labels) if table is not None]
+    if robot is None:
+        frames = sorted({name for table in tables for name in frames_of(table)}, key=natural_order)
+    else:
+        frames = sorted(frames_of(robot), key=natural_order)
+        robot = robot.take(index_of(np.array(frames, object), frames_of(robot)))
+        for table in tables:
+            _require_robot_poses(table, robot)
+    names = sorted({*more_parts, *(name for table in tables for name in table.parts)}, key=natural_order)
+    if len(names) > limits.PART_TYPES:
+        cause = f"it names {len(names)} kinds of part, past the limit of {limits.PART_TYPES}"
+        raise InputError(estimates.source, cause, "Check that the `part` column holds the kind, not a serial number")
+
+    def in_order(table: Estimates) -> Indices:
+        frame = index_of(frames_of(table), frames)
+        if len(frame) and np.bincount(frame).max() > limits.ESTIMATES_PER_FRAME:
+            cause = f"it has more rows than the limit of {limits.ESTIMATES_PER_FRAME} a frame"
+            place = f"frame {frames[np.bincount(frame).argmax()]}"
+            raise InputError(table.source, cause, "Check the `frame` column, or drop low scores", place=place)
+        return np.lexsort((*table.camera_from_part[:, :3, 3].T.round(2), index_of(table.parts, names), frame))
+
+    return Run(
+        np.array(frames, object),
+        [parts.get(name) or Part(name, symmetry_source="unknown") for name in names],
+        estimates.take(in_order(estimates)),
+        robot,
+        hand_eye,
+        labels.take(in_order(labels)) if labels else None,
+        camera_on_robot,
+    )
+
+
+def frames_of(table: Estimates | RobotLog) -> Names:
+    """Frame names; a table with times alone is named by them."""
+    if table.frames is not None:
+        return table.frames
+    assert table.times is not None
+    return as_names([f"{time:.6f}" for time in table.times])
+
+
+def offset_frames(estimates: Estimates, robot: RobotLog, offset: int) -> tuple[Estimates, RobotLog, list[Finding]]:
+    """Rename the robot's frames so that each goes with the estimates `offset` frames earlier."""
+    names = np.array(sorted(frames_of(robot), key=natural_order), object)
+    robot, wanted = robot.take(index_of(names, frames_of(robot))), frames_of(estimates)
+    if all(name.isdecimal() for name in names) and not set(wanted) <= set(names):
+        return estimates, robot.at_frames(as_names([int(name) - offset for name in names])), []
+    rows = np.arange(max(offset, 0), len(names) + min(offset, 0))
+    robot = robot.take(rows).at_frames(names[rows - offset])
+    lost = sorted(set(wanted) & (set(names) - set(frames_of(robot))), key=natural_order)
+    text = f"The frame offset leaves no robot pose for frame {some_of(lost)}, which is left out."
+    findings = [Finding("frames_left_out", text, {"frames": lost})] if lost else []
+    return estimates.take(index_of(wanted, lost) < 0), robot, findings
+
+
+def _require_robot_poses(table: Estimates, robot: RobotLog) -> None:
+    wanted, known = set(frames_of(table)), set(frames_of(robot))
+    if wanted <= known:
+        return
+    lacking = sorted(wanted - known, key=natural_order)
+    remedy = f"Add them to the log, or remove their rows from {table.source}"
+    if all(name.isdecimal() for name in wanted):
+        for offset in (-1, 1):
+            if {str(int(name) + offset) for name in wanted} <= known:
+                remedy += f". If the frames are shifted by one, pass --frame-offset {offset}"
+    cause = f"it has no pose for {counted(len(lacking), 'frame')} of {table.source}"
+    raise InputError(robot.source, cause, remedy, place=f"frame {some_of(lacking)}")

@@ -1,0 +1,69 @@
+"""Write a folder of results all at once, and never over a file that is not ours.
+
+summary.json lists the hash of every other file. Only a file that still has its listed hash is replaced.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from posegauge.errors import InputError
+from posegauge.formats.files import opening, sha256
+
+SUMMARY = "summary.json"
+
+
+def require_room(folder: Path, names: Iterable[str], kind: str) -> list[str]:
+    """Refuse a folder in which these names would overwrite something else. Returns the earlier result's files."""
+    with opening(folder):
+        if folder.exists() and not folder.is_dir():
+            raise InputError(folder, "it is a file, not a folder", "Give --out another name")
+        own = _own_files(folder, kind)
+        for name in (SUMMARY, *names):
+            path = folder / name
+            if name not in own and (os.path.lexists(path) or any(each.is_file() for each in path.parents)):
+                cause = f"it is not part of an earlier `{kind}` result, or was changed since, and would be overwritten"
+                raise InputError(path, cause, "Move it, or give --out another folder")
+    return own
+
+
+def write_folder(folder: Path, summary: Mapping[str, Any], files: Mapping[str, bytes]) -> None:
+    stale = [name for name in require_room(folder, files, summary["kind"]) if name not in (*files, SUMMARY)]
+    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    text = json.dumps({"tool": "posegauge", **summary, "files": hashes}, indent=1, allow_nan=False)
+    with opening(folder):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        is_new = not folder.exists()
+        staging = (folder.parent if is_new else folder) / f".posegauge-{uuid.uuid4().hex}"
+        try:
+            for name, content in {**files, SUMMARY: text.encode() + b"\n"}.items():
+                (staging / name).parent.mkdir(parents=True, exist_ok=True)
+                (staging / name).write_bytes(content)
+            if is_new:
+                staging.rename(folder)
+                return
+            for name in stale:
+                (folder / name).unlink()
+            # The summary goes last, so that its hashes expose a folder that was caught half replaced.
+            for name in (*files, SUMMARY):
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (staging / name).replace(folder / name)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+
+
+def _own_files(folder: Path, kind: str) -> list[str]:
+    try:
+        summary = json.loads((folder / SUMMARY).read_bytes())
+        listed = dict(summary["files"]) if (summary["tool"], summary["kind"]) == ("posegauge", kind) else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
+    if listed is None:
+        return []
+    inside = {name: digest for name, digest in listed.items() if (folder / name).resolve().is_relative_to(folder.resolve())}
+    return [SUMMARY, *(name for name, digest in inside.items() if (folder / name).is_file() and sha256([folder / name]) == digest)]

@@ -1,0 +1,85 @@
+"""A hand-eye transform from a one-row table, or from a matrix in text, JSON, YAML or OpenCV's YAML."""
+
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from posegauge.errors import InputError, some_of
+from posegauge.formats.conventions import Convention, finished, no_unit, poses_of
+from posegauge.formats.files import read_json, read_text
+from posegauge.formats.headers import split_unit
+from posegauge.formats.ipd_estimates import yaml_error
+from posegauge.formats.tables import read_table
+from posegauge.geometry.poses import Floats, make_poses
+from posegauge.model.pose_formats import MILLIMETRES_PER, Provenance
+from posegauge.model.poses import HandEye
+
+_DOCUMENT_BYTES = 2**20
+_MOST_NODES = 100_000
+
+
+def read_hand_eye(path: str | PathLike[str], convention: Convention | None = None) -> HandEye:
+    path, convention = Path(path), convention or Convention()
+    if path.suffix.lower() in (".json", ".yml", ".yaml"):
+        return _from_document(path, convention)
+    table = read_table(path, convention.format or "matrix", "--hand-eye-format")
+    poses, provenance = poses_of(table, convention, "hand-eye")
+    if len(poses) != 1:
+        raise InputError(path, f"it holds {len(poses)} poses", "Give the one hand-eye transform", place=table.places[1])
+    return HandEye(poses[0], provenance)
+
+
+def read_document(path: Path) -> Any:
+    """JSON or YAML. OpenCV's matrices come out as mappings with `rows`, `cols` and `data`."""
+    if path.suffix.lower() == ".json":
+        return read_json(path, _DOCUMENT_BYTES)
+    text = read_text(path, _DOCUMENT_BYTES)
+    try:
+        # OpenCV's first line is not valid YAML.
+        return yaml.load(text.replace("%YAML:", "#", 1), yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        raise yaml_error(path, error) from None
+    except RecursionError:
+        raise InputError(path, "it is nested too deeply", "Check that it is the right file") from None
+
+
+def named_arrays(document: Any) -> dict[str, Floats]:
+    """Every small array of numbers in a document, under the path of its keys."""
+    arrays, pending = {}, [("", document)]
+    for _ in range(_MOST_NODES):
+        if not pending:
+            break
+        name, node = pending.pop()
+        if isinstance(node, dict):
+            pending += [(f"{name}.{key}"[:200].strip(".").removesuffix(".data"), value) for key, value in node.items()]
+        elif isinstance(node, list) and len(node) <= 16:
+            cells = [cell for row in node for cell in (row[:17] if isinstance(row, list) else [row])]
+            with suppress(TypeError, ValueError, OverflowError):
+                arrays[name] = np.array([float(cell) for cell in cells])
+    return arrays
+
+
+def _from_document(path: Path, convention: Convention) -> HandEye:
+    document = read_document(path)
+    arrays = named_arrays(document)
+    matrices = {name: array for name, array in arrays.items() if len(array) in (12, 16)}
+    rotations, shifts = ([name for name, array in arrays.items() if len(array) == size] for size in (9, 3))
+    if len(matrices) == 1:
+        ((name, entries),) = matrices.items()
+        pose = np.append(entries, [0, 0, 0, 1])[:16].reshape(4, 4)
+    elif not matrices and len(rotations) == len(shifts) == 1:
+        name, pose = shifts[0], make_poses(arrays[rotations[0]].reshape(3, 3), arrays[shifts[0]])
+    else:
+        cause = f"it holds several matrices, {some_of(sorted(matrices))}" if matrices else "it holds no 4 x 4 matrix"
+        raise InputError(path, cause, "Give one 4 x 4 matrix, or one 3 x 3 rotation and one translation")
+    stated = str(document.get("units") or document.get("unit") or "") if isinstance(document, dict) else ""
+    unit = convention.unit or split_unit(f"[{stated}]" if stated else name)[1] or convention.default_unit
+    if unit not in MILLIMETRES_PER:
+        raise no_unit(path, "hand-eye")
+    pose[:3, 3] *= MILLIMETRES_PER[unit]
+    poses, provenance = finished(pose[None], Provenance(str(path), unit), convention, [f"key `{name}`" if name else "matrix"])
+    return HandEye(poses[0], provenance)

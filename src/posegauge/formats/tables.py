@@ -1,0 +1,168 @@
+"""One reader for every table of poses: estimates, truth, robot logs and hand-eye."""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import zip_longest
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from posegauge import limits
+from posegauge.errors import InputError, some_of
+from posegauge.formats.grids import Grid, read_grid
+from posegauge.formats.headers import Header, is_header, is_unit_row
+from posegauge.formats.numbers import is_number, parse_numbers
+from posegauge.formats.writing import unescaped
+from posegauge.geometry.poses import Floats
+from posegauge.model.pose_formats import POSE_FORMATS, PoseFormat
+from posegauge.model.poses import plain_name
+
+_SECONDS_PER = {None: 1.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+_LATEST_SECONDS = 1e11
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Cells by column, under a header that was read or, for a file with none, made from its format."""
+
+    path: Path
+    header: Header
+    columns: list[tuple[str, ...]]
+    places: list[str]
+    has_own_header: bool
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def refuse(self, row: int, column: int, cause: str, remedy: str) -> InputError:
+        return InputError(self.path, cause, remedy, place=f"{self.places[row]}, column `{self.header.cells[column]}`")
+
+    def numbers(self, columns: list[int]) -> Floats:
+        for column in columns:
+            self._require_single(column)
+        return parse_numbers(
+            [self.columns[column] for column in columns],
+            lambda row, index, cause, remedy: self.refuse(row, columns[index], cause, remedy),
+        )
+
+    def names(self, role: str) -> tuple[str, ...] | None:
+        if (column := self.header.role(role)) is None:
+            return None
+        self._require_single(column)
+        if role != "instance" and "" in self.columns[column]:
+            raise self.refuse(self.columns[column].index(""), column, "the cell is empty", f"Give every row its {role}")
+        return tuple(map(unescaped, self.columns[column]))
+
+    def seconds(self) -> Floats | None:
+        """Numbers in the header's unit, or ISO dates and times."""
+        if (column := self.header.role("time")) is None:
+            return None
+        cells, unit = self.columns[column], self.header.units[column]
+        if not is_number(cells[0]):
+            dates = pl.Series(cells).str.replace("T", " ").str.strip_suffix("Z")
+            dates = dates.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False)
+            if dates.has_nulls():
+                remedy = "Give seconds, or times such as 2026-03-01 14:05:09.250"
+                raise self.refuse(int(dates.is_null().arg_true()[0]), column, "this is not a time", remedy)
+            return dates.dt.epoch("us").to_numpy() / 1e6
+        seconds = self.numbers([column])[:, 0] * _SECONDS_PER.get(unit, np.inf)
+        if not np.abs(seconds).max() < _LATEST_SECONDS:
+            raise self.refuse(0, column, "these times are not seconds", "Name their unit, as in `time [ms]` or `time [ns]`")
+        return seconds
+
+    def _require_single(self, column: int) -> None:
+        same = [index for index, key in enumerate(self.header.keys) if key == self.header.keys[column]]
+        if any(self.columns[index] != self.columns[column] for index in same):
+            cause = f"the columns {some_of([f'`{self.header.cells[index]}`' for index in same])} name the same thing"
+            raise InputError(self.path, cause, "Remove or rename all but one", place="header")
+
+
+def read_table(path: Path, format_name: str | None, format_option: str) -> Table:
+    """`format_option` is the command's option for this table's format, for messages."""
+    pose_format = POSE_FORMATS[format_name] if format_name else None
+    found = read_grid(path, [is_header] if pose_format is None else [is_header, partial(_is_bare_row, pose_format)])
+    if isinstance(found, list):
+        raise _unrecognised(path, found, format_name, format_option)
+    grid, which = found
+    cells, rows = _under_header(grid) if pose_format is None or which == 0 else _without_header(path, grid, pose_format)
+    if len(cells) > limits.TABLE_COLUMNS:
+        raise InputError(path, f"it has more than {limits.TABLE_COLUMNS} columns", "Remove those that are not needed")
+    if not rows:
+        raise InputError(path, "there are no rows under the header", "Check that the export finished")
+    for number, row in rows:
+        if len(row) > len(cells) or (len(row) < len(cells) and which == 1):
+            remedy = "Quote cells that hold the separator, and use `;` between numbers with decimal commas"
+            cause = f"it has {len(row)} cells where {len(cells)} are expected"
+            raise InputError(path, cause, remedy, place=f"{grid.row_word} {number}")
+        row += [""] * (len(cells) - len(row))
+    columns = list(zip(*(row for _, row in rows), strict=True))
+    return Table(path, Header(cells), columns, [f"{grid.row_word} {number}" for number, _ in rows], which == 0)
+
+
+def _under_header(grid: Grid) -> tuple[list[str], list[tuple[int, list[str]]]]:
+    (_, names), *rows = grid.rows
+    # Files that were joined repeat their header. A row that starts with # is data only if it looks like it.
+    rows = [
+        (number, row)
+        for number, row in rows
+        if row != names and not (row[0].startswith("#") and (row[0][1:2] in ("", " ") or len(row) < 7))
+    ]
+    names = names[1:] if names[0] in ("#", "%") and rows and len(rows[0][1]) < len(names) else names
+    if rows and is_unit_row(rows[0][1]):
+        units = rows.pop(0)[1]
+        names = [f"{name} [{unit.strip('[]()')}]" if unit.strip("[]()- ") else name for name, unit in zip_longest(names, units, fillvalue="")]
+    return names, rows
+
+
+def _pose_columns(pose_format: PoseFormat) -> list[list[str]]:
+    if pose_format.orientation is not None:
+        return [["x", "y", "z", *pose_format.columns]]
+    return [[f"m{row}{column}" for row in range(rows) for column in range(4)] for rows in (4, 3)]
+
+
+def _unwrapped(cells: list[str]) -> list[str]:
+    """Without the brackets of `p[...]` and of a printed array."""
+    return [bare for cell in cells if (bare := cell.removeprefix("p[").strip("[](), ")) or not cell]
+
+
+def _is_bare_row(pose_format: PoseFormat, cells: list[str]) -> bool:
+    cells = _unwrapped(cells)
+    if pose_format.orientation is None and len(cells) == 4:
+        return all(map(is_number, cells))
+    widths = [len(names) for names in _pose_columns(pose_format)]
+    return any(0 <= len(cells) - width <= 2 and all(map(is_number, cells[-width:])) for width in widths)
+
+
+def _without_header(path: Path, grid: Grid, pose_format: PoseFormat) -> tuple[list[str], list[tuple[int, list[str]]]]:
+    for number, cells in grid.skipped:
+        # Skipping a damaged first row as a title would shift every frame by one.
+        if sum(map(is_number, _unwrapped(cells))) >= 4 and not cells[0].startswith("#"):
+            remedy = "Correct it, or start it with # if it is a comment"
+            raise InputError(path, "it looks like a pose, but not a whole one", remedy, place=f"{grid.row_word} {number}")
+    rows = [(number, _unwrapped(cells)) for number, cells in grid.rows if not cells[0].startswith("#")]
+    if rows and len(rows[0][1]) == 4:
+        height = 4 if len(rows) % 4 == 0 else 3
+        rows = [(rows[top][0], [cell for _, cells in rows[top : top + height] for cell in cells]) for top in range(0, len(rows), height)]
+    width = len(rows[0][1]) if rows else 0
+    names = next((names for names in _pose_columns(pose_format) if 0 <= width - len(names) <= 2), [])
+    is_timed = pose_format.is_timed or any(is_number(row[0]) and not plain_name(row[0]).isdecimal() for _, row in rows[:100])
+    return ["time" if is_timed else "frame", "part"][: width - len(names)] + names, rows
+
+
+def _unrecognised(path: Path, widest: list[str], format_name: str | None, format_option: str) -> InputError:
+    if not widest:
+        return InputError(path, "the file is empty", "Check that the export finished")
+    clean = "Name the columns x_mm, y_mm, z_mm, qx, qy, qz, qw"
+    header = Header(widest)
+    if format_name is not None:
+        expected = ", ".join(_pose_columns(POSE_FORMATS[format_name])[0])
+        return InputError(path, f"no row holds a pose in the form `{format_name}`", f"Give rows of {expected}")
+    if sum(map(is_number, _unwrapped(widest))) > len(widest) / 2:
+        return InputError(path, "there is no header, so units and angle order are unknown", f"{clean}, or pass {format_option}")
+    lacking = [axis for axis in "xyz" if header.role(axis) is None]
+    if header.orientation() is None:
+        quaternion = [name for name in ("qx", "qy", "qz", "qw") if name not in header.keys]
+        lacking += quaternion if len(quaternion) < 4 else ["the orientation"]
+    cause = f"there is no column for {', '.join(lacking)} among {some_of([cell[:30] for cell in widest], 16)}"
+    return InputError(path, cause, f"{clean}, or pass {format_option}", place="header")

@@ -1,0 +1,48 @@
+"""Tables of poses as CSV that a spreadsheet opens safely."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from posegauge.geometry.orientations import XYZW, AngleForm
+from posegauge.geometry.poses import Poses
+from posegauge.model.pose_formats import MILLIMETRES_PER, POSE_FORMATS, PoseFormat
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+_CLEAN = PoseFormat("mm", XYZW, ("qx", "qy", "qz", "qw"))
+
+
+def csv_bytes(columns: Mapping[str, ArrayLike]) -> bytes:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe, which our reader takes off."""
+    series = []
+    for name, values in columns.items():
+        cells = np.asarray(values)
+        if cells.dtype.kind in "OU":
+            series.append(pl.Series(_as_text(name), [_as_text(str(cell)) for cell in cells], dtype=pl.String))
+        else:
+            series.append(pl.Series(_as_text(name), cells, nan_to_null=True))
+    return pl.DataFrame(series).write_csv(float_precision=9, float_scientific=False).encode()
+
+
+def pose_cells(poses: Poses, format_name: str | None = None) -> dict[str, ArrayLike]:
+    """The columns of poses in the clean form or a vendor's, with units in their names."""
+    form = POSE_FORMATS[format_name] if format_name else _CLEAN
+    unit = form.unit or "mm"
+    if form.orientation is None:
+        return {f"m{row}{column}" + "_mm" * (row < column == 3): poses[:, row, column] for row in range(4) for column in range(4)}
+    numbers, suffix = form.orientation.from_rotations(poses), ""
+    if isinstance(form.orientation, AngleForm):
+        numbers, suffix = np.degrees(numbers) if form.angle_unit == "deg" else numbers, f"_{form.angle_unit}"
+    position = {f"{axis}_{unit}": poses[:, index, 3] / MILLIMETRES_PER[unit] for index, axis in enumerate("xyz")}
+    return {**position, **{name + suffix: numbers[:, index] for index, name in enumerate(form.columns)}}
+
+
+def unescaped(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and cell.lstrip("' ").startswith(FORMULA_STARTS) else cell
+
+
+def _as_text(cell: str) -> str:
+    return "'" + cell if cell.lstrip("' ").startswith(FORMULA_STARTS) else cell

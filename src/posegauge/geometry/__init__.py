@@ -1,0 +1,1 @@
+"""Poses, meshes, symmetries and the distances between poses. Millimetres and radians."""

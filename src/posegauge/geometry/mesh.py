@@ -1,0 +1,75 @@
+"""A triangle mesh in millimetres."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from posegauge.geometry.poses import Floats, Indices, Poses, length, transform
+from posegauge.geometry.vertices import VertexCloud
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """Vertices (n, 3) and faces (m, 3). A mesh with no faces is a point cloud."""
+
+    vertices: Floats
+    faces: Indices
+
+    @classmethod
+    def welded(cls, vertices: ArrayLike, faces: ArrayLike = ()) -> Self:
+        """Merge repeated vertices, so that ADD does not depend on whether the file shares them."""
+        vertices = np.asarray(vertices, dtype=float) + 0.0  # The sum turns -0.0 into 0.0.
+        bits = vertices.view(np.uint64)
+        # Sorting one hash is several times faster than sorting rows.
+        keys = (bits ^ (bits >> np.uint64(29))) @ _HASH_FACTORS
+        order = np.argsort(keys)
+        ordered = vertices.take(order, axis=0)
+        differs = ordered[1:] != ordered[:-1]
+        is_new = np.append(True, differs[:, 0] | differs[:, 1] | differs[:, 2])
+        renumbered = np.empty(len(order), dtype=np.intp)
+        renumbered[order] = np.cumsum(is_new) - 1
+        return cls(ordered[is_new], renumbered[np.asarray(faces, dtype=np.intp).reshape(-1, 3)])
+
+    def moved(self, pose: Poses) -> "Mesh":
+        return Mesh(transform(pose, self.vertices), self.faces)
+
+    @cached_property
+    def cloud(self) -> VertexCloud:
+        return VertexCloud(self.vertices)
+
+    @cached_property
+    def bounds(self) -> Floats:
+        columns = np.ascontiguousarray(self.vertices.T)
+        return np.stack([columns.min(axis=1), columns.max(axis=1)])
+
+    @property
+    def extents(self) -> Floats:
+        return self.bounds[1] - self.bounds[0]
+
+    @property
+    def box_centre(self) -> Floats:
+        return self.bounds.mean(axis=0)
+
+    @property
+    def diameter(self) -> float:
+        return self.cloud.diameter
+
+    @cached_property
+    def triangles(self) -> Floats:
+        return self.vertices[self.faces]
+
+    @cached_property
+    def area_normals(self) -> Floats:
+        """Each face's normal, as long as its area."""
+        first, second, third = self.triangles.transpose(1, 0, 2)
+        return np.cross(second - first, third - first) / 2
+
+    @cached_property
+    def areas(self) -> Floats:
+        return length(self.area_normals)
+
+
+_HASH_FACTORS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], dtype=np.uint64)

@@ -1,0 +1,130 @@
+"""Rigid transforms as (..., 4, 4) arrays. Every function broadcasts over the leading axes."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.spatial.transform import Rotation
+
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
+Poses: TypeAlias = NDArray[np.float64]
+
+
+def make_poses(rotation: ArrayLike | None = None, translation: ArrayLike = (0, 0, 0)) -> Poses:
+    rotation = np.eye(3) if rotation is None else np.asarray(rotation)
+    translation = np.asarray(translation)
+    poses = np.zeros((*np.broadcast_shapes(rotation.shape[:-2], translation.shape[:-1]), 4, 4))
+    poses[..., :3, :3] = rotation
+    poses[..., :3, 3] = translation
+    poses[..., 3, 3] = 1
+    return poses
+
+
+def invert(poses: Poses) -> Poses:
+    rotation = poses[..., :3, :3].mT
+    return make_poses(rotation, -rotate(rotation, poses[..., :3, 3]))
+
+
+def rotate(rotations: Floats, vectors: Floats) -> Floats:
+    """Turn vectors by 3 x 3 rotations, or by the rotation part of poses."""
+    return np.einsum("...ij,...j->...i", rotations[..., :3, :3], vectors)
+
+
+def transform(poses: Poses, points: Floats) -> Floats:
+    return rotate(poses, points) + poses[..., :3, 3]
+
+
+def scale_translation(poses: Poses, factor: float) -> Poses:
+    return make_poses(poses[..., :3, :3], poses[..., :3, 3] * factor)
+
+
+def turn_about(rotations: Floats, points: Floats) -> Poses:
+    """The transforms that rotate while leaving the points where they are."""
+    return make_poses(rotations, points - rotate(rotations, points))
+
+
+def nudge(steps: Floats, pivots: Floats) -> Poses:
+    """Transforms from (..., 6) steps: a translation, then a rotation vector that turns about the pivot."""
+    poses = turn_about(rotation_from_vector(steps[..., 3:6]), pivots)
+    poses[..., :3, 3] += steps[..., :3]
+    return poses
+
+
+def step_between(poses: Poses, references: Poses, points: Floats) -> Floats:
+    """How far `poses` carry the points from where `references` do, and the rotation vector between them."""
+    shift = transform(poses, points) - transform(references, points)
+    turn = vector_from_rotation(poses[..., :3, :3] @ references[..., :3, :3].mT)
+    return np.concatenate([shift, turn], axis=-1)
+
+
+def rotation_from_vector(vectors: ArrayLike) -> Floats:
+    vectors = np.array(vectors, dtype=float)
+    # scipy's compiled path takes flat batches only.
+    return Rotation.from_rotvec(vectors.reshape(-1, 3)).as_matrix().reshape(*vectors.shape, 3)
+
+
+def as_rotation(rotations: Floats) -> Rotation:
+    """A flat scipy batch from rotations or poses that are known to be valid."""
+    return Rotation.from_matrix(np.array(rotations[..., :3, :3]).reshape(-1, 3, 3), assume_valid=True)
+
+
+def vector_from_rotation(rotations: Floats) -> Floats:
+    return as_rotation(rotations).as_rotvec().reshape(*rotations.shape[:-2], 3)
+
+
+def angle_between(first: Floats, second: Floats) -> Floats:
+    """From the chord, which unlike the trace stays precise at small angles."""
+    gap = first[..., :3, :3] - second[..., :3, :3]
+    return 2 * np.arcsin(np.minimum(np.sqrt(np.einsum("...ij,...ij->...", gap, gap) / 8), 1))
+
+
+def nearest_rotation(matrices: Floats) -> Floats:
+    """The rotation closest in the Frobenius norm (Kabsch)."""
+    left, _, right = np.linalg.svd(matrices)
+    left[..., 2] *= np.linalg.det(left @ right)[..., None]
+    return left @ right
+
+
+def frechet_mean(poses: Poses) -> Poses:
+    """The mean translation and the quaternion average of (n, 4, 4) poses."""
+    return make_poses(as_rotation(poses).mean().as_matrix(), poses[:, :3, 3].mean(axis=0))
+
+
+def interpolate(first: Poses, second: Poses, share: Floats) -> Poses:
+    """Straight-line motion at constant speed, with the shortest turn."""
+    step = step_between(second, first, np.zeros(3)) * share[..., None]
+    return nudge(step, first[..., :3, 3]) @ first
+
+
+def cross_matrix(vectors: Floats) -> Floats:
+    """The matrices that take w to `vectors` x w."""
+    matrices = np.zeros((*vectors.shape, 3))
+    matrices[..., [2, 0, 1], [1, 2, 0]] = vectors
+    return matrices - matrices.mT
+
+
+def length(vectors: Floats) -> Floats:
+    return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
+
+
+def unit(vectors: Floats) -> Floats:
+    return vectors / np.maximum(length(vectors), 1e-300)[..., None]
+
+
+def frame_along(first: Floats, second: Floats | None = None) -> Floats:
+    """Rotations whose x axis is `first` and whose y axis leans towards `second`, or anywhere without one."""
+    x = unit(first)
+    anywhere = np.eye(3)[np.abs(x).argmin(axis=-1)]
+    z = unit(np.cross(x, anywhere if second is None else second + 1e-9 * anywhere))
+    return np.stack([x, np.cross(z, x), z], axis=-1)
+
+
+def spread_directions(count: int) -> Floats:
+    """Unit vectors spread evenly over the sphere, on a Fibonacci lattice."""
+    index = np.arange(count) + 0.5
+    height = 1 - 2 * index / count
+    azimuth = np.pi * (1 + 5**0.5) * index
+    radius = np.sqrt(1 - height**2)
+    return np.column_stack([radius * np.cos(azimuth), radius * np.sin(azimuth), height])

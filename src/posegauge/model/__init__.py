@@ -1,0 +1,1 @@
+"""Frozen records: what the readers produce and the computations take."""

@@ -1,0 +1,66 @@
+"""A kind of part: its mesh and its symmetry."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from posegauge.geometry.mesh import Mesh
+from posegauge.geometry.poses import length
+from posegauge.geometry.symmetry import Symmetry
+from posegauge.geometry.symmetry_search import NearSymmetry, find_symmetry
+from posegauge.optimize.sightings import Shape
+
+_RADIUS_WITHOUT_MESH_MM = 40.0
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Without a mesh, a part is judged on translation alone. `unit` is its file's, if the user stated it."""
+
+    name: str
+    mesh: Mesh | None = None
+    symmetry: Symmetry = field(default_factory=Symmetry)
+    symmetry_source: Literal["declared", "mesh", "unknown"] = "declared"
+    near_symmetries: tuple[NearSymmetry, ...] = ()
+    source: str = ""
+    unit: str | None = None
+
+    @classmethod
+    def from_mesh(cls, name: str, mesh: Mesh, tolerance_mm: float = 1.0) -> Self:
+        """A part whose symmetry is found from its mesh."""
+        symmetry, near = find_symmetry(mesh, tolerance_mm)
+        return cls(name, mesh, symmetry, "mesh" if len(mesh.faces) else "unknown", tuple(near))
+
+    @cached_property
+    def shape(self) -> Shape:
+        if self.mesh is None:
+            return Shape(self.symmetry, self.symmetry.fixed_point_near(np.zeros(3)), _RADIUS_WITHOUT_MESH_MM)
+        centre = self.symmetry.fixed_point_near(self.mesh.box_centre)
+        return Shape(self.symmetry, centre, float(length(self.mesh.cloud.outer_vertices - centre).max()))
+
+    def describe(self) -> dict[str, Any]:
+        """Size and symmetry, as plain data."""
+        symmetry, mesh = self.symmetry, self.mesh
+        return {
+            "has_mesh": mesh is not None,
+            "diameter_mm": mesh and mesh.diameter,
+            "extents_mm": mesh and mesh.extents.tolist(),
+            "symmetry": {
+                "description": symmetry.describe(),
+                "source": self.symmetry_source,
+                "order": symmetry.order,
+                "continuous_axes": symmetry.axes.tolist(),
+                "point_mm": self.shape.centre.tolist(),
+                "near": [
+                    {
+                        "description": near.describe(),
+                        "order": near.order,
+                        "axis": near.axis.tolist(),
+                        "deviation_mm": near.deviation_mm,
+                    }
+                    for near in self.near_symmetries
+                ],
+            },
+        }

@@ -1,0 +1,1 @@
+"""Robust least squares over poses, and the searches that start it."""

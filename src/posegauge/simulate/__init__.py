@@ -1,0 +1,1 @@
+"""Simulated cells, for demonstrations and for testing a method against known truth."""
