@@ -9,13 +9,3 @@ class InputError(ValueError):
     def __init__(self, source: str | PathLike[str], cause: str, remedy: str, *, place: str = "") -> None:
         where = f"{source}, {place}" if place else str(source)
         super().__init__(f"{where}: {cause}. {remedy}.")
-
-
-def some_of(names: list[str], most: int = 8) -> str:
-    """A list for a message, cut short where it is long."""
-    shown = ", ".join(names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from posegauge import progress
-from posegauge.errors import InputError, counted
+from posegauge.errors import InputError
+from posegauge.wording import counted
 from posegauge.evaluate.measurement import Measurement, measure_tracks, paper_mvd
 from posegauge.evaluate.registration import Layout
 from posegauge.evaluate.run import Run
@@ -77,10 +78,21 @@ def measure_on_carrier(run: Run, expect: Mapping[str, int]) -> Measurement:
         layout = Layout(Sightings(0 * kinds, kinds, chain.right, run.sightings.shapes))
 
     tracks = track(run, motion, clusters, chain, expect)
+    if len(tracks.roster) < FEWEST_PARTS:
+        tracks = track(run, motion, clusters, chain, {**_usual_counts(run), **expect})
     if tracks.fit is None:
         return measure_tracks(run, tracks, "carrier", tracks.references, np.empty((0, 4, 4)))
-    if len(tracks.roster) < FEWEST_PARTS:
-        cause = f"only {counted(len(tracks.roster), 'part')} move together, and a carrier needs {FEWEST_PARTS}"
-        raise InputError(run.estimates.source, cause, "Pass --robot or --truth, or add parts to the carrier")
     measured = measure_tracks(run, tracks, "carrier", tracks.references, tracks.fit.restored_poses)
     return replace(measured, extra={"paper_mvd_mm": paper_mvd(run, tracks, tracks.fit.chain.left)})
+
+
+def _usual_counts(run: Run) -> dict[str, int]:
+    """When too few parts move together, the others are either badly estimated or not there at all."""
+    counts = {
+        run.parts[kind].name: int(np.quantile(np.bincount(run.sightings.frame[rows], minlength=len(run.frames)), 0.75))
+        for kind, rows in run.sightings.rows_by_kind.items()
+    }
+    if sum(counts.values()) < FEWEST_PARTS:
+        cause = f"most frames show fewer than the {FEWEST_PARTS} parts that fix a carrier"
+        raise InputError(run.estimates.source, cause, "Pass --robot or --truth, or add parts to the carrier")
+    return counts

@@ -15,7 +15,7 @@ from posegauge.optimize.sightings import rows_by_value
 _FEWEST_FRAMES = 10
 _FEWEST_ON_A_SIDE = 3
 _LEAST_T = 6.5
-_LEAST_NOISE_MULTIPLE = 2.5
+_LEAST_NOISE_MULTIPLE = 3.0
 _LEAST_MM = 0.3
 
 
@@ -25,7 +25,6 @@ class _Change:
 
     size_mm: float
     frame: int | None
-    t: float
     explained: float
 
 
@@ -55,7 +54,9 @@ def find_changes(run: Run, measured: Measurement) -> list[Finding]:
         return Finding(kind, text, {"size_mm": change.size_mm, "frame": frame, **details})
 
     findings = []
-    drifted, slipped = _find_change(frames, drift), _find_change(frames, shared)
+    views = camera_from_carrier[:, :3, :3].reshape(-1, 9)
+    frame_views = views[[rows[0] for rows in by_frame.values()]]
+    drifted, slipped = _find_change(frames, drift, frame_views), _find_change(frames, shared, frame_views)
     instances = rows_by_value(tracks.expected.right_index[pairs])
     # Along the optical axis the two look alike, and then a trend is likelier drift and a step likelier slip.
     if slipped and drifted and slipped.explained * (0.9 if slipped.frame is None else 1.1) > drifted.explained:
@@ -63,26 +64,29 @@ def find_changes(run: Run, measured: Measurement) -> list[Finding]:
     if drifted:
         text = (
             f"Drift: all estimates moved by {drifted.size_mm:.1f} mm in the camera's frame, {when(drifted)}. "
-            "Check for warm-up or a loose camera, or for an error that follows the order of the poses."
+            "Check for warm-up or a loose camera."
         )
         findings.append(finding("drift", text, drifted))
     elif slipped:
-        text = f"Slip: the whole fixture moved by {slipped.size_mm:.1f} mm, {when(slipped)}. Check that it is tight."
+        text = f"Slip: all parts seem to have moved by {slipped.size_mm:.1f} mm, {when(slipped)}. Check the fixture."
         findings.append(finding("slip", text, slipped))
     if drifted or slipped:
         if len(instances) < 3:
             return findings
         in_carrier -= shared[np.searchsorted(frames, seen.frame)]
     for number, rows in instances.items():
-        if change := _find_change(seen.frame[rows], in_carrier[rows]):
+        if change := _find_change(seen.frame[rows], in_carrier[rows], views[rows]):
             part, name = run.parts[tracks.roster.kinds[number]].name, tracks.roster.names[number]
-            text = f"Slip: {part} {name} moved by {change.size_mm:.1f} mm in its fixture, {when(change)}."
+            text = f"Slip: {part} {name} seems to have moved by {change.size_mm:.1f} mm in its fixture, {when(change)}."
             findings.append(finding("slip", text, change, part=part, instance=name))
     return findings
 
 
-def _find_change(frames: Indices, values: Floats) -> _Change | None:
-    """The best single step or trend in an (n, 6) series, if it stands well clear of the noise."""
+def _find_change(frames: Indices, values: Floats, views: Floats) -> _Change | None:
+    """The best single step or trend in an (n, 6) series, if it stands well clear of the noise.
+
+    Robots often visit their poses in a sweep, so a change only counts for what the views cannot explain.
+    """
     if len(frames) < _FEWEST_FRAMES:
         return None
     jitter = np.median(length(np.diff(values, axis=0)))
@@ -95,13 +99,16 @@ def _find_change(frames: Indices, values: Floats) -> _Change | None:
     before = np.arange(_FEWEST_ON_A_SIDE, count - _FEWEST_ON_A_SIDE + 1)
     explained = np.square(np.cumsum(values, axis=0)[before - 1]).sum(axis=1) * count / (before * (count - before))
     split = int(before[explained.argmax()])
+    views = views[is_kept] - views[is_kept].mean(axis=0)
+    patterns = np.linalg.svd(views, full_matrices=False)[0][:, : count // 5]
     changes = []
     for frame, course in ((int(frames[split]), 1.0 * (np.arange(count) >= split)), (None, frames / np.ptp(frames))):
         course = course - course.mean()
-        move = course @ values / (course @ course)
-        size = float(length(move))
-        noise = np.sqrt(np.square((values - np.outer(course, move)) @ move).sum() / (count - 2)) / max(size, 1e-12)
-        t = size * np.sqrt(course @ course) / max(noise, 1e-12)
-        if t > _LEAST_T and size > max(_LEAST_MM, _LEAST_NOISE_MULTIPLE * noise):
-            changes.append(_Change(size, frame, float(t), float(size**2 * (course @ course))))
+        own_course, own_values = (series - patterns @ (patterns.T @ series) for series in (course, values))
+        move = own_course @ own_values / max(own_course @ own_course, 1e-12)
+        size = max(float(length(move)), 1e-12)
+        left_over = (own_values - np.outer(own_course, move)) @ move / size
+        noise = np.sqrt(left_over @ left_over / (count - 2 - patterns.shape[1]))
+        if size * length(own_course) > _LEAST_T * noise and size > max(_LEAST_MM, _LEAST_NOISE_MULTIPLE * noise):
+            changes.append(_Change(size, frame, float(np.square(course @ values).sum() / (course @ course))))
     return max(changes, key=lambda change: change.explained, default=None)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from posegauge import progress
-from posegauge.errors import InputError, counted
+from posegauge.errors import InputError
+from posegauge.wording import counted
 from posegauge.evaluate.finding import Finding
 from posegauge.evaluate.robot import track_with_robot
 from posegauge.evaluate.run import Run, frames_of

@@ -9,7 +9,8 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from posegauge import progress
-from posegauge.errors import InputError, counted
+from posegauge.errors import InputError
+from posegauge.wording import counted
 from posegauge.evaluate.carrier import FEWEST_PARTS, measure_on_carrier, most_parts_at_once, require_carrier
 from posegauge.evaluate.finding import Finding
 from posegauge.evaluate.findings import find_in_consistency, find_in_table

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from posegauge.errors import counted, some_of
+from posegauge.wording import counted, some_of
 from posegauge.evaluate.changes import find_changes
 from posegauge.evaluate.finding import Finding
 from posegauge.evaluate.measurement import Measurement

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from posegauge.errors import InputError, some_of
+from posegauge.errors import InputError
+from posegauge.wording import some_of
 from posegauge.evaluate.clock import Stream, fine_offset, rough_offset
 from posegauge.evaluate.diagnosis import diagnose
 from posegauge.evaluate.finding import Finding

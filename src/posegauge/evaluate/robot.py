@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from posegauge import progress
-from posegauge.errors import InputError, counted
+from posegauge.errors import InputError
+from posegauge.wording import counted
 from posegauge.evaluate.anchoring import anchor
 from posegauge.evaluate.correction import find_correction, reference_shifts
 from posegauge.evaluate.finding import Finding

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from posegauge import limits
-from posegauge.errors import InputError, counted
+from posegauge.errors import InputError
+from posegauge.wording import counted
 from posegauge.evaluate.finding import Finding
 from posegauge.evaluate.grouping import Cluster
 from posegauge.evaluate.run import Run

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from posegauge import limits
-from posegauge.errors import InputError, counted, some_of
+from posegauge.errors import InputError
+from posegauge.wording import counted, some_of
 from posegauge.evaluate.finding import Finding
 from posegauge.geometry.motion import number_stops
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert

@@ -6,7 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from posegauge import limits
-from posegauge.errors import InputError, some_of
+from posegauge.errors import InputError
+from posegauge.wording import some_of
 from posegauge.evaluate.run import Run
 from posegauge.geometry.poses import Indices
 from posegauge.model.poses import Names

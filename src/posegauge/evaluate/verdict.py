@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from posegauge.errors import counted, some_of
+from posegauge.wording import counted, some_of, percent
 from posegauge.evaluate import bounds
 from posegauge.evaluate.finding import Finding
 from posegauge.evaluate.measurement import Measurement
@@ -104,14 +104,6 @@ def blind_spots(run: Run, measured: Measurement, options: Options) -> list[str]:
             "never detected is invisible, and one that is seen once looks like a false positive."
         )
     return spots
-
-
-def percent(share: float) -> str:
-    """Enough digits that a share just short of a round requirement never reads as meeting it."""
-    text = f"{100 * share:.2f}"
-    if abs(float(text) - 100 * share) > 1e-9 and text.endswith("0"):
-        text = f"{100 * share:.4f}"
-    return text.rstrip("0").rstrip(".") + " %"
 
 
 def _too_few(trials: int, required: str, more: int | None, more_like_these: int | None) -> str:

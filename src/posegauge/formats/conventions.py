@@ -47,19 +47,14 @@ def pose_columns(table: Table) -> tuple[list[int], list[int]]:
     return matrix[3:12:4], matrix
 
 
-def states_unit(table: Table, convention: Convention) -> bool:
-    """Whether the header, the format or an option for this very file gives the unit of length."""
-    from_format = convention.format and POSE_FORMATS[convention.format].unit
-    return bool(convention.unit or from_format or any(table.header.units[column] for column in pose_columns(table)[0]))
-
-
 def poses_of(table: Table, convention: Convention, sheet: str) -> tuple[Poses, Provenance]:
     """`sheet` is the table's name in options: estimates, truth, robot or hand-eye."""
     position, others = pose_columns(table)
     numbers = table.numbers(position + others)
     units = _length_units(table, position, convention, sheet)
     translation = numbers[:, :3] * [MILLIMETRES_PER[unit] for unit in units]
-    provenance = Provenance(str(table.path), units[0])
+    is_default = not (convention.unit or any(table.header.units[column] for column in position))
+    provenance = Provenance(str(table.path), units[0], is_default_unit=is_default)
     if len(others) >= 12:
         poses = make_poses(None, np.zeros((len(table), 3)))
         poses[:, : len(others) // 4] = numbers[:, 3:].reshape(len(table), -1, 4)

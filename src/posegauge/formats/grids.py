@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import TypeAlias
 
 from posegauge import limits
-from posegauge.errors import InputError, some_of
+from posegauge.errors import InputError
+from posegauge.wording import some_of
 from posegauge.formats.files import decode, read_bytes
 
 Row: TypeAlias = tuple[int, list[str]]

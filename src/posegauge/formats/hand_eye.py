@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import yaml
 
-from posegauge.errors import InputError, some_of
+from posegauge.errors import InputError
+from posegauge.wording import some_of
 from posegauge.formats.conventions import Convention, finished, no_unit, poses_of
 from posegauge.formats.files import read_json, read_text
 from posegauge.formats.headers import split_unit
@@ -77,9 +78,11 @@ def _from_document(path: Path, convention: Convention) -> HandEye:
         cause = f"it holds several matrices, {some_of(sorted(matrices))}" if matrices else "it holds no 4 x 4 matrix"
         raise InputError(path, cause, "Give one 4 x 4 matrix, or one 3 x 3 rotation and one translation")
     stated = str(document.get("units") or document.get("unit") or "") if isinstance(document, dict) else ""
-    unit = convention.unit or split_unit(f"[{stated}]" if stated else name)[1] or convention.default_unit
+    own_unit = convention.unit or split_unit(f"[{stated}]" if stated else name)[1]
+    unit = own_unit or convention.default_unit
     if unit not in MILLIMETRES_PER:
         raise no_unit(path, "hand-eye")
     pose[:3, 3] *= MILLIMETRES_PER[unit]
-    poses, provenance = finished(pose[None], Provenance(str(path), unit), convention, [f"key `{name}`" if name else "matrix"])
+    provenance = Provenance(str(path), unit, is_default_unit=own_unit is None)
+    poses, provenance = finished(pose[None], provenance, convention, [f"key `{name}`" if name else "matrix"])
     return HandEye(poses[0], provenance)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from posegauge import progress
-from posegauge.errors import InputError, some_of
+from posegauge.errors import InputError
+from posegauge.wording import some_of
 from posegauge.formats.files import expecting, opening, read_json
 from posegauge.geometry.poses import Poses, invert, make_poses
 from posegauge.model.pose_formats import Provenance

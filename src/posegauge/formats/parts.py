@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from posegauge import limits, progress
-from posegauge.errors import InputError, some_of
+from posegauge.errors import InputError
+from posegauge.wording import some_of
 from posegauge.formats.files import expecting, opening, read_json
 from posegauge.formats.meshes import MESH_SUFFIXES, STEP_SUFFIXES, read_mesh
 from posegauge.formats.symmetries import from_models_info, from_symm_file
@@ -51,16 +52,16 @@ class PartFolder:
         wanted = wanted if len(wanted) <= limits.PART_TYPES else []
         return {name: self.part(name, _find(self._meshes, name)) for name in progress.track(wanted, "Reading parts")}
 
-    def part(self, name: str, path: Path | None) -> Part:
+    def part(self, name: str, path: Path | None, *, use_declaration: bool = True) -> Part:
         unit = self._units.get(name) or self._units.get(None)
         unit = "mm" if path is not None and path.suffix.lower() in STEP_SUFFIXES else unit
         mesh = None if path is None else read_mesh(path, unit or "mm")
         millimetres = MILLIMETRES_PER[unit or "mm"]
         self.files += [path] if path else []
-        if declaration := _find(self._declarations, name):
+        if use_declaration and (declaration := _find(self._declarations, name)):
             self.files.append(declaration)
             part = Part(name, mesh, from_symm_file(read_json(declaration), declaration, mesh, millimetres))
-        elif (entry := _find(self._models_info, name)) is not None:
+        elif use_declaration and (entry := _find(self._models_info, name)) is not None:
             part = Part(name, mesh, from_models_info(entry, self.path / "models_info.json", millimetres))
         elif mesh is not None:
             part = Part.from_mesh(name, mesh, self._tolerance)

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from posegauge import limits
-from posegauge.errors import InputError, some_of
+from posegauge.errors import InputError
+from posegauge.wording import some_of
 from posegauge.formats.grids import Grid, read_grid
 from posegauge.formats.headers import Header, is_header, is_unit_row
 from posegauge.formats.numbers import is_number, parse_numbers

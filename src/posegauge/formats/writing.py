@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from posegauge.geometry.orientations import XYZW, AngleForm
 from posegauge.geometry.poses import Poses
 from posegauge.model.pose_formats import MILLIMETRES_PER, POSE_FORMATS, PoseFormat
+from posegauge.model.poses import Estimates, RobotLog
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -38,6 +39,21 @@ def pose_cells(poses: Poses, format_name: str | None = None) -> dict[str, ArrayL
         numbers, suffix = np.degrees(numbers) if form.angle_unit == "deg" else numbers, f"_{form.angle_unit}"
     position = {f"{axis}_{unit}": poses[:, index, 3] / MILLIMETRES_PER[unit] for index, axis in enumerate("xyz")}
     return {**position, **{name + suffix: numbers[:, index] for index, name in enumerate(form.columns)}}
+
+
+def estimates_csv(table: Estimates, more: Mapping[str, ArrayLike] | None = None) -> bytes:
+    names = {"frame": table.frames, "time": table.times, "part": table.parts, "instance": table.instances}
+    cells = {**names, **pose_cells(table.camera_from_part), "score": table.scores, **table.columns, **(more or {})}
+    return csv_bytes({name: column for name, column in cells.items() if column is not None})
+
+
+def robot_csv(log: RobotLog, format_name: str | None = None) -> bytes:
+    cells = {"frame": log.frames, "time": log.times, **pose_cells(log.base_from_gripper, format_name), **log.columns}
+    return csv_bytes({name: column for name, column in cells.items() if column is not None})
+
+
+def hand_eye_csv(mount_from_camera: Poses) -> bytes:
+    return csv_bytes(pose_cells(mount_from_camera[None]))
 
 
 def unescaped(cell: str) -> str:

@@ -57,6 +57,7 @@ class Provenance:
     numbers: Floats | None = None
     angle_unit: str = "deg"
     is_inverted: bool = False
+    is_default_unit: bool = False
 
     def describe(self) -> str:
         form = self.orientation.description if self.orientation else "a matrix"

@@ -1,0 +1,3 @@
+from posegauge.cli import run
+
+run()

@@ -1,0 +1,57 @@
+"""The command line. Each command's module reads, calls, writes and prints, and imports what it needs late."""
+
+import argparse
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from posegauge.cli import calibrate, compare, demo, evaluate, label, part, plan
+from posegauge.cli.terminal import printable, showing_progress
+from posegauge.errors import InputError
+from posegauge.version import __version__
+
+_COMMANDS = (demo, evaluate, part, calibrate, plan, label, compare)
+_BAD_INPUT, _OWN_FAULT, _INTERRUPTED = 2, 70, 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError("command line", message, f"See `{self.prog} --help`")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    parser = _Parser(prog="posegauge", description="Measure 6DoF pose error without labels.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"posegauge {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in _COMMANDS:
+        name = module.__name__.rpartition(".")[2]
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
+        module.add_arguments(command)
+        command.set_defaults(command=module.run)
+    try:
+        parsed = parser.parse_args(arguments)
+        with showing_progress():
+            return int(parsed.command(parsed))
+    except InputError as error:
+        print(f"posegauge: {printable(str(error))}", file=sys.stderr)
+        return _BAD_INPUT
+
+
+def run() -> NoReturn:
+    """The entry point, with settings that suit a short-lived process."""
+    # Threads only spin on matrices this small, and the collector would rescan the imports many times over.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(200_000, 50, 50)
+    try:
+        status = main()
+    except KeyboardInterrupt:
+        status = _INTERRUPTED
+    except Exception as error:
+        # Python's own status for a crash is 1, which scripts would take for a verdict.
+        sys.excepthook(type(error), error, error.__traceback__)
+        status = _OWN_FAULT
+    gc.freeze()
+    sys.exit(status)

@@ -1,0 +1,80 @@
+"""Measure how far off an estimator's poses are, and whether they meet a tolerance."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from posegauge import progress
+from posegauge.cli.arguments import add_cell_inputs, add_no_report, add_out, add_requirement
+from posegauge.cli.terminal import columns, figure, say, wrapped
+from posegauge.wording import counted, percent
+
+if TYPE_CHECKING:
+    from posegauge.model.result import Result
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_cell_inputs(parser)
+    add_out(parser)
+    add_requirement(parser)
+    parser.add_argument("--by", nargs="+", action="extend", default=[], metavar="COLUMN", help="slice the figures by it")
+    add_no_report(parser)
+    parser.add_argument("--require-pass", action="store_true", help="exit with 1 unless the verdict is a pass")
+
+
+def run(arguments: Namespace) -> int:
+    from posegauge.formats.folders import require_room
+    from posegauge.formats.results import ERRORS, REPORT
+
+    require_room(arguments.out, [ERRORS] if arguments.no_report else [ERRORS, REPORT], "evaluate")
+    result = evaluate_files(arguments)
+    publish(result, arguments.out, with_report=not arguments.no_report)
+    return int(arguments.require_pass and result.summary["verdict"]["outcome"] != "pass")
+
+
+def evaluate_files(arguments: Namespace) -> Result:
+    from posegauge.cli.inputs import read_cell, recorded_options
+    from posegauge.evaluate.evaluation import evaluate_poses
+
+    cell = read_cell(arguments)
+    result = evaluate_poses(
+        cell.estimates, cell.parts, robot=cell.robot, hand_eye=cell.hand_eye, labels=cell.labels, options=cell.options, notes=cell.notes
+    )
+    result.summary["options"] |= recorded_options(arguments)
+    result.summary["inputs"] = cell.hashes
+    return result
+
+
+def publish(result: Result, out: Path, *, with_report: bool, more_files: Mapping[str, bytes] | None = None) -> None:
+    from posegauge.formats.results import REPORT, save_result
+
+    files = dict(more_files or {})
+    if with_report:
+        from posegauge.report.pages import render_report
+
+        progress.stage("Drawing the report")
+        files[REPORT] = render_report(result).encode()
+    save_result(result, out, files)
+    say(*_digest(result.summary), "", f"Report: {out / REPORT}" if with_report else f"Results: {out}")
+
+
+def _digest(summary: dict[str, Any]) -> list[str]:
+    verdict, overall = summary["verdict"], summary["overall"]
+    rows = [("part", "instances", "mean MVD mm", "p99 mm", "scatter mm", "paper's mm", "recall %", "precision %")]
+    for name, each in [*summary["parts"].items(), *[("all parts", overall)] * (len(summary["parts"]) > 1)]:
+        distances = each["mvd_mm"]["mean"], each["mvd_mm"]["p99"], each["scatter_mm"]["mean"], each["paper_mvd_mm"]["mean"]
+        shares = (figure(each[share], 1, 100) for share in ("recall", "precision"))
+        rows.append((name, str(each["instances"]), *map(figure, distances), *shares))  # type: ignore[arg-type]
+    notes = ["a lower bound"] * summary["is_lower_bound"] + ["simulated"] * bool(summary.get("simulated"))
+    return [
+        f"{verdict['outcome'].upper()}: {verdict['tolerance_mm']:g} mm at {percent(verdict['required_recall'])}",
+        *(wrapped(reason, "  ") for reason in verdict["reasons"]),
+        "",
+        ", ".join([f"Basis: {summary['basis']}", counted(summary["frames"], "frame"), *notes]),
+        *columns(rows),
+        *[""] * bool(summary["findings"]),
+        *(wrapped(finding["text"]) for finding in summary["findings"]),
+    ]

@@ -1,0 +1,1 @@
+"""Saved results as pages and pictures. Nothing here computes a metric."""

@@ -1,0 +1,60 @@
+"""HTML pages. Each is one file that loads nothing and runs no script."""
+
+import math
+from typing import Any
+
+import polars as pl
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from posegauge.model.result import Result, Status
+from posegauge.report.charts import evaluation_charts
+from posegauge.wording import percent
+
+_WORST_CASES = 12
+_NOTHING = "\N{EN DASH}"
+
+
+def render_report(result: Result) -> str:
+    """The report of an evaluation."""
+    errors = result.errors
+    worst = errors.with_columns(size=pl.coalesce("mvd_mm", "translation_mm")).drop_nulls("size")
+    return render_page(
+        "evaluation.html",
+        result.summary,
+        charts=evaluation_charts(result),
+        worst=worst.sort("size", descending=True).head(_WORST_CASES).to_dicts(),
+        missed=errors.filter(pl.col("status") == Status.MISSED.value).head(_WORST_CASES).to_dicts(),
+    )
+
+
+def render_page(template: str, summary: dict[str, Any], **content: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader("posegauge.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": _number, "signed": _signed, "share": _share, "bound": percent}
+    return environment.get_template(template).render(summary=summary, **content)
+
+
+def _number(value: float | None) -> str:
+    if value is None:
+        return _NOTHING
+    if abs(value) >= 1e5:
+        return f"{value:.0e}"
+    digits = 2 if abs(value) < 10 else 1 if abs(value) < 1000 else 0
+    # A small error must not read as none.
+    if 5e-5 < abs(value) < 0.1:
+        digits = min(4, 1 - math.floor(math.log10(abs(value))))
+    return f"{round(value, digits) + 0.0:.{digits}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def _signed(value: float | None) -> str:
+    return ("+" if value is not None and value >= 5e-5 else "") + _number(value)
+
+
+def _share(value: float | None) -> str:
+    """Rounded down, so that 99.96 % never reads as 100 %."""
+    return _NOTHING if value is None else f"{math.floor(1000 * value + 1e-9) / 10:.1f}"

@@ -1,0 +1,21 @@
+"""Numbers and lists inside sentences."""
+
+from collections.abc import Sequence
+
+
+def some_of(names: Sequence[str], most: int = 8) -> str:
+    """A list that is cut short where it is long."""
+    shown = ", ".join(names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def percent(share: float) -> str:
+    """With enough digits that a share just short of a round requirement never reads as meeting it."""
+    text = f"{100 * share:.2f}"
+    if text.endswith("0") and float(text) > 90:
+        text = f"{100 * share:.{3 if abs(float(text) - 100 * share) > 5e-4 else 6}f}"
+    return text.rstrip("0").rstrip(".") + " %"
