@@ -18,12 +18,22 @@ def add_no_report(parser: argparse.ArgumentParser) -> None:
 
 
 def add_mount(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--camera-on-robot", action="store_true", help="the robot holds the camera, not the parts")
+    parser.add_argument(
+        "--camera-on-robot", action="store_true", help="the robot holds the camera, not the parts"
+    )
 
 
 def add_requirement(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--tolerance", type=float, default=3.0, metavar="MM", help="largest allowed error (default: 3)")
-    parser.add_argument("--recall", type=float, default=0.99, metavar="SHARE", help="share that must be within it (default: 0.99)")
+    parser.add_argument(
+        "--tolerance", type=float, default=3.0, metavar="MM", help="largest allowed error (default: 3)"
+    )
+    parser.add_argument(
+        "--recall",
+        type=float,
+        default=0.99,
+        metavar="SHARE",
+        help="share that must be within it (default: 0.99)",
+    )
 
 
 def add_part_options(parser: argparse.ArgumentParser) -> None:
@@ -38,20 +48,41 @@ def add_part_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_robot(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--robot", type=Path, metavar="LOG", help="base_from_gripper for each frame, or a stream")
+    parser.add_argument(
+        "--robot", type=Path, metavar="LOG", help="base_from_gripper for each frame, or a stream"
+    )
     add_mount(parser)
 
 
 def add_cell_inputs(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("estimates", type=Path, metavar="ESTIMATES", help="camera_from_part poses: a table, or IPD's YAML")
-    parser.add_argument("--parts", type=Path, metavar="DIR", help="a mesh for each part, or a BOP or IPD models folder")
+    parser.add_argument(
+        "estimates", type=Path, metavar="ESTIMATES", help="camera_from_part poses: a table, or IPD's YAML"
+    )
+    parser.add_argument(
+        "--parts", type=Path, metavar="DIR", help="a mesh for each part, or a BOP or IPD models folder"
+    )
     add_robot(parser)
-    parser.add_argument("--hand-eye", type=Path, metavar="FILE", help="base_from_camera, or gripper_from_camera; fitted if left out")
+    parser.add_argument(
+        "--hand-eye",
+        type=Path,
+        metavar="FILE",
+        help="base_from_camera, or gripper_from_camera; fitted if left out",
+    )
     parser.add_argument("--truth", type=Path, metavar="FILE", help="true poses for all frames or a few")
-    parser.add_argument("--dataset", type=Path, metavar="DIR", help="an IPD set, in place of the four options above")
+    parser.add_argument(
+        "--dataset", type=Path, metavar="DIR", help="an IPD set, in place of the four options above"
+    )
     parser.add_argument("--split", metavar="NAME", help="the data set's split (default: test)")
     parser.add_argument("--sensor", metavar="NAME", help="the data set's camera, if it has several")
-    parser.add_argument("--expect", type=_count, nargs="+", action="extend", default=[], metavar="PART=COUNT", help="how many of a part there are")
+    parser.add_argument(
+        "--expect",
+        type=_count,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="PART=COUNT",
+        help="how many of a part there are",
+    )
     add_part_options(parser)
     add_reading_options(parser, SHEETS)
 
@@ -60,18 +91,39 @@ def add_reading_options(parser: argparse.ArgumentParser, sheets: Sequence[str]) 
     group = parser.add_argument_group("how the files are written", f"FILE is one of {', '.join(sheets)}.")
     for sheet in sheets:
         help_text = ", ".join(FORMATS) if sheet == sheets[0] else "likewise"
-        group.add_argument(f"--{sheet}-format", type=str.lower, choices=FORMATS, metavar="NAME", help=help_text)
+        group.add_argument(
+            f"--{sheet}-format", type=str.lower, choices=FORMATS, metavar="NAME", help=help_text
+        )
     for option, values, help_text in (
         ("--units", UNITS, "for files that state none; with FILE=, whatever that file states"),
         ("--angles", ("deg", "rad"), "the angles' unit, whatever the file states"),
         ("--quaternion", ("xyzw", "wxyz"), "the order of the four columns, whatever their names"),
     ):
         metavar = "[FILE=]" + "|".join(values)
-        group.add_argument(option, type=keyed(sheets, values), action="append", default=[], metavar=metavar, help=help_text)
-    group.add_argument("--invert", choices=sheets, nargs="+", action="extend", default=[], metavar="FILE", help="use the inverse of its poses")
-    group.add_argument("--frame-offset", type=int, default=0, metavar="N", help="frame f goes with the robot's frame f + N")
-    group.add_argument("--clock-offset", type=float, metavar="S", help="seconds to add to the estimates' times; fitted if left out")
-    group.add_argument("--no-diagnose", action="store_true", help="go on even if another reading fits far better")
+        group.add_argument(
+            option, type=keyed(sheets, values), action="append", default=[], metavar=metavar, help=help_text
+        )
+    group.add_argument(
+        "--invert",
+        choices=sheets,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FILE",
+        help="use the inverse of its poses",
+    )
+    group.add_argument(
+        "--frame-offset", type=int, default=0, metavar="N", help="frame f goes with the robot's frame f + N"
+    )
+    group.add_argument(
+        "--clock-offset",
+        type=float,
+        metavar="S",
+        help="seconds to add to the estimates' times; fitted if left out",
+    )
+    group.add_argument(
+        "--no-diagnose", action="store_true", help="go on even if another reading fits far better"
+    )
 
 
 def keyed(keys: Sequence[str] | None, values: Sequence[str]) -> Callable[[str], tuple[str | None, str]]:

@@ -20,9 +20,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_cell_inputs(parser)
     add_out(parser)
     add_requirement(parser)
-    parser.add_argument("--by", nargs="+", action="extend", default=[], metavar="COLUMN", help="slice the figures by it")
+    parser.add_argument(
+        "--by", nargs="+", action="extend", default=[], metavar="COLUMN", help="slice the figures by it"
+    )
     add_no_report(parser)
-    parser.add_argument("--require-pass", action="store_true", help="exit with 1 unless the verdict is a pass")
+    parser.add_argument(
+        "--require-pass", action="store_true", help="exit with 1 unless the verdict is a pass"
+    )
 
 
 def run(arguments: Namespace) -> int:
@@ -41,14 +45,22 @@ def evaluate_files(arguments: Namespace) -> Result:
 
     cell = read_cell(arguments)
     result = evaluate_poses(
-        cell.estimates, cell.parts, robot=cell.robot, hand_eye=cell.hand_eye, labels=cell.labels, options=cell.options, notes=cell.notes
+        cell.estimates,
+        cell.parts,
+        robot=cell.robot,
+        hand_eye=cell.hand_eye,
+        labels=cell.labels,
+        options=cell.options,
+        notes=cell.notes,
     )
     result.summary["options"] |= recorded_options(arguments)
     result.summary["inputs"] = cell.hashes
     return result
 
 
-def publish(result: Result, out: Path, *, with_report: bool, more_files: Mapping[str, bytes] | None = None) -> None:
+def publish(
+    result: Result, out: Path, *, with_report: bool, more_files: Mapping[str, bytes] | None = None
+) -> None:
     from posegauge.formats.results import REPORT, save_result
 
     files = dict(more_files or {})
@@ -63,9 +75,16 @@ def publish(result: Result, out: Path, *, with_report: bool, more_files: Mapping
 
 def _digest(summary: dict[str, Any]) -> list[str]:
     verdict, overall = summary["verdict"], summary["overall"]
-    rows = [("part", "instances", "mean MVD mm", "p99 mm", "scatter mm", "paper's mm", "recall %", "precision %")]
+    rows = [
+        ("part", "instances", "mean MVD mm", "p99 mm", "scatter mm", "paper's mm", "recall %", "precision %")
+    ]
     for name, each in [*summary["parts"].items(), *[("all parts", overall)] * (len(summary["parts"]) > 1)]:
-        distances = each["mvd_mm"]["mean"], each["mvd_mm"]["p99"], each["scatter_mm"]["mean"], each["paper_mvd_mm"]["mean"]
+        distances = (
+            each["mvd_mm"]["mean"],
+            each["mvd_mm"]["p99"],
+            each["scatter_mm"]["mean"],
+            each["paper_mvd_mm"]["mean"],
+        )
         shares = (figure(each[share], 1, 100) for share in ("recall", "precision"))
         rows.append((name, str(each["instances"]), *map(figure, distances), *shares))  # type: ignore[arg-type]
     notes = ["a lower bound"] * summary["is_lower_bound"] + ["simulated"] * bool(summary.get("simulated"))

@@ -40,10 +40,17 @@ def read_cell(arguments: Namespace) -> CellInputs:
     if arguments.parts is None:
         raise InputError("command line", "the parts' meshes are needed", "Pass --parts DIR, or --dataset DIR")
     if arguments.split or arguments.sensor:
-        raise InputError("command line", "--split and --sensor belong to a data set", "Pass --dataset DIR too")
+        raise InputError(
+            "command line", "--split and --sensor belong to a data set", "Pass --dataset DIR too"
+        )
     folder = part_folder(arguments.parts, arguments)
     only_part = folder.names[0] if len(folder.names) == 1 else None
-    paths = {"estimates": arguments.estimates, "robot": arguments.robot, "hand-eye": arguments.hand_eye, "truth": arguments.truth}
+    paths = {
+        "estimates": arguments.estimates,
+        "robot": arguments.robot,
+        "hand-eye": arguments.hand_eye,
+        "truth": arguments.truth,
+    }
     sheets = read_sheets(paths, arguments, only_part)
     estimates, labels = sheets["estimates"], sheets.get("truth")
     parts = _read_parts(folder, estimates, labels, options)
@@ -51,7 +58,9 @@ def read_cell(arguments: Namespace) -> CellInputs:
     return CellInputs(estimates, parts, sheets.get("robot"), sheets.get("hand-eye"), labels, options, hashes)
 
 
-def read_sheets(paths: dict[str, Path | None], arguments: Namespace, only_part: str | None = None) -> dict[str, Any]:
+def read_sheets(
+    paths: dict[str, Path | None], arguments: Namespace, only_part: str | None = None
+) -> dict[str, Any]:
     """A bare --units serves the files that state no unit; if there is none, it overrules a format's usual one."""
     readers: dict[str, Callable[[Path, Convention], Any]] = {
         "estimates": partial(read_estimates, part=only_part),
@@ -68,7 +77,9 @@ def read_sheets(paths: dict[str, Path | None], arguments: Namespace, only_part: 
         convention, needs_unit = conventions[sheet], conventions[sheet].format in (None, "matrix")
         if (path := paths[sheet]) is not None:
             progress.stage(f"Reading {sheet}")
-            sheets[sheet] = readers[sheet](path, replace(convention, default_unit=None) if is_taken and not needs_unit else convention)
+            sheets[sheet] = readers[sheet](
+                path, replace(convention, default_unit=None) if is_taken and not needs_unit else convention
+            )
             is_taken |= needs_unit and sheets[sheet].provenance.is_default_unit
     return sheets
 
@@ -100,11 +111,17 @@ def hashes_of(paths: list[Path]) -> dict[str, str]:
 def recorded_options(arguments: Namespace) -> dict[str, Any]:
     """The options that say how the files were read, for the result's record."""
     names = ("units", "part_units", "angles", "quaternion", "invert", "split", "sensor", "symmetry_tolerance")
-    return {name: value for name, value in vars(arguments).items() if value and (name in names or name.endswith("_format"))}
+    return {
+        name: value
+        for name, value in vars(arguments).items()
+        if value and (name in names or name.endswith("_format"))
+    }
 
 
 def _convention(arguments: Namespace, sheet: str) -> Convention:
-    units, angles, quaternion = (dict(pairs) for pairs in (arguments.units, arguments.angles, arguments.quaternion))
+    units, angles, quaternion = (
+        dict(pairs) for pairs in (arguments.units, arguments.angles, arguments.quaternion)
+    )
     return Convention(
         getattr(arguments, sheet.replace("-", "_") + "_format"),
         units.get(sheet),
@@ -115,7 +132,9 @@ def _convention(arguments: Namespace, sheet: str) -> Convention:
     )
 
 
-def _read_parts(folder: PartFolder, estimates: Estimates, labels: Labels | None, options: Options) -> dict[str, Part]:
+def _read_parts(
+    folder: PartFolder, estimates: Estimates, labels: Labels | None, options: Options
+) -> dict[str, Part]:
     named = {*estimates.parts, *(labels.parts if labels else ())}
     parts = folder.read(named | set(options.expect))
     return {name: part for name, part in parts.items() if name in named or part.mesh is not None}
@@ -123,18 +142,29 @@ def _read_parts(folder: PartFolder, estimates: Estimates, labels: Labels | None,
 
 def _read_dataset(arguments: Namespace, options: Options) -> CellInputs:
     if arguments.robot or arguments.camera_on_robot:
-        raise InputError("command line", "a data set has its own robot log and a fixed camera", "Leave out --robot and --camera-on-robot")
+        raise InputError(
+            "command line",
+            "a data set has its own robot log and a fixed camera",
+            "Leave out --robot and --camera-on-robot",
+        )
     paths = {"estimates": arguments.estimates, "hand-eye": arguments.hand_eye, "truth": arguments.truth}
     sheets = read_sheets(paths, arguments)
     estimates = sheets["estimates"]
     recording = read_ipd(arguments.dataset, estimates, arguments.split, arguments.sensor)
-    folder, labels = part_folder(arguments.parts or recording.models, arguments), sheets.get("truth", recording.labels)
+    folder, labels = (
+        part_folder(arguments.parts or recording.models, arguments),
+        sheets.get("truth", recording.labels),
+    )
     options = replace(options, expect={**recording.counts, **options.expect})
     parts = folder.read(recording.counts) if recording.counts else {}
     parts |= _read_parts(folder, estimates, labels, options) if not set(estimates.parts) <= set(parts) else {}
     hashes = hashes_of([*filter(None, paths.values()), *folder.files])
     hashes[f"{arguments.dataset.resolve().name} (scene files)"] = sha256(recording.files)
     text = f"The estimates cover no {' or '.join(recording.left_out)} scene, so the figures say nothing about that lighting."
-    notes = [Finding("lighting_left_out", text, {"lighting": recording.left_out}, blocks_pass=True)] if recording.left_out else []
+    notes = (
+        [Finding("lighting_left_out", text, {"lighting": recording.left_out}, blocks_pass=True)]
+        if recording.left_out
+        else []
+    )
     hand_eye = sheets.get("hand-eye", recording.hand_eye)
     return CellInputs(estimates, parts, recording.robot, hand_eye, labels, options, hashes, notes)

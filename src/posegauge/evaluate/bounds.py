@@ -12,7 +12,6 @@ from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
-from scipy.optimize import brentq
 
 from posegauge.geometry.poses import Floats
 
@@ -39,8 +38,13 @@ def lower_bound(outcomes: Tally, confidence: float = CONFIDENCE) -> float:
         return 0.0
     mean = counts @ successes / (counts @ sizes)
     spread = math.sqrt(counts @ (successes - mean * sizes) ** 2) / (counts @ sizes)
-    low = max(0.0, mean - 7 * spread)
-    return brentq(lambda share: _chance_below(share, successes, sizes, counts) - 1 + confidence, low, mean, xtol=1e-4 * spread)
+    low, high = max(0.0, mean - 7 * spread), mean
+    # Seventeen halvings leave the bound within a ten-thousandth of its spread.
+    for _ in range(17):
+        middle = (low + high) / 2
+        is_below = _chance_below(middle, successes, sizes, counts) < 1 - confidence
+        low, high = (middle, high) if is_below else (low, middle)
+    return float(low)
 
 
 def upper_bound(outcomes: Tally, confidence: float = CONFIDENCE) -> float:
@@ -78,7 +82,9 @@ def _least(is_enough: Callable[[int], bool]) -> int | None:
 
 def _with_one_failed_trial(outcomes: Tally) -> tuple[Floats, Floats, Floats]:
     rows = [(successes, size, count) for (successes, size), count in outcomes if count > 0]
-    successes, sizes, counts = np.array([*rows, (0, max((row[1] for row in rows), default=1), 1)], dtype=float).T
+    successes, sizes, counts = np.array(
+        [*rows, (0, max((row[1] for row in rows), default=1), 1)], dtype=float
+    ).T
     return successes, sizes, counts
 
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from posegauge import progress
 from posegauge.errors import InputError
-from posegauge.wording import counted
 from posegauge.evaluate.measurement import Measurement, measure_tracks, paper_mvd
 from posegauge.evaluate.registration import Layout
 from posegauge.evaluate.run import Run
 from posegauge.evaluate.tracking import Motion, group, track
 from posegauge.optimize.chain import RIGID, Chain
 from posegauge.optimize.sightings import Sightings, rows_by_value
+from posegauge.wording import counted
 
 FEWEST_PARTS = 3
 
@@ -50,7 +50,9 @@ def require_carrier(run: Run) -> None:
             f"{counted(len(run.frames), 'frame')} with at most {counted(most, 'part')} cannot show an error "
             "without a robot log or labels"
         )
-        remedy = "Pass --robot or --truth, or record three or more parts on one rigid carrier in several frames"
+        remedy = (
+            "Pass --robot or --truth, or record three or more parts on one rigid carrier in several frames"
+        )
         raise InputError(source, cause, remedy)
     if most > _MOST_PARTS:
         cause = f"a frame has {most} estimates, past the limit of {_MOST_PARTS} for a run without a robot log"
@@ -58,6 +60,7 @@ def require_carrier(run: Run) -> None:
 
 
 def measure_on_carrier(run: Run, expect: Mapping[str, int]) -> Measurement:
+    require_carrier(run)
     frames, views = len(run.frames), views_of(run.sightings)
     identities = np.tile(np.eye(4), (frames, 1, 1))
     layout, chain = first_layout(views), Chain(identities, np.empty((0, 4, 4)))
@@ -89,7 +92,9 @@ def measure_on_carrier(run: Run, expect: Mapping[str, int]) -> Measurement:
 def _usual_counts(run: Run) -> dict[str, int]:
     """When too few parts move together, the others are either badly estimated or not there at all."""
     counts = {
-        run.parts[kind].name: int(np.quantile(np.bincount(run.sightings.frame[rows], minlength=len(run.frames)), 0.75))
+        run.parts[kind].name: int(
+            np.quantile(np.bincount(run.sightings.frame[rows], minlength=len(run.frames)), 0.75)
+        )
         for kind, rows in run.sightings.rows_by_kind.items()
     }
     if sum(counts.values()) < FEWEST_PARTS:

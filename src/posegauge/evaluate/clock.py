@@ -7,7 +7,6 @@ import numpy as np
 
 from posegauge import progress
 from posegauge.errors import InputError
-from posegauge.wording import counted
 from posegauge.evaluate.finding import Finding
 from posegauge.evaluate.robot import track_with_robot
 from posegauge.evaluate.run import Run, frames_of
@@ -15,6 +14,7 @@ from posegauge.geometry.poses import Floats, Mask, Poses, angle_between, interpo
 from posegauge.model.poses import Estimates, RobotLog, index_of
 from posegauge.optimize.chain import EVERYTHING, Links, fit_chain
 from posegauge.optimize.frame_pairs import FramePairs
+from posegauge.wording import counted
 
 _USUAL_OFFSET_S, _USUAL_STEP_S = 2.0, 0.02
 _FAR_OFFSETS = 600
@@ -54,7 +54,9 @@ class Stream:
         """The estimates that the stream covers, and the robot's pose in each of their frames."""
         if estimates.times is None:
             cause = f"it has no `time` column to go with the times of {self.log.source}"
-            raise InputError(estimates.source, cause, "Give both files a `frame` column, or both a `time` column")
+            raise InputError(
+                estimates.source, cause, "Give both files a `frame` column, or both a `time` column"
+            )
         names, first = np.unique(frames_of(estimates).astype(str), return_index=True)
         times = estimates.times[first] + offset_s
         is_covered = self.covers(times)
@@ -63,7 +65,9 @@ class Stream:
                 f"its times, {self.times[0]:.3f} to {self.times[-1]:.3f} s, do not cover those of "
                 f"{estimates.source}, {times.min():.3f} to {times.max():.3f} s"
             )
-            raise InputError(self.log.source, cause, "Pass --clock-offset with the seconds to add to the estimates' times")
+            raise InputError(
+                self.log.source, cause, "Pass --clock-offset with the seconds to add to the estimates' times"
+            )
         nearest = self._locate(times[is_covered])[0]
         robot = RobotLog(
             names[is_covered],
@@ -129,7 +133,12 @@ def fine_offset(stream: Stream, run: Run, rough: float, expect: Mapping[str, int
 
     def scatter(offset: float) -> float:
         poses = stream.poses_at(times + offset)
-        links = Links(run.sightings[rows], ends.left_index, invert(poses) if run.camera_on_robot else poses, ends.right_index)
+        links = Links(
+            run.sightings[rows],
+            ends.left_index,
+            invert(poses) if run.camera_on_robot else poses,
+            ends.right_index,
+        )
         residuals = fit_chain(links, chain, EVERYTHING, iterations=3).residuals
         sizes = np.hypot(length(residuals[:, :3]), links.observed.radii * length(residuals[:, 3:]))
         return float(np.log(sizes + 0.01).mean())
@@ -139,4 +148,6 @@ def fine_offset(stream: Stream, run: Run, rough: float, expect: Mapping[str, int
         offset = min((offset + reach * step for step in (0, -0.4, 0.4, -0.8, 0.8)), key=scatter)
         reach *= 0.3
     # Clocks that agree, or a robot that stood still for each image, leave nothing to gain but noise.
-    return offset if abs(offset) > _USUAL_OFFSET_S or scatter(offset) < scatter(0) - 2 / len(run.frames) else 0.0
+    return (
+        offset if abs(offset) > _USUAL_OFFSET_S or scatter(offset) < scatter(0) - 2 / len(run.frames) else 0.0
+    )

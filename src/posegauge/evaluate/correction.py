@@ -37,6 +37,12 @@ class Correction:
         step = self.given(self.kept)[0] * STEP_UNITS
         return Chain((nudge(step, self.pivot) @ camera_from_mount)[None], right, float(step[6]))
 
+    @property
+    def net_shift_mm(self) -> Floats:
+        """What the kept shift and range scale together do at the middle of the work volume."""
+        step = self.given(self.kept)[0] * STEP_UNITS
+        return step[:3] + step[6] * self.pivot
+
     def describe(self) -> dict[str, Any]:
         """Each parameter beside those that were kept, with the half-width of its 95 % interval."""
         described = {}

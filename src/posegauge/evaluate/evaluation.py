@@ -10,24 +10,24 @@ from numpy.typing import ArrayLike
 
 from posegauge import progress
 from posegauge.errors import InputError
-from posegauge.wording import counted
-from posegauge.evaluate.carrier import FEWEST_PARTS, measure_on_carrier, most_parts_at_once, require_carrier
+from posegauge.evaluate.carrier import FEWEST_PARTS, measure_on_carrier, most_parts_at_once
 from posegauge.evaluate.finding import Finding
 from posegauge.evaluate.findings import find_in_consistency, find_in_table
 from posegauge.evaluate.measurement import Measurement, measure_against_labels
 from posegauge.evaluate.options import Options, Requirement
 from posegauge.evaluate.preparation import prepare
 from posegauge.evaluate.readings import provenances
-from posegauge.evaluate.robot import measure_with_robot, require_motion
+from posegauge.evaluate.robot import measure_with_robot
 from posegauge.evaluate.run import Run
 from posegauge.evaluate.slices import require_columns
 from posegauge.evaluate.statistics import axis_errors, recall_curve, summarise, summarise_by
 from posegauge.evaluate.table import error_table
 from posegauge.evaluate.verdict import blind_spots, decide, obstacles_to_a_pass
 from posegauge.model.part import Part
-from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog, plain_name
+from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog
 from posegauge.model.result import RESULT_FORMAT, Result
 from posegauge.version import __version__
+from posegauge.wording import counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +53,7 @@ def evaluate_poses(
     findings. Raises InputError for input that cannot be used, or that fits another reading far better.
     """
     options = options or Options()
-    options = replace(options, expect={plain_name(name): count for name, count in options.expect.items()})
-    run, findings = prepare(estimates, parts_by_name(parts), robot, as_hand_eye(hand_eye), labels, options)
+    run, findings = prepare(estimates, parts, robot, hand_eye, labels, options)
     require_columns(run, options.by)
     findings += notes
     main, beside = _measure(run, options, findings)
@@ -80,7 +79,7 @@ def evaluate_poses(
         "slices": {name: summarise_by(errors, f"by_{name}", requirement.tolerance_mm) for name in options.by},
         "recall_curve": recall_curve(errors, requirement.tolerance_mm),
         "axes": axis_errors(errors),
-        **{name: None for name in ("correction", "revealed", "fitted_hand_eye")},
+        **dict.fromkeys(("correction", "net_shift_mm", "revealed", "fitted_hand_eye")),
         **(consistency.measurement.details if consistency else {}),
         "beside": beside and _figures(beside, requirement),
         "findings": [finding.as_data() for finding in findings],
@@ -92,13 +91,8 @@ def evaluate_poses(
     return Result(summary, errors)
 
 
-def parts_by_name(parts: Iterable[Part] | Mapping[str, Part]) -> dict[str, Part]:
-    named = parts.items() if isinstance(parts, Mapping) else ((part.name, part) for part in parts)
-    return {plain_name(name): replace(part, name=plain_name(name)) for name, part in named}
-
-
-def as_hand_eye(hand_eye: HandEye | ArrayLike | None) -> HandEye | None:
-    return hand_eye if hand_eye is None or isinstance(hand_eye, HandEye) else HandEye(np.asarray(hand_eye))
+def measure_consistency(run: Run, expect: Mapping[str, int]) -> Measurement:
+    return measure_on_carrier(run, expect) if run.robot is None else measure_with_robot(run, expect)
 
 
 def _measure(run: Run, options: Options, findings: list[Finding]) -> tuple[_Measured, _Measured | None]:
@@ -118,20 +112,22 @@ def _measure(run: Run, options: Options, findings: list[Finding]) -> tuple[_Meas
         findings.append(Finding("frames_left_out", text, blocks_pass=True))
     elif run.robot is not None:
         try:
-            counts = {run.parts[kind].name: int(np.bincount(run.labelled.frame[rows]).max()) for kind, rows in run.labelled.rows_by_kind.items()}
-            return with_labels, _measure_consistency(run, replace(options, by=(), expect=counts | dict(options.expect)))
+            counts = {
+                run.parts[kind].name: int(np.bincount(run.labelled.frame[rows]).max())
+                for kind, rows in run.labelled.rows_by_kind.items()
+            }
+            return with_labels, _measure_consistency(
+                run, replace(options, by=(), expect=counts | dict(options.expect))
+            )
         except InputError as error:
-            findings.append(Finding("no_consistency", f"Robot Consistency is not shown beside the labels. {error}"))
+            findings.append(
+                Finding("no_consistency", f"Robot Consistency is not shown beside the labels. {error}")
+            )
     return with_labels, None
 
 
 def _measure_consistency(run: Run, options: Options) -> _Measured:
-    if run.robot is not None:
-        require_motion(run)
-        measurement = measure_with_robot(run, options.expect)
-    else:
-        require_carrier(run)
-        measurement = measure_on_carrier(run, options.expect)
+    measurement = measure_consistency(run, options.expect)
     return _Measured(run, measurement, error_table(run, measurement, options.by))
 
 
@@ -143,14 +139,20 @@ def _figures(measured: _Measured, requirement: Requirement) -> dict[str, Any]:
         "is_lower_bound": measured.measurement.is_lower_bound,
         "frames": len(measured.run.frames),
         "overall": summarise(errors, tolerance),
-        "parts": {part.name: parts.get(part.name) or summarise(errors.clear(), tolerance) for part in measured.run.parts},
+        "parts": {
+            part.name: parts.get(part.name) or summarise(errors.clear(), tolerance)
+            for part in measured.run.parts
+        },
     }
 
 
 def _borrow_consistency(summary: dict[str, Any]) -> None:
     """Labels have no scatter and no paper's figure of their own."""
     beside = summary["beside"]
-    for own, other in [(summary["overall"], beside["overall"]), *zip(summary["parts"].values(), beside["parts"].values(), strict=True)]:
+    for own, other in [
+        (summary["overall"], beside["overall"]),
+        *zip(summary["parts"].values(), beside["parts"].values(), strict=True),
+    ]:
         own |= {name: other[name] for name in ("paper_mvd_mm", "scatter_mm")}
 
 

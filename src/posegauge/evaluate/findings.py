@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
-from posegauge.wording import counted, some_of
 from posegauge.evaluate.changes import find_changes
 from posegauge.evaluate.finding import Finding
 from posegauge.evaluate.measurement import Measurement
 from posegauge.evaluate.run import Run
 from posegauge.model.result import Status
+from posegauge.wording import counted, some_of
 
 _LEAST_CORRECTION_MM = 0.3
 _LEAST_SCALE_PERCENT = 0.05
@@ -69,7 +69,9 @@ def _unjudged(errors: pl.DataFrame) -> list[Finding]:
         text = f"Seen too rarely to judge: {some_of(names)}. One sighting has nothing to be compared with."
         findings.append(Finding("seen_too_rarely", text, {"instances": names}))
     if names := instances.filter(~pl.col("judged") & (pl.col("unjudged") == 0))["name"].to_list():
-        findings.append(Finding("never_seen", f"Expected but never detected: {some_of(names)}.", {"instances": names}))
+        findings.append(
+            Finding("never_seen", f"Expected but never detected: {some_of(names)}.", {"instances": names})
+        )
     if count := int(instances.filter("judged")["unjudged"].sum()):
         text = f"{counted(count, 'estimate')} could not be judged, in frames with too few parts to place the carrier."
         findings.append(Finding("carrier_not_placed", text, {"count": count}))
@@ -103,10 +105,19 @@ def _corrections(measured: Measurement) -> list[Finding]:
             "the mesh's scale, and the focal length."
         )
         findings.append(Finding("range_scale", text, {"percent": scale["value"]}))
+    if (
+        scale
+        and np.linalg.norm(measured.details["net_shift_mm"]) < abs(kept.get("z_mm", {}).get("value", 0)) / 2
+    ):
+        # The hand-eye transform was calibrated with this scale error, and makes up for it on average.
+        kept = {name: entry for name, entry in kept.items() if name.endswith("deg")}
     # A degree moves a point 500 mm from the middle of the work volume by 8.7 mm.
     sizes = [entry["value"] * (8.7 if name.endswith("deg") else 1) for name, entry in kept.items()]
     if measured.basis == "robot" and np.linalg.norm(sizes) >= _LEAST_CORRECTION_MM:
-        listed = ", ".join("{} {:+.3g} {}".format(name.split("_")[0], entry["value"], name.split("_")[1]) for name, entry in kept.items())
+        listed = ", ".join(
+            "{} {:+.3g} {}".format(name.split("_")[0], entry["value"], name.split("_")[1])
+            for name, entry in kept.items()
+        )
         text = (
             f"The estimates are off by a constant in the camera's frame ({listed}). That is a wrong hand-eye "
             "transform or a camera-frame bias; the robot misses its pick by either, so the error includes it."

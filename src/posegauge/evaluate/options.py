@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from posegauge import limits
 from posegauge.errors import InputError
+from posegauge.model.poses import plain_name
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,9 @@ class Requirement:
 
     def __post_init__(self) -> None:
         if not 0 < self.tolerance_mm < limits.COORDINATE_MM:
-            raise InputError("--tolerance", f"{self.tolerance_mm} is not a length", "Give millimetres above 0")
+            raise InputError(
+                "--tolerance", f"{self.tolerance_mm} is not a length", "Give millimetres above 0"
+            )
         if not 0 < self.recall < 1:
             cause = f"{self.recall:g} is not a share that a finite run can prove"
             raise InputError("--recall", cause, "Give a number between 0 and 1, such as 0.99")
@@ -37,6 +40,7 @@ class Options:
     diagnose: bool = True
 
     def __post_init__(self) -> None:
+        vars(self)["expect"] = {plain_name(part): count for part, count in self.expect.items()}
         for part, count in self.expect.items():
             if not 0 <= count <= limits.ESTIMATES_PER_FRAME:
                 remedy = f"Give a count from 0 to {limits.ESTIMATES_PER_FRAME}"

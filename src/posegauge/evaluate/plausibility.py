@@ -23,7 +23,11 @@ def is_plausible_range(camera_from_part: Poses) -> bool:
 
 def refuse_range(run: Run) -> InputError:
     distance = working_range(run.estimates.camera_from_part)
-    guess = "metres read as millimetres (a factor of 1000)" if distance < _NEAREST_MM else "millimetres read as metres"
+    guess = (
+        "metres read as millimetres (a factor of 1000)"
+        if distance < _NEAREST_MM
+        else "millimetres read as metres"
+    )
     return InputError(
         run.estimates.source,
         f"the parts would be {distance:.4g} mm from the camera, which suggests {guess}",
@@ -35,7 +39,7 @@ def refuse_range(run: Run) -> InputError:
 def require_plausible_meshes(run: Run) -> None:
     for kind, rows in run.sightings.rows_by_kind.items():
         part = run.parts[kind]
-        if part.mesh is None:
+        if part.mesh is None or part.is_probe:
             continue
         distance = max(working_range(run.sightings.poses[rows]), _NEAREST_MM)
         nearest = min(distance, float(np.median(length(run.sightings.centres[rows]))))

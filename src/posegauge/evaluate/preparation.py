@@ -1,26 +1,39 @@
 """From the user's records to a run that is joined, in step and read the right way."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from posegauge.errors import InputError
-from posegauge.wording import some_of
 from posegauge.evaluate.clock import Stream, fine_offset, rough_offset
 from posegauge.evaluate.diagnosis import diagnose
 from posegauge.evaluate.finding import Finding
 from posegauge.evaluate.options import Options
 from posegauge.evaluate.run import Run, frames_of, join, offset_frames
 from posegauge.model.part import Part
-from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog, index_of
+from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog, index_of, plain_name
+from posegauge.wording import some_of
 
 
 def prepare(
     estimates: Estimates,
-    parts: Mapping[str, Part],
+    given_parts: Iterable[Part] | Mapping[str, Part],
     robot: RobotLog | None,
-    hand_eye: HandEye | None,
+    given_hand_eye: HandEye | ArrayLike | None,
     labels: Labels | None,
     options: Options,
 ) -> tuple[Run, list[Finding]]:
+    named = (
+        given_parts.items()
+        if isinstance(given_parts, Mapping)
+        else ((part.name, part) for part in given_parts)
+    )
+    parts = {plain_name(name): replace(part, name=plain_name(name)) for name, part in named}
+    hand_eye = (
+        given_hand_eye if isinstance(given_hand_eye, HandEye | None) else HandEye(np.asarray(given_hand_eye))
+    )
     _require_sense(estimates, parts, robot, hand_eye, labels, options)
     expected = tuple(name for name, count in options.expect.items() if count)
 
@@ -44,9 +57,9 @@ def prepare(
         cause = f"it has frames but no times, and {estimates.source} has times but no frames"
         raise InputError(robot.source, cause, "Give both files a `frame` column, or both a `time` column")
     stream, offset = Stream.of(robot), options.clock_offset_s
-    if offset is None:
-        offset = rough_offset(stream, joined(estimates, None, None))
-        offset = fine_offset(stream, checked(joined(*stream.sample(estimates, offset)[:2], None)), offset, options.expect)
+    start = rough_offset(stream, joined(estimates, None, None)) if offset is None else offset
+    run = checked(joined(*stream.sample(estimates, start)[:2], None))
+    offset = fine_offset(stream, run, start, options.expect) if offset is None else offset
     estimates, robot, findings = stream.sample(estimates, offset)
     text = (
         f"The robot's stream was interpolated at the estimates' times plus a "
@@ -54,7 +67,8 @@ def prepare(
         "A cell that picks while moving must allow for that offset too."
     )
     findings.insert(0, Finding("clock_offset", text, {"seconds": offset}))
-    return checked(joined(estimates, robot, _covered(labels, robot))), findings
+    run = joined(estimates, robot, _covered(labels, robot))
+    return checked(run) if labels else run, findings
 
 
 def _covered(labels: Labels | None, robot: RobotLog) -> Labels | None:
@@ -73,8 +87,14 @@ def _require_sense(
         if table is not None and len(table) == 0:
             raise InputError(table.source, "it holds no poses", "Check that the export finished")
     if robot is None and hand_eye is not None:
-        raise InputError(hand_eye.provenance.source, "a hand-eye transform is of no use without a robot log", "Pass --robot too")
+        raise InputError(
+            hand_eye.provenance.source,
+            "a hand-eye transform is of no use without a robot log",
+            "Pass --robot too",
+        )
     known = sorted({*parts, *estimates.parts, *(labels.parts if labels else ())})
     for name in options.expect:
         if name not in known:
-            raise InputError("--expect", f"there is no mesh and no estimate for `{name}`", f"Choose among {some_of(known)}")
+            raise InputError(
+                "--expect", f"there is no mesh and no estimate for `{name}`", f"Choose among {some_of(known)}"
+            )

@@ -26,7 +26,12 @@ Sheets: TypeAlias = dict[str, Poses]
 """The poses of each input: "estimates", and whichever of "robot", "hand-eye" and "truth" there are."""
 
 _ANGLE_FORMS = (ROTATION_VECTOR, YAW_PITCH_ROLL, ROLL_PITCH_YAW, INTRINSIC_XYZ, INTRINSIC_ZYZ)
-_NOUNS = {"estimates": "estimate poses", "robot": "robot poses", "hand-eye": "hand-eye pose", "truth": "truth poses"}
+_NOUNS = {
+    "estimates": "estimate poses",
+    "robot": "robot poses",
+    "hand-eye": "hand-eye pose",
+    "truth": "truth poses",
+}
 
 
 @dataclass(frozen=True)
@@ -48,19 +53,35 @@ def provenances(run: Run) -> dict[str, Provenance]:
 
 def other_readings(run: Run, frame_offset: int) -> Iterator[Reading]:
     for sheet, provenance in provenances(run).items():
+        if provenance.is_measured:
+            continue
         noun, option = _NOUNS[sheet], f"--invert {sheet}"
-        yield Reading(sheet, f"inverted {noun}", _toggle(option, provenance.is_inverted), invert, is_simple=True)
+        yield Reading(
+            sheet, f"inverted {noun}", _toggle(option, provenance.is_inverted), invert, is_simple=True
+        )
         for unit in ("m", "mm", "in"):
             if unit != provenance.unit:
                 factor = MILLIMETRES_PER[unit] / MILLIMETRES_PER[provenance.unit]
                 cause = f"{noun} in {UNIT_NAMES[unit]}, not {UNIT_NAMES[provenance.unit]}"
-                yield Reading(sheet, cause, f"--units {sheet}={unit}", partial(scale_translation, factor=factor), unit != "in")
+                yield Reading(
+                    sheet,
+                    cause,
+                    f"--units {sheet}={unit}",
+                    partial(scale_translation, factor=factor),
+                    unit != "in",
+                )
         if sheet != "truth":
             for cause, option, reorient in _other_orientations(sheet, provenance):
-                yield Reading(sheet, f"{noun} with {cause}", option, partial(_reoriented, reorient, provenance))
+                yield Reading(
+                    sheet, f"{noun} with {cause}", option, partial(_reoriented, reorient, provenance)
+                )
     if run.robot is not None:
-        cause = "the other camera mount: " + ("a fixed camera" if run.camera_on_robot else "a camera on the robot")
-        yield Reading("robot", cause, _toggle("--camera-on-robot", run.camera_on_robot), invert, is_simple=True)
+        cause = "the other camera mount: " + (
+            "a fixed camera" if run.camera_on_robot else "a camera on the robot"
+        )
+        yield Reading(
+            "robot", cause, _toggle("--camera-on-robot", run.camera_on_robot), invert, is_simple=True
+        )
         for step in (-1, 1):
             cause = f"frames shifted by one: each estimate goes with the {'next' if step > 0 else 'previous'} robot pose"
             yield Reading("robot", cause, f"--frame-offset {frame_offset + step}", np.copy, frame_offset=step)
@@ -70,7 +91,9 @@ def _toggle(option: str, is_on: bool) -> str:
     return f"leave out {option}" if is_on else option
 
 
-def _other_orientations(sheet: str, provenance: Provenance) -> Iterator[tuple[str, str, Callable[[Floats], Floats]]]:
+def _other_orientations(
+    sheet: str, provenance: Provenance
+) -> Iterator[tuple[str, str, Callable[[Floats], Floats]]]:
     form, numbers = provenance.orientation, provenance.numbers
     if isinstance(form, AngleForm) and numbers is not None:
         for other in _ANGLE_FORMS:
@@ -80,14 +103,22 @@ def _other_orientations(sheet: str, provenance: Provenance) -> Iterator[tuple[st
                     continue
                 name = next(name for name, each in POSE_FORMATS.items() if each.orientation == other)
                 option = f"--{sheet}-format {name}"
-                option += f" --angles {sheet}={unit}" * (unit != POSE_FORMATS[name].angle_unit or unit != provenance.angle_unit)
+                option += f" --angles {sheet}={unit}" * (
+                    unit != POSE_FORMATS[name].angle_unit or unit != provenance.angle_unit
+                )
                 option += f" --units {sheet}={provenance.unit}" * (POSE_FORMATS[name].unit != provenance.unit)
-                cause = _angle_mistake(other, form) if other != form else f"angles in {unit}, not {provenance.angle_unit}"
+                cause = (
+                    _angle_mistake(other, form)
+                    if other != form
+                    else f"angles in {unit}, not {provenance.angle_unit}"
+                )
                 yield cause, option, partial(_from_numbers, other, angles)
         return
     for written, meant in ((XYZW, WXYZ), (WXYZ, XYZW)):
         if form == written or form is None:
-            option = f"--quaternion {sheet}={meant.order}" if form else f"export them again as {meant.description}"
+            option = (
+                f"--quaternion {sheet}={meant.order}" if form else f"export them again as {meant.description}"
+            )
             yield f"the other quaternion order, {meant.description}", option, partial(_reread, written, meant)
     # The mistake may also be older than the file: angles were converted in the wrong form.
     for assumed in _ANGLE_FORMS[1:3] if sheet == "robot" else ():
@@ -95,7 +126,11 @@ def _other_orientations(sheet: str, provenance: Provenance) -> Iterator[tuple[st
             actual = POSE_FORMATS[name].orientation
             if isinstance(actual, AngleForm) and actual != assumed:
                 option = f"use the controller's own numbers with --robot-format {name}"
-                yield f"{_angle_mistake(actual, assumed)} before the file was written", option, partial(_reread, assumed, actual)
+                yield (
+                    f"{_angle_mistake(actual, assumed)} before the file was written",
+                    option,
+                    partial(_reread, assumed, actual),
+                )
 
 
 def _angle_mistake(actual: AngleForm, assumed: AngleForm) -> str:
@@ -108,7 +143,9 @@ def _from_numbers(form: AngleForm, angles: Floats, _: Floats) -> Floats:
     return form.to_rotations(angles)
 
 
-def _reread(assumed: AngleForm | QuaternionForm, actual: AngleForm | QuaternionForm, rotations: Floats) -> Floats:
+def _reread(
+    assumed: AngleForm | QuaternionForm, actual: AngleForm | QuaternionForm, rotations: Floats
+) -> Floats:
     numbers = assumed.from_rotations(rotations)
     if actual == ROTATION_VECTOR:
         # Two triples of Euler angles give each rotation, and a rotation vector is rarely longer than pi.

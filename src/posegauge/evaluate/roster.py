@@ -9,12 +9,12 @@ import numpy as np
 
 from posegauge import limits
 from posegauge.errors import InputError
-from posegauge.wording import counted
 from posegauge.evaluate.finding import Finding
 from posegauge.evaluate.grouping import Cluster
 from posegauge.evaluate.run import Run
 from posegauge.geometry.poses import Indices, Mask, Poses
 from posegauge.model.poses import Names, natural_order
+from posegauge.wording import counted
 
 _NO_NAME = ("", "-1", "None", "nan")
 
@@ -50,7 +50,9 @@ def make_roster(run: Run, clusters: list[Cluster], expect: Mapping[str, int]) ->
     if entries is None:
         entries = [_Entry(cluster.kind, "", cluster) for cluster in clusters]
         if run.estimates.instances is not None:
-            text = "The `instance` column does not follow the physical parts, so they were grouped by position."
+            text = (
+                "The `instance` column does not follow the physical parts, so they were grouped by position."
+            )
             findings.append(Finding("instance_column_ignored", text))
     roster: list[_Entry] = []
     for kind, part in enumerate(run.parts):
@@ -105,7 +107,9 @@ def _named_by_user(run: Run, clusters: list[Cluster]) -> list[_Entry] | None:
     for cluster in clusters:
         is_stray[cluster.rows] = False
     strays = Counter(zip(run.sightings.kind[is_stray].tolist(), names[is_stray], strict=True))
-    unplaced = [_Entry(*key, None) for key, _ in strays.most_common() if key not in placed and key[1] not in _NO_NAME]
+    unplaced = [
+        _Entry(*key, None) for key, _ in strays.most_common() if key not in placed and key[1] not in _NO_NAME
+    ]
     return [_Entry(*key, cluster) for key, cluster in placed.items()] + nameless + unplaced
 
 
@@ -122,6 +126,8 @@ def _with_names(entries: list[_Entry]) -> list[_Entry]:
     """Number the nameless by their place on the carrier, which is the same from run to run."""
     taken = {entry.name for entry in entries}
     numbers = (str(number) for number in range(2 * len(entries)) if str(number) not in taken)
-    entries = sorted(entries, key=lambda entry: entry.cluster.centre @ (1, 0.37, 0.11) if entry.cluster else np.inf)
+    entries = sorted(
+        entries, key=lambda entry: entry.cluster.centre @ (1, 0.37, 0.11) if entry.cluster else np.inf
+    )
     named = [entry._replace(name=entry.name or next(numbers)) for entry in entries]
     return sorted(named, key=lambda entry: natural_order(entry.name))

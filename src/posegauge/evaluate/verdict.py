@@ -4,7 +4,6 @@ from typing import Any
 
 import polars as pl
 
-from posegauge.wording import counted, some_of, percent
 from posegauge.evaluate import bounds
 from posegauge.evaluate.finding import Finding
 from posegauge.evaluate.measurement import Measurement
@@ -12,6 +11,7 @@ from posegauge.evaluate.options import Options, Requirement
 from posegauge.evaluate.run import Run
 from posegauge.evaluate.statistics import Rows
 from posegauge.model.result import Status
+from posegauge.wording import counted, percent, some_of
 
 
 def decide(errors: pl.DataFrame, requirement: Requirement, obstacles: list[str]) -> dict[str, Any]:
@@ -24,9 +24,19 @@ def decide(errors: pl.DataFrame, requirement: Requirement, obstacles: list[str])
     trials, required = int(sum(count for _, count in outcomes)), percent(requirement.recall)
     more = more_like_these = None
     if upper < requirement.recall:
-        outcome, reasons = "fail", [f"At most {percent(upper)} are within tolerance, below the required {required}."]
+        outcome, reasons = (
+            "fail",
+            [
+                f"With 95 % confidence, at most {percent(upper)} are within tolerance, below the required {required}."
+            ],
+        )
     elif lower >= requirement.recall and not obstacles:
-        outcome, reasons = "pass", [f"At least {percent(lower)} are within tolerance; {required} is required."]
+        outcome, reasons = (
+            "pass",
+            [
+                f"With 95 % confidence, at least {percent(lower)} are within tolerance; {required} is required."
+            ],
+        )
         more = more_like_these = 0
     else:
         outcome, reasons = "undecided", list(obstacles)
@@ -52,11 +62,15 @@ def decide(errors: pl.DataFrame, requirement: Requirement, obstacles: list[str])
     }
 
 
-def obstacles_to_a_pass(measured: Measurement, findings: list[Finding], requirement: Requirement) -> list[str]:
+def obstacles_to_a_pass(
+    measured: Measurement, findings: list[Finding], requirement: Requirement
+) -> list[str]:
     obstacles = [finding.text for finding in findings if finding.blocks_pass]
     if measured.basis in ("robot-fitted", "carrier"):
         lacking = "a hand-eye transform" if measured.basis == "robot-fitted" else "a robot log"
-        obstacles.insert(0, f"Without {lacking} the error is only a lower bound, which can fail but never pass.")
+        obstacles.insert(
+            0, f"Without {lacking} the error is only a lower bound, which can fail but never pass."
+        )
     elif measured.basis == "robot" and not measured.is_lower_bound and "correction" in measured.details:
         margin, axis = max((measured.details["correction"][f"{axis}_mm"]["margin"], axis) for axis in "xyz")
         if margin > requirement.tolerance_mm / 3:
@@ -77,7 +91,11 @@ def blind_spots(run: Run, measured: Measurement, options: Options) -> list[str]:
     unanchored = len(measured.tracks.roster) - measured.details.get("anchored_instances", 0)
     spots = []
     if unanchored:
-        scope = "" if unanchored == len(measured.tracks.roster) else f" on the {counted(unanchored, 'instance')} without a label"
+        scope = (
+            ""
+            if unanchored == len(measured.tracks.roster)
+            else f" on the {counted(unanchored, 'instance')} without a label"
+        )
         spots.append(
             f"A bias fixed in the part's frame is invisible{scope}, as is an estimator that is always flipped: "
             "0.00 mm of a 1 mm part-frame bias shows. A few independently measured poses (--truth) close this gap."
@@ -95,9 +113,13 @@ def blind_spots(run: Run, measured: Measurement, options: Options) -> list[str]:
             "and no error of the robot or the hand-eye transform."
         )
     else:
-        spots.append("Robot error and a sagging carrier are inside the figures; they cannot be told from the estimator's.")
+        spots.append(
+            "Robot error and a sagging carrier are inside the figures; they cannot be told from the estimator's."
+        )
     if measured.basis == "carrier" or run.estimates.frames is None or options.clock_offset_s is not None:
-        spots.append("A frame with no estimate at all leaves no trace in the input, so it is not counted as missed.")
+        spots.append(
+            "A frame with no estimate at all leaves no trace in the input, so it is not counted as missed."
+        )
     if uncounted := [part.name for part in run.parts if part.name not in options.expect]:
         spots.append(
             f"No expected counts were given for {some_of(uncounted)} (--expect PART=COUNT). An instance that is "

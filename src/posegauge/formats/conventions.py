@@ -68,9 +68,13 @@ def poses_of(table: Table, convention: Convention, sheet: str) -> tuple[Poses, P
     return finished(poses, provenance, convention, table.places)
 
 
-def finished(poses: Poses, provenance: Provenance, convention: Convention, places: list[str]) -> tuple[Poses, Provenance]:
+def finished(
+    poses: Poses, provenance: Provenance, convention: Convention, places: list[str]
+) -> tuple[Poses, Provenance]:
     poses = checked_poses(poses, provenance.source, places)
-    return (invert(poses), replace(provenance, is_inverted=True)) if convention.invert else (poses, provenance)
+    return (
+        (invert(poses), replace(provenance, is_inverted=True)) if convention.invert else (poses, provenance)
+    )
 
 
 def no_unit(source: object, sheet: str, place: str = "") -> InputError:
@@ -84,7 +88,9 @@ def _length_units(table: Table, columns: list[int], convention: Convention, shee
         for column, unit in zip(columns, stated, strict=True):
             if unit is not None and unit not in MILLIMETRES_PER:
                 place = f"column `{table.header.cells[column]}`"
-                raise InputError(table.path, f"`{unit}` is not a known unit of length", "Use mm, cm, m or in", place=place)
+                raise InputError(
+                    table.path, f"`{unit}` is not a known unit of length", "Use mm, cm, m or in", place=place
+                )
     shared = next(iter(set(stated) - {None})) if len(set(stated) - {None}) == 1 else None
     from_format = POSE_FORMATS[convention.format].unit if convention.format else None
     units = [convention.unit or unit or shared or convention.default_unit or from_format for unit in stated]
@@ -93,7 +99,9 @@ def _length_units(table: Table, columns: list[int], convention: Convention, shee
     return [unit for unit in units if unit]
 
 
-def _with_orientation(table: Table, numbers: Floats, convention: Convention, sheet: str, provenance: Provenance) -> Provenance:
+def _with_orientation(
+    table: Table, numbers: Floats, convention: Convention, sheet: str, provenance: Provenance
+) -> Provenance:
     found = table.header.orientation()
     assert found is not None
     names, columns = found
@@ -107,32 +115,45 @@ def _with_orientation(table: Table, numbers: Floats, convention: Convention, she
         norms = length(np.clip(numbers, -1e100, 1e100))
         if (np.abs(norms - 1) > _QUATERNION_SLACK).any():
             row = int(np.argmax(np.abs(norms - 1) > _QUATERNION_SLACK))
-            cause, remedy = f"the quaternion has length {norms[row]:.4g}, not 1", "Check the row and the columns' names"
+            cause, remedy = (
+                f"the quaternion has length {norms[row]:.4g}, not 1",
+                "Check the row and the columns' names",
+            )
             raise InputError(table.path, cause, remedy, place=table.places[row])
         return replace(provenance, orientation=form, numbers=numbers)
 
     if convention.angles is None and (len(stated) > 1 or not stated <= {"deg", "rad"}):
-        raise InputError(table.path, "the angles are not all in deg or all in rad", "Use one of them", place="header")
+        raise InputError(
+            table.path, "the angles are not all in deg or all in rad", "Use one of them", place="header"
+        )
     from_format = POSE_FORMATS[convention.format].angle_unit if convention.format else None
     is_beyond_radians = np.abs(numbers).max() > 4 * np.pi
-    unit = convention.angles or next(iter(stated), from_format or names.angle_unit or "deg" * bool(is_beyond_radians))
+    unit = convention.angles or next(
+        iter(stated), from_format or names.angle_unit or "deg" * bool(is_beyond_radians)
+    )
     if not unit:
         remedy = f"Pass --angles {sheet}=deg or --angles {sheet}=rad, or name the unit as in `yaw [deg]`"
         raise InputError(table.path, "the angles could be degrees or radians", remedy, place="header")
     if np.abs(numbers).max() > 1e4 or (unit == "rad" and is_beyond_radians):
         row, index = np.unravel_index(np.abs(numbers).argmax(), numbers.shape)
         remedy = f"Check --{sheet}-format, or pass --angles {sheet}=deg if the angles are degrees"
-        raise table.refuse(int(row), columns[index], f"{numbers[row, index]:g} is too large for an angle in {unit}", remedy)
+        raise table.refuse(
+            int(row), columns[index], f"{numbers[row, index]:g} is too large for an angle in {unit}", remedy
+        )
     return replace(provenance, orientation=form, numbers=numbers, angle_unit=unit)
 
 
-def _form(table: Table, names: OrientationNames, convention: Convention, sheet: str, units: set[str | None]) -> AngleForm | QuaternionForm:
+def _form(
+    table: Table, names: OrientationNames, convention: Convention, sheet: str, units: set[str | None]
+) -> AngleForm | QuaternionForm:
     listed = ", ".join(names.names)
     if convention.format is not None:
         named = POSE_FORMATS[convention.format]
         if named.orientation is None or len(named.columns) != len(names.names):
             cause = f"the columns {listed} do not fit --{sheet}-format {convention.format}"
-            raise InputError(table.path, cause, "Leave the option out, or name the right format", place="header")
+            raise InputError(
+                table.path, cause, "Leave the option out, or name the right format", place="header"
+            )
         # Roll, pitch and yaw say which angle is which, but people also put them above a rotation vector.
         is_same_product = names.form != ROLL_PITCH_YAW or convention.format == "kuka"
         if names.form is None or not names.is_explicit or not is_same_product or names.names[0] == "w":

@@ -14,8 +14,14 @@ from typing import Any
 
 from posegauge.errors import InputError
 from posegauge.formats.files import opening, sha256
+from posegauge.model.result import RESULT_FORMAT
+from posegauge.version import __version__
 
 SUMMARY = "summary.json"
+
+
+def new_summary(kind: str, **content: Any) -> dict[str, Any]:
+    return {"format": RESULT_FORMAT, "kind": kind, "version": __version__, **content}
 
 
 def require_room(folder: Path, names: Iterable[str], kind: str) -> list[str]:
@@ -61,7 +67,9 @@ def write_picture(path: Path, png: bytes) -> None:
     """Replaces only a picture that posegauge drew, which says so in its header."""
     with opening(path):
         if path.exists() and not (path.is_file() and b"Software\0posegauge" in _first_bytes(path)):
-            raise InputError(path, "it exists, and posegauge did not draw it", "Move it, or choose another name")
+            raise InputError(
+                path, "it exists, and posegauge did not draw it", "Move it, or choose another name"
+            )
         staging = path.with_name(f".posegauge-{uuid.uuid4().hex}")
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -84,5 +92,16 @@ def _own_files(folder: Path, kind: str) -> list[str]:
         return []
     if listed is None:
         return []
-    inside = {name: digest for name, digest in listed.items() if (folder / name).resolve().is_relative_to(folder.resolve())}
-    return [SUMMARY, *(name for name, digest in inside.items() if (folder / name).is_file() and sha256([folder / name]) == digest)]
+    inside = {
+        name: digest
+        for name, digest in listed.items()
+        if (folder / name).resolve().is_relative_to(folder.resolve())
+    }
+    return [
+        SUMMARY,
+        *(
+            name
+            for name, digest in inside.items()
+            if (folder / name).is_file() and sha256([folder / name]) == digest
+        ),
+    ]

@@ -14,8 +14,8 @@ from typing import TypeAlias
 
 from posegauge import limits
 from posegauge.errors import InputError
-from posegauge.wording import some_of
 from posegauge.formats.files import decode, read_bytes
+from posegauge.wording import some_of
 
 Row: TypeAlias = tuple[int, list[str]]
 """A line number and its cells."""
@@ -52,7 +52,9 @@ def read_grid(path: Path, starts: Iterable[Callable[[list[str]], bool]]) -> tupl
         if positions:
             name = min(positions, key=lambda name: heads[name][positions[name]][0])
             rows = list(_filled(views[name]()))
-            return Grid(rows[positions[name] :], rows[: positions[name]], "row" if is_workbook else "line"), which
+            return Grid(
+                rows[positions[name] :], rows[: positions[name]], "row" if is_workbook else "line"
+            ), which
     return max((cells for head in heads.values() for _, cells in head[:10]), key=len, default=[])
 
 
@@ -81,7 +83,9 @@ def _splittings(text: str, path: Path) -> dict[str, Callable[[], Iterable[Row]]]
                 yield reader.line_num, cells
         except csv.Error as error:
             remedy = "Check for a quote that is never closed"
-            raise InputError(path, f"it is not a table ({error})", remedy, place=f"line {reader.line_num}") from None
+            raise InputError(
+                path, f"it is not a table ({error})", remedy, place=f"line {reader.line_num}"
+            ) from None
 
     return {delimiter: partial(split, delimiter) for delimiter in _DELIMITERS}
 
@@ -112,7 +116,9 @@ def _sheets(data: bytes, path: Path) -> dict[str, Callable[[], Iterable[Row]]]:
 def _require_small_workbook(archive: zipfile.ZipFile, path: Path) -> None:
     """A sheet is loaded as a full rectangle, so one stray cell far away could exhaust the memory."""
     if sum(member.file_size for member in archive.infolist()) > 4 * limits.TABLE_BYTES:
-        raise InputError(path, f"it unpacks to more than the limit of {limits.TABLE_BYTES >> 18} MB", "Save it as CSV")
+        raise InputError(
+            path, f"it unpacks to more than the limit of {limits.TABLE_BYTES >> 18} MB", "Save it as CSV"
+        )
     for name in archive.namelist():
         with archive.open(name) as member:
             corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,8})"', member.read(4096))

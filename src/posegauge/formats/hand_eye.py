@@ -1,26 +1,19 @@
 """A hand-eye transform from a one-row table, or from a matrix in text, JSON, YAML or OpenCV's YAML."""
 
-from contextlib import suppress
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import yaml
 
 from posegauge.errors import InputError
-from posegauge.wording import some_of
 from posegauge.formats.conventions import Convention, finished, no_unit, poses_of
-from posegauge.formats.files import read_json, read_text
+from posegauge.formats.documents import named_arrays, read_document
 from posegauge.formats.headers import split_unit
-from posegauge.formats.ipd_estimates import yaml_error
 from posegauge.formats.tables import read_table
-from posegauge.geometry.poses import Floats, make_poses
+from posegauge.geometry.poses import make_poses
 from posegauge.model.pose_formats import MILLIMETRES_PER, Provenance
 from posegauge.model.poses import HandEye
-
-_DOCUMENT_BYTES = 2**20
-_MOST_NODES = 100_000
+from posegauge.wording import some_of
 
 
 def read_hand_eye(path: str | PathLike[str], convention: Convention | None = None) -> HandEye:
@@ -30,38 +23,10 @@ def read_hand_eye(path: str | PathLike[str], convention: Convention | None = Non
     table = read_table(path, convention.format or "matrix", "--hand-eye-format")
     poses, provenance = poses_of(table, convention, "hand-eye")
     if len(poses) != 1:
-        raise InputError(path, f"it holds {len(poses)} poses", "Give the one hand-eye transform", place=table.places[1])
+        raise InputError(
+            path, f"it holds {len(poses)} poses", "Give the one hand-eye transform", place=table.places[1]
+        )
     return HandEye(poses[0], provenance)
-
-
-def read_document(path: Path) -> Any:
-    """JSON or YAML. OpenCV's matrices come out as mappings with `rows`, `cols` and `data`."""
-    if path.suffix.lower() == ".json":
-        return read_json(path, _DOCUMENT_BYTES)
-    text = read_text(path, _DOCUMENT_BYTES)
-    try:
-        # OpenCV's first line is not valid YAML.
-        return yaml.load(text.replace("%YAML:", "#", 1), yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        raise yaml_error(path, error) from None
-    except RecursionError:
-        raise InputError(path, "it is nested too deeply", "Check that it is the right file") from None
-
-
-def named_arrays(document: Any) -> dict[str, Floats]:
-    """Every small array of numbers in a document, under the path of its keys."""
-    arrays, pending = {}, [("", document)]
-    for _ in range(_MOST_NODES):
-        if not pending:
-            break
-        name, node = pending.pop()
-        if isinstance(node, dict):
-            pending += [(f"{name}.{key}"[:200].strip(".").removesuffix(".data"), value) for key, value in node.items()]
-        elif isinstance(node, list) and len(node) <= 16:
-            cells = [cell for row in node for cell in (row[:17] if isinstance(row, list) else [row])]
-            with suppress(TypeError, ValueError, OverflowError):
-                arrays[name] = np.array([float(cell) for cell in cells])
-    return arrays
 
 
 def _from_document(path: Path, convention: Convention) -> HandEye:
@@ -75,7 +40,11 @@ def _from_document(path: Path, convention: Convention) -> HandEye:
     elif not matrices and len(rotations) == len(shifts) == 1:
         name, pose = shifts[0], make_poses(arrays[rotations[0]].reshape(3, 3), arrays[shifts[0]])
     else:
-        cause = f"it holds several matrices, {some_of(sorted(matrices))}" if matrices else "it holds no 4 x 4 matrix"
+        cause = (
+            f"it holds several matrices, {some_of(sorted(matrices))}"
+            if matrices
+            else "it holds no 4 x 4 matrix"
+        )
         raise InputError(path, cause, "Give one 4 x 4 matrix, or one 3 x 3 rotation and one translation")
     stated = str(document.get("units") or document.get("unit") or "") if isinstance(document, dict) else ""
     own_unit = convention.unit or split_unit(f"[{stated}]" if stated else name)[1]

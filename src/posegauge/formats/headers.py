@@ -4,7 +4,15 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-from posegauge.geometry.orientations import ROLL_PITCH_YAW, ROTATION_VECTOR, WXYZ, XYZW, YAW_PITCH_ROLL, AngleForm, QuaternionForm
+from posegauge.geometry.orientations import (
+    ROLL_PITCH_YAW,
+    ROTATION_VECTOR,
+    WXYZ,
+    XYZW,
+    YAW_PITCH_ROLL,
+    AngleForm,
+    QuaternionForm,
+)
 
 _UNITS = {
     "mm": "mm millimetre millimetres millimeter millimeters",
@@ -25,7 +33,16 @@ _ROLES = {
     "instance": "instance instanceid",
     "score": "score",
     "time": "time timestamp stamp t",
-    **{axis: " ".join([axis, f"{axis}pos", *(lead + axis for lead in ("t", "p", "pos", "position", "translation", "tcp"))]) for axis in "xyz"},
+    **{
+        axis: " ".join(
+            [
+                axis,
+                f"{axis}pos",
+                *(lead + axis for lead in ("t", "p", "pos", "position", "translation", "tcp")),
+            ]
+        )
+        for axis in "xyz"
+    },
 }
 
 
@@ -43,16 +60,25 @@ class OrientationNames:
 
 
 _ORIENTATIONS = [
-    *(OrientationNames(tuple(lead + axis for axis in "xyzw"), XYZW, True) for lead in ("q", "quat", "quaternion", "orientation")),
+    *(
+        OrientationNames(tuple(lead + axis for axis in "xyzw"), XYZW, True)
+        for lead in ("q", "quat", "quaternion", "orientation")
+    ),
     OrientationNames(("q0", "qx", "qy", "qz"), WXYZ, True),
     OrientationNames(("q0", "q1", "q2", "q3"), WXYZ),
     OrientationNames(("q1", "q2", "q3", "q4"), WXYZ),
-    *(OrientationNames(tuple(lead + axis for axis in "xyz"), ROTATION_VECTOR, True, "rad") for lead in ("rotvec", "rvec", "rv")),
+    *(
+        OrientationNames(tuple(lead + axis for axis in "xyz"), ROTATION_VECTOR, True, "rad")
+        for lead in ("rotvec", "rvec", "rv")
+    ),
     OrientationNames(("roll", "pitch", "yaw"), ROLL_PITCH_YAW, True),
     OrientationNames(("a", "b", "c"), YAW_PITCH_ROLL, False, "deg"),
     OrientationNames(("w", "p", "r"), ROLL_PITCH_YAW, True, "deg"),
     *(OrientationNames(tuple(lead + axis for axis in "xyz"), None) for lead in ("r", "rot")),
-    *(OrientationNames(names, None) for names in (("alpha", "beta", "gamma"), ("rz1", "ry", "rz2"), ("z1", "y1", "z2"))),
+    *(
+        OrientationNames(names, None)
+        for names in (("alpha", "beta", "gamma"), ("rz1", "ry", "rz2"), ("z1", "y1", "z2"))
+    ),
 ]
 
 
@@ -94,7 +120,10 @@ class Header:
 
 
 def is_header(cells: list[str]) -> bool:
-    if len(cells) < 6 or sum(any(map(str.isalpha, cell[:2] + cell[-1:])) or "[" in cell for cell in cells) < 4:
+    if (
+        len(cells) < 6
+        or sum(any(map(str.isalpha, cell[:2] + cell[-1:])) or "[" in cell for cell in cells) < 4
+    ):
         return False
     header = Header(cells)
     return bool(header.position() and header.orientation()) or header.matrix() is not None
@@ -107,7 +136,9 @@ def split_unit(cell: str) -> tuple[str, str | None]:
     if found := re.fullmatch(r"(.*?)[\[(]\s*(?:in )?([^\[\]()]*?)\s*[\])]", text[:200], re.DOTALL):
         if not found[2].isdigit():
             text, unit = found[1], _UNIT_OF.get(found[2], found[2].strip("-") or None)
-    elif (found := re.fullmatch(r"(.+?)(?: in |[\s_/.-]+|(?=°))([^\s_/.-]+)", text[:200])) and found[2] in _UNIT_OF:
+    elif (found := re.fullmatch(r"(.+?)(?: in |[\s_/.-]+|(?=°))([^\s_/.-]+)", text[:200])) and found[
+        2
+    ] in _UNIT_OF:
         text, unit = found[1], _UNIT_OF[found[2]]
     return re.sub(r"[\W_]", "", text), unit
 

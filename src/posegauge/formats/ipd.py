@@ -8,11 +8,11 @@ import numpy as np
 
 from posegauge import progress
 from posegauge.errors import InputError
-from posegauge.wording import some_of
 from posegauge.formats.files import expecting, opening, read_json
 from posegauge.geometry.poses import Poses, invert, make_poses
 from posegauge.model.pose_formats import Provenance
 from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog, checked_poses, plain_name
+from posegauge.wording import some_of
 
 CAMERAS = {
     "photoneo": ("000",),
@@ -37,7 +37,9 @@ class Recording:
     left_out: list[str]
 
 
-def read_ipd(dataset: Path, estimates: Estimates, split: str | None = None, sensor: str | None = None) -> Recording:
+def read_ipd(
+    dataset: Path, estimates: Estimates, split: str | None = None, sensor: str | None = None
+) -> Recording:
     """The scenes of every lighting condition that the estimates cover."""
     scenes = _scenes(dataset / (split or "test"))
     covered = {lighting(name) for name in set(() if estimates.frames is None else estimates.frames)}
@@ -58,7 +60,9 @@ def read_ipd(dataset: Path, estimates: Estimates, split: str | None = None, sens
                     for each in read_json(path)["0"]
                 ]
     source, places = Provenance(str(dataset)), [f"scene {name}, scene_pose.json" for name in scenes]
-    base_from_gripper, camera_from_base = (checked_poses(side, str(dataset), places) for side in np.swapaxes(links, 0, 1))
+    base_from_gripper, camera_from_base = (
+        checked_poses(side, str(dataset), places) for side in np.swapaxes(links, 0, 1)
+    )
     # A calibration that changes between scenes is folded into the robot's poses, which keeps their product.
     base_from_camera = invert(camera_from_base[0])
     robot = RobotLog(
@@ -86,24 +90,38 @@ def _scenes(split: Path) -> dict[str, Path]:
     with opening(split):
         scenes = {plain_name(path.name): path for path in sorted(split.iterdir()) if path.name.isdecimal()}
     if not scenes:
-        raise InputError(split, "there are no numbered scene folders", "Point --dataset at ROOT/<set>, and check --split")
+        raise InputError(
+            split, "there are no numbered scene folders", "Point --dataset at ROOT/<set>, and check --split"
+        )
     return scenes
 
 
 def _camera(scene: Path, sensor: str | None, estimates_name: str) -> str:
     present = sorted(path.parent.name for path in scene.glob("*/scene_pose.json"))
     if not present:
-        raise InputError(scene, "no camera folder has a scene_pose.json", "Check that this is IPD's native layout")
-    wanted = sensor or ("photoneo" if "photoneo" in Path(estimates_name).name.lower() and "000" in present else None)
-    chosen = [name for name in present if wanted is None or name in (wanted, *CAMERAS.get(wanted.lower(), ()))]
+        raise InputError(
+            scene, "no camera folder has a scene_pose.json", "Check that this is IPD's native layout"
+        )
+    wanted = sensor or (
+        "photoneo" if "photoneo" in Path(estimates_name).name.lower() and "000" in present else None
+    )
+    chosen = [
+        name for name in present if wanted is None or name in (wanted, *CAMERAS.get(wanted.lower(), ()))
+    ]
     if len(chosen) != 1:
-        cause = f"there is no camera `{sensor}`" if not chosen else "the estimates could be in any of several cameras' frames"
+        cause = (
+            f"there is no camera `{sensor}`"
+            if not chosen
+            else "the estimates could be in any of several cameras' frames"
+        )
         raise InputError(scene, cause, f"Pass --sensor with one of {some_of(chosen or present, 13)}")
     return chosen[0]
 
 
 def _pose(entry: Any, rotation: str, translation: str) -> Poses:
-    return make_poses(np.array(entry[rotation], float).reshape(3, 3), np.array(entry[translation], float).reshape(3))
+    return make_poses(
+        np.array(entry[rotation], float).reshape(3, 3), np.array(entry[translation], float).reshape(3)
+    )
 
 
 def _counts(path: Path) -> dict[str, int]:

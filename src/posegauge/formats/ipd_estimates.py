@@ -10,6 +10,7 @@ import yaml
 from posegauge import limits
 from posegauge.errors import InputError
 from posegauge.formats.conventions import Convention, finished
+from posegauge.formats.documents import yaml_error
 from posegauge.formats.files import read_text
 from posegauge.model.pose_formats import MILLIMETRES_PER, Provenance
 from posegauge.model.poses import Estimates
@@ -27,7 +28,12 @@ def read_ipd_estimates(record: type[Record], path: Path, convention: Convention)
                 raise ValueError
             numbers += map(float, cells)
         except ValueError:
-            raise InputError(path, "this is not a 4 x 4 matrix of numbers under a scene and a part", _LAYOUT, place=f"line {line}") from None
+            raise InputError(
+                path,
+                "this is not a 4 x 4 matrix of numbers under a scene and a part",
+                _LAYOUT,
+                place=f"line {line}",
+            ) from None
         keys += [(*path_in_file, "")[:3]] * (len(cells) // 16)
         places += [f"line {line}"] * (len(cells) // 16)
     if not keys:
@@ -75,18 +81,19 @@ def _sequences(path: Path) -> Iterator[tuple[tuple[str, ...], int, list[str]]]:
             elif kind is yaml.ScalarEvent and len(keys) < mappings:
                 keys.append(event.value)
             elif kind is yaml.ScalarEvent:
-                yield tuple(keys[:2] + [""] * (2 - len(keys))), event.start_mark.line + 1, [event.value] * (event.value not in ("", "null", "~"))
+                yield (
+                    tuple(keys[:2] + [""] * (2 - len(keys))),
+                    event.start_mark.line + 1,
+                    [event.value] * (event.value not in ("", "null", "~")),
+                )
                 del keys[-1:]
             if len(open_sequences) + mappings > 8:
-                raise InputError(path, "it is nested too deeply", _LAYOUT, place=f"line {event.start_mark.line + 1}")
+                raise InputError(
+                    path, "it is nested too deeply", _LAYOUT, place=f"line {event.start_mark.line + 1}"
+                )
             if kind in (yaml.SequenceEndEvent, yaml.AliasEvent) and not open_sequences:
                 yield tuple(keys + [""] * (2 - len(keys)) * (not cells)), line, cells
                 cells = []
                 del keys[-1:]
     except yaml.YAMLError as error:
         raise yaml_error(path, error) from None
-
-
-def yaml_error(path: Path, error: yaml.YAMLError) -> InputError:
-    mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or "a character is not allowed"
-    return InputError(path, f"it is not YAML ({problem})", "Correct it", place=f"line {mark.line + 1}" if mark else "")

@@ -6,7 +6,6 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
-import trimesh
 
 from posegauge import limits
 from posegauge.errors import InputError
@@ -17,6 +16,9 @@ from posegauge.model.pose_formats import MILLIMETRES_PER
 STEP_SUFFIXES = (".step", ".stp")
 MESH_SUFFIXES = (".stl", ".ply", ".obj", *STEP_SUFFIXES)
 
+_STL_HEADER = 84
+_STL_FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attributes", "<u2")])
+
 
 def read_mesh(path: str | PathLike[str], unit: str = "mm") -> Mesh:
     """A STEP file states its own unit, so `unit` is for the other formats."""
@@ -25,33 +27,58 @@ def read_mesh(path: str | PathLike[str], unit: str = "mm") -> Mesh:
     if suffix not in MESH_SUFFIXES:
         raise InputError(path, "this kind of file is not a known mesh format", "Export STL, PLY, OBJ or STEP")
     data = read_bytes(path, limits.MESH_BYTES)
-    if suffix in STEP_SUFFIXES:
-        if find_spec("cascadio") is None:
-            raise InputError(path, "STEP needs an optional package", "Install posegauge[step], or export STL")
-        unit = "m"
-    try:
-        # A stream, unlike a path, lets no material or texture reference open another file.
-        scene = trimesh.load_scene(io.BytesIO(data), file_type=suffix[1:], process=False, skip_materials=True)
-        pieces = [(scene.geometry[name], pose) for pose, name in map(scene.graph.get, scene.graph.nodes_geometry)]
-        vertices = [trimesh.transform_points(piece.vertices, pose) for piece, pose in pieces]
-        starts = np.cumsum([0, *map(len, vertices)])
-        faces = [np.reshape(getattr(piece, "faces", ()), (-1, 3)) + start for (piece, _), start in zip(pieces, starts, strict=False)]
-    except Exception as error:  # trimesh's parsers raise whatever a damaged file leads them into.
-        raise InputError(path, f"it cannot be read as {suffix[1:].upper()} ({error})", "Export it again") from None
-    if starts[-1] == 0:
-        raise InputError(path, "it holds no geometry: it is cut short or of another format", "Export it again")
-    return _checked(path, np.vstack(vertices) * MILLIMETRES_PER[unit], np.vstack(faces))
+    if suffix in STEP_SUFFIXES and find_spec("cascadio") is None:
+        raise InputError(path, "STEP needs an optional package", "Install posegauge[step], or export STL")
+    count = int.from_bytes(data[_STL_HEADER - 4 : _STL_HEADER], "little")
+    if suffix == ".stl" and count and len(data) == _STL_HEADER + count * _STL_FACE.itemsize:
+        # Binary STL is a plain array, and importing trimesh takes longer than reading it.
+        vertices = np.frombuffer(data, _STL_FACE, offset=_STL_HEADER)["corners"].reshape(-1, 3)
+        faces = np.arange(3 * count).reshape(-1, 3)
+    else:
+        vertices, faces = _parsed(path, data)
+    mesh = _checked(path, vertices, faces)
+    return Mesh(mesh.vertices * MILLIMETRES_PER["m" if suffix in STEP_SUFFIXES else unit], mesh.faces)
 
 
 def stl_bytes(mesh: Mesh) -> bytes:
-    return trimesh.exchange.stl.export_stl(trimesh.Trimesh(mesh.vertices, mesh.faces, process=False))
+    faces = np.zeros(len(mesh.faces), _STL_FACE)
+    faces["normal"], faces["corners"] = (
+        mesh.area_normals / np.maximum(mesh.areas, 1e-30)[:, None],
+        mesh.triangles,
+    )
+    return bytes(_STL_HEADER - 4) + len(faces).to_bytes(4, "little") + faces.tobytes()
+
+
+def _parsed(path: Path, data: bytes) -> tuple[np.ndarray, np.ndarray]:
+    import trimesh
+
+    kind = path.suffix.lower()[1:]
+    vertices: list[np.ndarray] = []
+    faces = []
+    try:
+        # A stream, unlike a path, lets no material or texture reference open another file.
+        scene = trimesh.load_scene(io.BytesIO(data), file_type=kind, process=False, skip_materials=True)
+        for node in scene.graph.nodes_geometry:
+            pose, name = scene.graph.get(node)
+            piece = scene.geometry[name]
+            faces.append(np.reshape(getattr(piece, "faces", ()), (-1, 3)) + sum(map(len, vertices)))
+            vertices.append(trimesh.transform_points(piece.vertices, pose))
+    except Exception as error:  # trimesh's parsers raise whatever a damaged file leads them into.
+        raise InputError(path, f"it is damaged, or not {kind.upper()} ({error})", "Export it again") from None
+    if sum(map(len, vertices)) == 0:
+        raise InputError(
+            path, "it holds no geometry: it is cut short or of another format", "Export it again"
+        )
+    return np.vstack(vertices), np.vstack(faces)
 
 
 def _checked(path: Path, vertices: np.ndarray, faces: np.ndarray) -> Mesh:
     if max(len(faces), len(vertices) // 3) > limits.MESH_TRIANGLES:
-        raise InputError(path, f"it has more than {limits.MESH_TRIANGLES:,} triangles", "Export it more coarsely")
+        raise InputError(
+            path, f"it has more than {limits.MESH_TRIANGLES:,} triangles", "Export it more coarsely"
+        )
     if not np.abs(vertices).max() < limits.COORDINATE_MM:
-        raise InputError(path, "a vertex is not finite, or over 10 km away", "Check --part-units, or export it again")
+        raise InputError(path, "a vertex is not finite, or absurdly far away", "Export it again")
     if len(faces) and not 0 <= faces.min() <= faces.max() < len(vertices):
         raise InputError(path, "a face refers to a vertex that is not there", "Export it again")
     mesh = Mesh.welded(vertices, faces)

@@ -10,7 +10,6 @@ import polars as pl
 
 from posegauge import limits
 from posegauge.errors import InputError
-from posegauge.wording import some_of
 from posegauge.formats.grids import Grid, read_grid
 from posegauge.formats.headers import Header, is_header, is_unit_row
 from posegauge.formats.numbers import is_number, parse_numbers
@@ -18,6 +17,7 @@ from posegauge.formats.writing import unescaped
 from posegauge.geometry.poses import Floats
 from posegauge.model.pose_formats import POSE_FORMATS, PoseFormat
 from posegauge.model.poses import plain_name
+from posegauge.wording import some_of
 
 _SECONDS_PER = {None: 1.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _LATEST_SECONDS = 1e11
@@ -37,7 +37,9 @@ class Table:
         return len(self.places)
 
     def refuse(self, row: int, column: int, cause: str, remedy: str) -> InputError:
-        return InputError(self.path, cause, remedy, place=f"{self.places[row]}, column `{self.header.cells[column]}`")
+        return InputError(
+            self.path, cause, remedy, place=f"{self.places[row]}, column `{self.header.cells[column]}`"
+        )
 
     def numbers(self, columns: list[int]) -> Floats:
         for column in columns:
@@ -52,7 +54,9 @@ class Table:
             return None
         self._require_single(column)
         if role != "instance" and "" in self.columns[column]:
-            raise self.refuse(self.columns[column].index(""), column, "the cell is empty", f"Give every row its {role}")
+            raise self.refuse(
+                self.columns[column].index(""), column, "the cell is empty", f"Give every row its {role}"
+            )
         return tuple(map(unescaped, self.columns[column]))
 
     def seconds(self) -> Floats | None:
@@ -69,7 +73,9 @@ class Table:
             return dates.dt.epoch("us").to_numpy() / 1e6
         seconds = self.numbers([column])[:, 0] * _SECONDS_PER.get(unit, np.inf)
         if not np.abs(seconds).max() < _LATEST_SECONDS:
-            raise self.refuse(0, column, "these times are not seconds", "Name their unit, as in `time [ms]` or `time [ns]`")
+            raise self.refuse(
+                0, column, "these times are not seconds", "Name their unit, as in `time [ms]` or `time [ns]`"
+            )
         return seconds
 
     def _require_single(self, column: int) -> None:
@@ -82,13 +88,19 @@ class Table:
 def read_table(path: Path, format_name: str | None, format_option: str) -> Table:
     """`format_option` is the command's option for this table's format, for messages."""
     pose_format = POSE_FORMATS[format_name] if format_name else None
-    found = read_grid(path, [is_header] if pose_format is None else [is_header, partial(_is_bare_row, pose_format)])
+    found = read_grid(
+        path, [is_header] if pose_format is None else [is_header, partial(_is_bare_row, pose_format)]
+    )
     if isinstance(found, list):
         raise _unrecognised(path, found, format_name, format_option)
     grid, which = found
-    cells, rows = _under_header(grid) if pose_format is None or which == 0 else _without_header(path, grid, pose_format)
+    cells, rows = (
+        _under_header(grid) if pose_format is None or which == 0 else _without_header(path, grid, pose_format)
+    )
     if len(cells) > limits.TABLE_COLUMNS:
-        raise InputError(path, f"it has more than {limits.TABLE_COLUMNS} columns", "Remove those that are not needed")
+        raise InputError(
+            path, f"it has more than {limits.TABLE_COLUMNS} columns", "Remove those that are not needed"
+        )
     if not rows:
         raise InputError(path, "there are no rows under the header", "Check that the export finished")
     for number, row in rows:
@@ -98,7 +110,9 @@ def read_table(path: Path, format_name: str | None, format_option: str) -> Table
             raise InputError(path, cause, remedy, place=f"{grid.row_word} {number}")
         row += [""] * (len(cells) - len(row))
     columns = list(zip(*(row for _, row in rows), strict=True))
-    return Table(path, Header(cells), columns, [f"{grid.row_word} {number}" for number, _ in rows], which == 0)
+    return Table(
+        path, Header(cells), columns, [f"{grid.row_word} {number}" for number, _ in rows], which == 0
+    )
 
 
 def _under_header(grid: Grid) -> tuple[list[str], list[tuple[int, list[str]]]]:
@@ -112,7 +126,10 @@ def _under_header(grid: Grid) -> tuple[list[str], list[tuple[int, list[str]]]]:
     names = names[1:] if names[0] in ("#", "%") and rows and len(rows[0][1]) < len(names) else names
     if rows and is_unit_row(rows[0][1]):
         units = rows.pop(0)[1]
-        names = [f"{name} [{unit.strip('[]()')}]" if unit.strip("[]()- ") else name for name, unit in zip_longest(names, units, fillvalue="")]
+        names = [
+            f"{name} [{unit.strip('[]()')}]" if unit.strip("[]()- ") else name
+            for name, unit in zip_longest(names, units, fillvalue="")
+        ]
     return names, rows
 
 
@@ -135,19 +152,28 @@ def _is_bare_row(pose_format: PoseFormat, cells: list[str]) -> bool:
     return any(0 <= len(cells) - width <= 2 and all(map(is_number, cells[-width:])) for width in widths)
 
 
-def _without_header(path: Path, grid: Grid, pose_format: PoseFormat) -> tuple[list[str], list[tuple[int, list[str]]]]:
+def _without_header(
+    path: Path, grid: Grid, pose_format: PoseFormat
+) -> tuple[list[str], list[tuple[int, list[str]]]]:
     for number, cells in grid.skipped:
         # Skipping a damaged first row as a title would shift every frame by one.
         if sum(map(is_number, _unwrapped(cells))) >= 4 and not cells[0].startswith("#"):
             remedy = "Correct it, or start it with # if it is a comment"
-            raise InputError(path, "it looks like a pose, but not a whole one", remedy, place=f"{grid.row_word} {number}")
+            raise InputError(
+                path, "it looks like a pose, but not a whole one", remedy, place=f"{grid.row_word} {number}"
+            )
     rows = [(number, _unwrapped(cells)) for number, cells in grid.rows if not cells[0].startswith("#")]
     if rows and len(rows[0][1]) == 4:
         height = 4 if len(rows) % 4 == 0 else 3
-        rows = [(rows[top][0], [cell for _, cells in rows[top : top + height] for cell in cells]) for top in range(0, len(rows), height)]
+        rows = [
+            (rows[top][0], [cell for _, cells in rows[top : top + height] for cell in cells])
+            for top in range(0, len(rows), height)
+        ]
     width = len(rows[0][1]) if rows else 0
     names = next((names for names in _pose_columns(pose_format) if 0 <= width - len(names) <= 2), [])
-    is_timed = pose_format.is_timed or any(is_number(row[0]) and not plain_name(row[0]).isdecimal() for _, row in rows[:100])
+    is_timed = pose_format.is_timed or any(
+        is_number(row[0]) and not plain_name(row[0]).isdecimal() for _, row in rows[:100]
+    )
     return ["time" if is_timed else "frame", "part"][: width - len(names)] + names, rows
 
 
@@ -158,9 +184,15 @@ def _unrecognised(path: Path, widest: list[str], format_name: str | None, format
     header = Header(widest)
     if format_name is not None:
         expected = ", ".join(_pose_columns(POSE_FORMATS[format_name])[0])
-        return InputError(path, f"no row holds a pose in the form `{format_name}`", f"Give rows of {expected}")
+        return InputError(
+            path, f"no row holds a pose in the form `{format_name}`", f"Give rows of {expected}"
+        )
     if sum(map(is_number, _unwrapped(widest))) > len(widest) / 2:
-        return InputError(path, "there is no header, so units and angle order are unknown", f"{clean}, or pass {format_option}")
+        return InputError(
+            path,
+            "there is no header, so units and angle order are unknown",
+            f"{clean}, or pass {format_option}",
+        )
     lacking = [axis for axis in "xyz" if header.role(axis) is None]
     if header.orientation() is None:
         quaternion = [name for name in ("qx", "qy", "qz", "qw") if name not in header.keys]

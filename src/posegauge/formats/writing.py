@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from posegauge.geometry.orientations import XYZW, AngleForm
-from posegauge.geometry.poses import Poses
+from posegauge.geometry.poses import Floats, Poses
 from posegauge.model.pose_formats import MILLIMETRES_PER, POSE_FORMATS, PoseFormat
 from posegauge.model.poses import Estimates, RobotLog
 
@@ -28,32 +28,57 @@ def csv_bytes(columns: Mapping[str, ArrayLike]) -> bytes:
     return pl.DataFrame(series).write_csv(float_precision=9, float_scientific=False).encode()
 
 
-def pose_cells(poses: Poses, format_name: str | None = None) -> dict[str, ArrayLike]:
+def pose_cells(poses: Poses, format_name: str | None = None) -> dict[str, Floats]:
     """The columns of poses in the clean form or a vendor's, with units in their names."""
     form = POSE_FORMATS[format_name] if format_name else _CLEAN
     unit = form.unit or "mm"
     if form.orientation is None:
-        return {f"m{row}{column}" + "_mm" * (row < column == 3): poses[:, row, column] for row in range(4) for column in range(4)}
+        return {
+            f"m{row}{column}" + "_mm" * (row < column == 3): poses[:, row, column]
+            for row in range(4)
+            for column in range(4)
+        }
     numbers, suffix = form.orientation.from_rotations(poses), ""
     if isinstance(form.orientation, AngleForm):
         numbers, suffix = np.degrees(numbers) if form.angle_unit == "deg" else numbers, f"_{form.angle_unit}"
-    position = {f"{axis}_{unit}": poses[:, index, 3] / MILLIMETRES_PER[unit] for index, axis in enumerate("xyz")}
+    position = {
+        f"{axis}_{unit}": poses[:, index, 3] / MILLIMETRES_PER[unit] for index, axis in enumerate("xyz")
+    }
     return {**position, **{name + suffix: numbers[:, index] for index, name in enumerate(form.columns)}}
 
 
 def estimates_csv(table: Estimates, more: Mapping[str, ArrayLike] | None = None) -> bytes:
     names = {"frame": table.frames, "time": table.times, "part": table.parts, "instance": table.instances}
-    cells = {**names, **pose_cells(table.camera_from_part), "score": table.scores, **table.columns, **(more or {})}
+    cells = {
+        **names,
+        **pose_cells(table.camera_from_part),
+        "score": table.scores,
+        **table.columns,
+        **(more or {}),
+    }
     return csv_bytes({name: column for name, column in cells.items() if column is not None})
 
 
 def robot_csv(log: RobotLog, format_name: str | None = None) -> bytes:
-    cells = {"frame": log.frames, "time": log.times, **pose_cells(log.base_from_gripper, format_name), **log.columns}
+    cells = {
+        "frame": log.frames,
+        "time": log.times,
+        **pose_cells(log.base_from_gripper, format_name),
+        **log.columns,
+    }
     return csv_bytes({name: column for name, column in cells.items() if column is not None})
 
 
 def hand_eye_csv(mount_from_camera: Poses) -> bytes:
     return csv_bytes(pose_cells(mount_from_camera[None]))
+
+
+def tum_text(poses: Poses) -> bytes:
+    """Separated by spaces, as TUM's tools expect. Times count the poses."""
+    rows = np.column_stack([np.arange(len(poses)), *pose_cells(poses, "tum").values()])
+    return "\n".join(
+        ["# time x y z qx qy qz qw", *(" ".join(f"{cell:.9f}" for cell in row) for row in rows), ""]
+    ).encode()
 
 
 def unescaped(cell: str) -> str:

@@ -8,7 +8,7 @@ from posegauge.geometry.mesh import Mesh
 from posegauge.geometry.poses import Floats, Poses, invert, length, transform
 from posegauge.geometry.symmetry import Symmetry
 
-_PRECISION_MM = 1e-6
+_PRECISION_MM = 1e-5
 # Only a distance that barely depends on the angle needs this many, and then any angle is as good.
 _MOST_EXCHANGES = 32
 _CANDIDATES_AT_ONCE = 2**15
@@ -103,7 +103,9 @@ def _over_axis(
         wave = _waves(relative[rows], vertices, symmetry)[:, None]
         new_stops = _trough_and_crossings(wave, waves)
         waves = np.concatenate([waves, wave], axis=1)
-        heights = np.hstack([np.maximum(heights, (stops @ wave.mT)[..., 0]), (waves @ new_stops.mT).max(axis=1)])
+        heights = np.hstack(
+            [np.maximum(heights, (stops @ wave.mT)[..., 0]), (waves @ new_stops.mT).max(axis=1)]
+        )
         stops = np.concatenate([stops, new_stops], axis=1)
 
         is_open = distances[rows] > np.sqrt(np.maximum(heights.min(axis=1), 0)) + _PRECISION_MM

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from posegauge.geometry.poses import Floats, Indices, Poses, length, transform
 from posegauge.geometry.vertices import VertexCloud
@@ -21,17 +21,17 @@ class Mesh:
     @classmethod
     def welded(cls, vertices: ArrayLike, faces: ArrayLike = ()) -> Self:
         """Merge repeated vertices, so that ADD does not depend on whether the file shares them."""
-        vertices = np.asarray(vertices, dtype=float) + 0.0  # The sum turns -0.0 into 0.0.
-        bits = vertices.view(np.uint64)
+        given = np.asarray(vertices)
+        columns = np.array(given.T, dtype=np.float32 if given.dtype == np.float32 else float, order="C")
+        columns += 0  # Turns -0.0 into 0.0.
+        x, y, z = bits = columns.view(f"u{columns.itemsize}")
         # Sorting one hash is several times faster than sorting rows.
-        keys = (bits ^ (bits >> np.uint64(29))) @ _HASH_FACTORS
-        order = np.argsort(keys)
-        ordered = vertices.take(order, axis=0)
-        differs = ordered[1:] != ordered[:-1]
-        is_new = np.append(True, differs[:, 0] | differs[:, 1] | differs[:, 2])
+        order = np.argsort(_mixed(_mixed(_mixed(x.astype(np.uint64)) + y) + z))
+        is_new = np.append(True, np.diff(bits.take(order, axis=1)).any(axis=0))
         renumbered = np.empty(len(order), dtype=np.intp)
         renumbered[order] = np.cumsum(is_new) - 1
-        return cls(ordered[is_new], renumbered[np.asarray(faces, dtype=np.intp).reshape(-1, 3)])
+        kept = np.ascontiguousarray(columns.take(order[is_new], axis=1).T, dtype=float)
+        return cls(kept, renumbered[np.asarray(faces, dtype=np.intp).reshape(-1, 3)])
 
     def moved(self, pose: Poses) -> "Mesh":
         return Mesh(transform(pose, self.vertices), self.faces)
@@ -72,4 +72,5 @@ class Mesh:
         return length(self.area_normals)
 
 
-_HASH_FACTORS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], dtype=np.uint64)
+def _mixed(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    return (keys ^ (keys >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)

@@ -21,7 +21,9 @@ def poses_in_volume(shares: Floats, size_mm: Floats, tilt: float, yaw: float = n
     azimuth = 2 * np.pi * shares[:, 4]
     lean = np.column_stack([np.cos(azimuth), np.sin(azimuth), 0 * azimuth]) * tilt * np.sqrt(shares[:, 5:])
     spin = np.outer((2 * shares[:, 3] - 1) * yaw, [0, 0, 1])
-    return make_poses(rotation_from_vector(lean) @ rotation_from_vector(spin), (shares[:, :3] - 0.5) * size_mm)
+    return make_poses(
+        rotation_from_vector(lean) @ rotation_from_vector(spin), (shares[:, :3] - 0.5) * size_mm
+    )
 
 
 def revealed_shares(camera_from_carrier: Poses) -> Floats:

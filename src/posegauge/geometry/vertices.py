@@ -1,18 +1,18 @@
 """The largest and the mean displacement of a mesh's vertices, for many pose pairs at once.
 
 The squared displacement |A v + t|^2 is linear in the ten monomials of v, so one matrix product gives it
-for every pair and vertex. Vertices are kept in compact blocks, and a block is skipped when its bounding
-sphere cannot hold the farthest one. The maximum stays exact and needs no convex hull.
+for every pair and vertex. Vertices are kept in compact blocks, and a block is skipped when its oriented
+bounding box cannot hold the farthest one. The maximum stays exact and needs no convex hull.
 """
 
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from posegauge.geometry.poses import Floats, Indices, length, spread_directions, transform
+from posegauge.geometry.poses import Floats, length, spread_directions, transform
 
-_BLOCK = 256
-_PAIRS_AT_ONCE = 2048
+_MOST_IN_BLOCK = 256
 _CACHED_VALUES = 2**16
 _ROWS, _COLUMNS = np.triu_indices(4)
 
@@ -21,97 +21,126 @@ class VertexCloud:
     """Vertices prepared for distance queries. A `gap` is the difference of two poses, (n, 4, 4)."""
 
     def __init__(self, vertices: Floats) -> None:
-        self._origin = vertices.mean(axis=0)
-        self.vertices = vertices[_z_order(vertices)]
-        self._local = self.vertices - self._origin
-        self._monomials = _monomials(self._local)
-        self._starts = np.arange(0, len(vertices), _BLOCK)
-        low, high = (bound.reduceat(self._local, self._starts) for bound in (np.minimum, np.maximum))
-        self._centres = (low + high) / 2
-        reach = length(self._local - self._centres[np.arange(len(vertices)) // _BLOCK])
-        self._radii = np.maximum.reduceat(reach, self._starts)
-        self._centre_monomials = _monomials(self._centres)
-        thinned = np.arange(0, len(vertices), max(1, len(vertices) // 8192))
-        self._outer = np.unique(thinned[(spread_directions(96) @ self._local[thinned].T).argmax(axis=1)])
+        self._origin = np.ones(len(vertices)) @ vertices / len(vertices)
+        self._local = vertices - self._origin
+        thinned = self._local[:: max(1, len(vertices) // 4096)]
+        self._outer = thinned[np.unique((spread_directions(64) @ thinned.T).argmax(axis=1))]
 
     @property
     def outer_vertices(self) -> Floats:
         """A few vertices on the outside, which bound the largest displacement from below."""
-        return self.vertices[self._outer]
+        return self._outer + self._origin
 
     def farthest(self, gaps: Floats) -> tuple[Floats, Floats]:
         """The largest displacement for each gap, and the vertex that has it."""
-        index = np.empty(len(gaps), dtype=np.intp)
-        for start in range(0, len(gaps), _PAIRS_AT_ONCE):
-            index[start : start + _PAIRS_AT_ONCE] = self._farthest_index(gaps[start : start + _PAIRS_AT_ONCE])
-        vertices = self.vertices[index]
+        vertices = np.empty((len(gaps), 3))
+        for start in range(0, len(gaps), 2048):
+            vertices[start : start + 2048] = self._blocks.farthest(
+                self._quadratic_forms(gaps[start : start + 2048])
+            )
+        vertices += self._origin
         return length(transform(gaps, vertices)), vertices
-
-    def _farthest_index(self, gaps: Floats) -> Indices:
-        forms = self._quadratic_forms(gaps)
-        squared = forms @ self._monomials[:, self._outer]
-        index, largest = self._outer[squared.argmax(axis=1)], squared.max(axis=1)
-        # A difference of rotations has two equal singular values and a zero one.
-        stretch = np.sqrt(np.square(gaps[:, :3, :3]).sum(axis=(1, 2)) / 2)
-        at_centres = np.sqrt(np.abs(self._centre_monomials.T @ forms.T))
-        promising = np.square(at_centres + self._radii[:, None] * stretch) > largest
-        for block in np.flatnonzero(promising.any(axis=1)):
-            start, rows = self._starts[block], promising[block].nonzero()[0]
-            squared = forms[rows] @ self._monomials[:, start : start + _BLOCK]
-            best = squared.argmax(axis=1)
-            values = squared[np.arange(len(rows)), best]
-            better = values > largest[rows]
-            rows = rows[better]
-            index[rows], largest[rows] = start + best[better], values[better]
-        return index
 
     def mean(self, gaps: Floats) -> Floats:
         """The mean displacement for each gap, to single precision."""
         forms = self._quadratic_forms(gaps).astype(np.float32)
-        monomials = self._monomials.astype(np.float32)
-        width = min(len(self.vertices), 1024)
+        width = min(len(self._local), 1024)
         height = _CACHED_VALUES // width
         ones = np.ones(width, dtype=np.float32)
         totals = np.zeros(len(gaps))
-        for left in range(0, len(self.vertices), width):
-            columns = np.ascontiguousarray(monomials[:, left : left + width])
+        for left in range(0, len(self._local), width):
+            columns = _monomials(self._local[left : left + width].astype(np.float32))
             for top in range(0, len(gaps), height):
                 tile = forms[top : top + height] @ columns
-                totals[top : top + height] += np.sqrt(np.abs(tile, out=tile), out=tile) @ ones[: tile.shape[1]]
-        return totals / len(self.vertices)
+                totals[top : top + height] += (
+                    np.sqrt(np.abs(tile, out=tile), out=tile) @ ones[: tile.shape[1]]
+                )
+        return totals / len(self._local)
 
     @cached_property
     def diameter(self) -> float:
         """The largest distance between two vertices."""
-        outer = self._local[self._outer]
-        largest = float(length(outer[:, None] - outer).max())
-        for block, start in enumerate(self._starts):
-            bounds = length(self._centres[block:] - self._centres[block]) + self._radii[block:]
-            others = self._starts[block:][bounds + self._radii[block] > largest]
-            if len(others) == 0:
-                continue
-            near = self._local[start : start + _BLOCK]
-            far = np.concatenate([self._local[other : other + _BLOCK] for other in others])
-            far = far[length(far - self._centres[block]) + self._radii[block] > largest]
-            if len(far):
-                squared = (near @ (-2 * far.T) + length(far) ** 2).max(axis=1) + length(near) ** 2
-                largest = max(largest, float(np.sqrt(squared.max())))
+        spans = length(self._outer[:, None] - self._outer)
+        middle = self._outer[list(np.unravel_index(spans.argmax(), spans.shape))].mean(axis=0)
+        reaches = length(self._local - middle)
+        ends = self._local[reaches + reaches.max() >= spans.max() * (1 - 1e-9)]
+        blocks, largest = _Blocks(ends), 0.0
+        for start in range(0, len(ends), 2048):
+            some = ends[start : start + 2048]
+            gaps = np.concatenate([np.broadcast_to(np.eye(3), (len(some), 3, 3)), -some[..., None]], axis=2)
+            largest = max(largest, float(length(blocks.farthest(_forms(gaps)) - some).max()))
         return largest
+
+    @cached_property
+    def _blocks(self) -> "_Blocks":
+        return _Blocks(self._local)
 
     def _quadratic_forms(self, gaps: Floats) -> Floats:
         local = gaps[:, :3].copy()
         local[:, :, 3] = transform(gaps, self._origin)
-        return (local.mT @ local)[:, _ROWS, _COLUMNS] * np.where(_ROWS == _COLUMNS, 1, 2)
+        return _forms(local)
+
+
+class _Blocks:
+    def __init__(self, points: Floats) -> None:
+        # A balanced tree's leaves are equal runs of its order, to within one point.
+        count = 2 ** max(0, int(np.ceil(np.log2(len(points) / _MOST_IN_BLOCK))))
+        order = KDTree(points, leafsize=-(-len(points) // count), compact_nodes=False).indices
+        starts = np.arange(count) * len(points) // count
+        self._points = points[order.take(starts[:, None] + np.arange(-(-len(points) // count)), mode="clip")]
+        self._monomials = np.ascontiguousarray(_monomials(self._points))
+
+        offsets = self._points - self._points[:, :1]
+        offsets -= np.ones((1, offsets.shape[1])) @ offsets / offsets.shape[1]
+        axes = np.linalg.eigh(offsets.mT @ offsets)[1].mT
+        along = axes @ self._points.mT
+        low, high = along.min(axis=2), along.max(axis=2)
+        centres, halves = np.vecmat((low + high) / 2, axes), axes * ((high - low) / 2)[..., None]
+        # At centre + u the form is its value there, plus its slope times u, plus at most its curvature.
+        ahead, behind = (_monomials(centres[:, None] + sign * halves).transpose(2, 1, 0) for sign in (1, -1))
+        self._slopes = np.ascontiguousarray((ahead - behind) / 2)
+        self._at_centres = _monomials(centres)
+        self._squared_radii = np.square(halves).sum(axis=(1, 2))
+
+    def farthest(self, forms: Floats) -> Floats:
+        """The point at which each quadratic form is largest."""
+        if len(self._points) == 1:
+            return self._points[0, (forms @ self._monomials[0]).argmax(axis=1)]
+        curvatures = _largest_curvatures(forms)
+        bounds = forms @ self._at_centres + np.outer(curvatures, self._squared_radii)
+        for slopes in self._slopes:
+            bounds += np.abs(forms @ slopes)
+        rows, first = np.arange(len(forms)), bounds.argmax(axis=1)
+        values = np.vecmat(forms, self._monomials[first])
+        largest, points = values.max(axis=1), self._points[first, values.argmax(axis=1)]
+        bounds[rows, first] = -np.inf
+        blocks, rows = np.nonzero(largest < bounds.T)
+        if len(rows) == 0:
+            return points
+        values, chosen = np.empty((len(rows), self._points.shape[1])), forms[rows]
+        edges = np.searchsorted(blocks, np.arange(len(self._points) + 1)).tolist()
+        for monomials, start, stop in zip(self._monomials, edges, edges[1:], strict=False):
+            if stop > start:
+                np.dot(chosen[start:stop], monomials, out=values[start:stop])
+        best = values.argmax(axis=1)
+        peaks = values[np.arange(len(rows)), best]
+        np.maximum.at(largest, rows, peaks)
+        wins = peaks == largest[rows]
+        points[rows[wins]] = self._points[blocks[wins], best[wins]]
+        return points
+
+
+def _largest_curvatures(forms: Floats) -> Floats:
+    """A bound on the largest eigenvalue. A difference of rotations has two equal ones and a zero."""
+    return forms[:, (_ROWS == _COLUMNS) & (_ROWS < 3)].sum(axis=1) / 2
+
+
+def _forms(affine: Floats) -> Floats:
+    """The coefficients of |affine @ (v, 1)|^2."""
+    return (affine.mT @ affine)[:, _ROWS, _COLUMNS] * np.where(_ROWS == _COLUMNS, 1, 2)
 
 
 def _monomials(points: Floats) -> Floats:
-    homogeneous = np.vstack([points.T, np.ones(len(points))])
-    return homogeneous[_ROWS] * homogeneous[_COLUMNS]
-
-
-def _z_order(points: Floats) -> Indices:
-    """An order in which runs of points are close together."""
-    shifted = points - points.min(axis=0)
-    cells = (shifted * (255 / max(shifted.max(), 1e-12))).astype(np.intp)
-    spaced = sum(((np.arange(256) >> bit) & 1) << (3 * bit) for bit in range(8))
-    return np.argsort(np.take(spaced, cells) @ np.array([1, 2, 4]), kind="stable")
+    """(..., 10, n) for (..., n, 3) points."""
+    homogeneous = np.concatenate([points.mT, np.ones_like(points.mT[..., :1, :])], axis=-2)
+    return homogeneous[..., _ROWS, :] * homogeneous[..., _COLUMNS, :]

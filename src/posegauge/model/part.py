@@ -26,6 +26,8 @@ class Part:
     near_symmetries: tuple[NearSymmetry, ...] = ()
     source: str = ""
     unit: str | None = None
+    is_probe: bool = False
+    """The mesh only stands in for a calibration target, so its size says nothing about units."""
 
     @classmethod
     def from_mesh(cls, name: str, mesh: Mesh, tolerance_mm: float = 1.0) -> Self:

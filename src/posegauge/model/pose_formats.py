@@ -58,6 +58,8 @@ class Provenance:
     angle_unit: str = "deg"
     is_inverted: bool = False
     is_default_unit: bool = False
+    is_measured: bool = False
+    """The poses come from our own measurement, not from a file, so they have no other reading."""
 
     def describe(self) -> str:
         form = self.orientation.description if self.orientation else "a matrix"

@@ -76,8 +76,15 @@ class FramePairs:
                 mismatch[..., rows] = np.abs(angles - turned[..., rows, None]).min(axis=-1)
         return np.minimum.reduceat(mismatch, self._starts, axis=-1)
 
-    def find_hand_eye(self, sightings: Sightings, mount_from_carrier: Poses, guess: Poses | None = None) -> Poses:
-        """The `camera_from_mount` that best explains the sightings."""
+    def find_hand_eye(
+        self,
+        sightings: Sightings,
+        mount_from_carrier: Poses,
+        guess: Poses | None = None,
+        *,
+        is_quick: bool = False,
+    ) -> Poses:
+        """The `camera_from_mount` that best explains the sightings. A quick search gives up on hopeless data."""
         before, after = sightings[self.before], sightings[self.after]
         motions = mount_from_carrier[after.frame] @ invert(mount_from_carrier[before.frame])
         hypotheses = self._from_motions(before, after, motions)
@@ -85,12 +92,18 @@ class FramePairs:
             hypotheses = np.concatenate([guess[None], hypotheses])
         distances = self._distances(before, after, motions, hypotheses)
         working_range = np.median(length(sightings.centres))
-        if np.quantile(distances, 0.25, axis=1).min() > 0.02 * working_range:
+        misfit = np.quantile(distances, 0.25, axis=1).min() / working_range
+        has_axes = any(len(shape.symmetry.axes) for shape, _ in sightings.each_shape())
+        if misfit > 0.02 and (not is_quick or (has_axes and len(self.after) < 4 * len(self))):
             more = _from_centroid_tracks(sightings, mount_from_carrier)
             hypotheses = np.concatenate([hypotheses, more])
             distances = np.vstack([distances, self._distances(before, after, motions, more)])
-        best = hypotheses[np.log(distances + 2e-3 * working_range + 1e-9).sum(axis=1).argmin()]
-        return self._polished(sightings, mount_from_carrier, self._polished(sightings, mount_from_carrier, best))
+        best = np.log(distances + 2e-3 * working_range + 1e-9).sum(axis=1).argmin()
+        found = hypotheses[best]
+        if not is_quick or np.quantile(distances[best], 0.25) < 0.05 * working_range:
+            for _ in range(2):
+                found = self._polished(sightings, mount_from_carrier, found)
+        return found
 
     def _match(self, sightings: Sightings, camera_from_carrier: Poses) -> tuple[Indices, Floats, Poses]:
         probes, after = sightings[self.before[self._starts]], sightings[self.after]
@@ -100,9 +113,11 @@ class FramePairs:
         return best, distances[best], moved @ probes.poses
 
     def _distances(self, before: Sightings, after: Sightings, motions: Poses, hypotheses: Poses) -> Floats:
-        in_mount = transform(invert(hypotheses)[:, None], before.centres[self._starts])
-        predicted = transform(hypotheses[:, None], transform(motions[self._starts], in_mount))
-        return np.minimum.reduceat(length(predicted[:, self._probe] - after.centres), self._starts, axis=1)
+        """(hypotheses, probes). Coordinates lie along the middle axis, so that each step is one matrix product."""
+        points = np.append(before.centres[self._starts], np.ones((len(self), 1)), axis=1)
+        moved = motions[self._starts] @ (invert(hypotheses) @ points.T).T
+        gaps = (hypotheses[:, :3] @ np.ascontiguousarray(moved.T)).take(self._probe, axis=2) - after.centres.T
+        return np.sqrt(np.minimum.reduceat(np.einsum("hin,hin->hn", gaps, gaps), self._starts, axis=1))
 
     def _from_motions(self, before: Sightings, after: Sightings, motions: Poses) -> Poses:
         robot_turns = vector_from_rotation(motions)
@@ -170,7 +185,9 @@ def _from_centroid_tracks(sightings: Sightings, mount_from_carrier: Poses) -> Po
     for trial in range(_TRACK_TRIALS):
         seen = sightings[kinds[trial % len(kinds)]]
         frames, index, counts = np.unique(seen.frame, return_inverse=True, return_counts=True)
-        centroids = np.column_stack([np.bincount(index, column) for column in seen.centres.T]) / counts[:, None]
+        centroids = (
+            np.column_stack([np.bincount(index, column) for column in seen.centres.T]) / counts[:, None]
+        )
         usual = np.bincount(counts).argmax() if trial % 2 else counts.max()
         picks = np.argsort(np.abs(counts - usual) + random.random(len(counts)))[:_TRACK_FRAMES]
         middle = mount_from_carrier[frames[picks]]

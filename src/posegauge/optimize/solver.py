@@ -110,7 +110,9 @@ class NormalEquations:
     @cached_property
     def _covariances(self) -> tuple[Floats, Floats, Floats]:
         (size, other_size), count = self._sizes, self._kept.count
-        cross = -(self._response.reshape(-1, count * size) @ self._inverse_reduced).reshape(self._response.shape)
+        cross = -(self._response.reshape(-1, count * size) @ self._inverse_reduced).reshape(
+            self._response.shape
+        )
         each = np.arange(count)
         return (
             self._inverse_reduced.reshape(count, size, count, size)[each, :, each],

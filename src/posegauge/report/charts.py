@@ -6,10 +6,9 @@ import numpy as np
 import polars as pl
 from markupsafe import Markup
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from posegauge.model.result import Result, Status
-from posegauge.report.drawing import ACCENT, BLUE, MUTED, dots, drawing, inline_svg, short
+from posegauge.report.drawing import ACCENT, BLUE, MUTED, dots, drawing, inline_svg, name_ticks
 
 _IS_CORRECT = pl.col("status") == Status.CORRECT.value
 _IS_FAILED = pl.col("status").is_in([Status.WRONG.value, Status.MISSED.value])
@@ -20,7 +19,9 @@ def evaluation_charts(result: Result) -> dict[str, Markup]:
     charts = {"recall": _recall_chart(result.summary)}
     correct = result.errors.filter(_IS_CORRECT)
     if correct.height:
-        column, label = ("mvd_mm", "MVD") if correct["mvd_mm"].count() else ("translation_mm", "Translation error")
+        column, label = (
+            ("mvd_mm", "MVD") if correct["mvd_mm"].count() else ("translation_mm", "Translation error")
+        )
         charts["axes"] = _axis_chart(correct)
         charts["volume"] = _volume_chart(result.errors, column, label)
         charts["time"] = _time_chart(result.errors, column, label, result.summary["verdict"]["tolerance_mm"])
@@ -30,7 +31,14 @@ def evaluation_charts(result: Result) -> dict[str, Markup]:
 def mark_requirement(axes: Axes, verdict: dict[str, Any]) -> None:
     tolerance, recall = verdict["tolerance_mm"], 100 * verdict["required_recall"]
     axes.plot([tolerance, tolerance, 0], [0, recall, recall], color=MUTED, linestyle=":", linewidth=1)
-    axes.plot(tolerance, recall, "D", color="black", markersize=5, label=f"Required: {recall:g} % within {tolerance:g} mm")
+    axes.plot(
+        tolerance,
+        recall,
+        "D",
+        color="black",
+        markersize=5,
+        label=f"Required: {recall:g} % within {tolerance:g} mm",
+    )
     axes.set(xlabel="Tolerance (mm)", ylabel="Within tolerance (%)", xlim=(0, None), ylim=(0, 103))
 
 
@@ -48,7 +56,10 @@ def _recall_chart(summary: dict[str, Any]) -> Markup:
 
 def _axis_chart(correct: pl.DataFrame) -> Markup:
     with drawing(8.6, 2.2) as figure:
-        panels = (("error_{}_mm", "Shift along the camera's axis (mm)"), ("error_r{}_deg", "Turn about it (degrees)"))
+        panels = (
+            ("error_{}_mm", "Shift along the camera's axis (mm)"),
+            ("error_r{}_deg", "Turn about it (degrees)"),
+        )
         for axes, (column, label) in zip(figure.subplots(1, 2), panels, strict=True):
             samples = [correct[column.format(axis)].drop_nulls().to_numpy() for axis in "xyz"]
             axes.boxplot(
@@ -73,7 +84,12 @@ def _volume_chart(errors: pl.DataFrame, column: str, label: str) -> Markup:
     with drawing(8.6, 3.4) as figure:
         panels = figure.subplots(1, 2)
         for axes, other, title in zip(panels, "yz", ("As the camera sees it", "From the side"), strict=True):
-            colours: dict[str, Any] = {"c": values, "cmap": "viridis_r", "vmin": 0, "vmax": max(np.quantile(values, 0.99), 1e-3)}
+            colours: dict[str, Any] = {
+                "c": values,
+                "cmap": "viridis_r",
+                "vmin": 0,
+                "vmax": max(np.quantile(values, 0.99), 1e-3),
+            }
             points = axes.scatter(correct["x_mm"], correct[f"{other}_mm"], **colours, **dots(correct.height))
             if failed.height:
                 crosses = dots(errors.height) | {"linewidths": 1, "s": 18, "marker": "x", "color": ACCENT}
@@ -94,12 +110,24 @@ def _time_chart(errors: pl.DataFrame, column: str, label: str, tolerance_mm: flo
         top.scatter(correct["frame_index"], correct[column], color=BLUE, alpha=0.6, **dots(correct.height))
         top.axhline(tolerance_mm, color=MUTED, linestyle=":", linewidth=1)
         ceiling = 1.12 * max(tolerance_mm, correct[column].to_numpy().max())
-        top.scatter(failed, np.full(len(failed), ceiling), **dots(len(failed)) | {"linewidths": 1}, marker="x", color=ACCENT)
+        top.scatter(
+            failed,
+            np.full(len(failed), ceiling),
+            **dots(len(failed)) | {"linewidths": 1},
+            marker="x",
+            color=ACCENT,
+        )
         top.set(ylabel=f"{label} (mm)", ylim=(0, 1.06 * ceiling))
         for axis, colour in zip("xyz", (BLUE, "#2e7d4f", ACCENT), strict=True):
-            bottom.plot(means["frame_index"], means[f"error_{axis}_mm"], color=colour, linewidth=1, label=axis, rasterized=means.height > 2000)
-        bottom.xaxis.set_major_locator(MaxNLocator(8, integer=True))
-        bottom.xaxis.set_major_formatter(lambda index, _: short(names.get(round(index), ""))[-12:])
+            bottom.plot(
+                means["frame_index"],
+                means[f"error_{axis}_mm"],
+                color=colour,
+                linewidth=1,
+                label=axis,
+                rasterized=means.height > 2000,
+            )
+        name_ticks(bottom, names)
         bottom.set(xlabel="Frame", ylabel="Mean shift (mm)")
         bottom.legend(ncols=3, loc="lower right", bbox_to_anchor=(1, 0.95))
         return inline_svg(figure, "Error in each frame")

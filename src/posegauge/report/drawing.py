@@ -9,7 +9,9 @@ from typing import Any
 
 import matplotlib
 from markupsafe import Markup, escape
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 INK, MUTED, BLUE, ACCENT = "#1c2530", "#66717e", "#1f62a8", "#c2410c"
 SERIES = (BLUE, ACCENT, "#2e7d4f", "#7b4ba3", "#a07800", "#0f8794", "#b03a6e", MUTED)
@@ -55,6 +57,12 @@ def inline_svg(figure: Figure, description: str) -> Markup:
 def dots(count: int) -> dict[str, Any]:
     """Marker settings that keep a long run's chart legible and small."""
     return {"s": 16 if count < 200 else 5, "linewidths": 0, "rasterized": count > _MOST_VECTOR_POINTS}
+
+
+def name_ticks(axes: Axes, names: dict[int, str]) -> None:
+    """Label a few positions along x with the ends of their frames' names."""
+    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
+    axes.xaxis.set_major_formatter(lambda index, _: short(names.get(round(index), "")[-12:]))
 
 
 def short(name: str) -> str:

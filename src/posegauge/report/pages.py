@@ -56,5 +56,5 @@ def _signed(value: float | None) -> str:
 
 
 def _share(value: float | None) -> str:
-    """Rounded down, so that 99.96 % never reads as 100 %."""
-    return _NOTHING if value is None else f"{math.floor(1000 * value + 1e-9) / 10:.1f}"
+    """99.96 % never reads as 100 %."""
+    return _NOTHING if value is None else f"{100 * (value if value > 1 - 1e-9 else min(value, 0.999)):.1f}"

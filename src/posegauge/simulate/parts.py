@@ -29,12 +29,22 @@ def clamp(size: float = 80) -> Part:
 def nut(size: float = 50) -> Part:
     """A hexagonal ring: twelve rotations."""
     profile = [(0.25, -0.2), (0.5, -0.2), (0.5, 0.2), (0.25, 0.2), (0.25, -0.2)]
-    return Part("nut", _revolved(profile, size, 6), Symmetry.generated([Symmetry.cyclic(6).branches[1], _FLIP]))
+    return Part(
+        "nut", _revolved(profile, size, 6), Symmetry.generated([Symmetry.cyclic(6).branches[1], _FLIP])
+    )
 
 
 def bushing(size: float = 60) -> Part:
     """A flanged sleeve: a continuous axis."""
-    profile = [(0.18, -0.35), (0.5, -0.35), (0.5, -0.2), (0.3, -0.2), (0.3, 0.35), (0.18, 0.35), (0.18, -0.35)]
+    profile = [
+        (0.18, -0.35),
+        (0.5, -0.35),
+        (0.5, -0.2),
+        (0.3, -0.2),
+        (0.3, 0.35),
+        (0.18, 0.35),
+        (0.18, -0.35),
+    ]
     return Part("bushing", _revolved(profile, size), Symmetry.generated(axes=_Z_AXIS))
 
 

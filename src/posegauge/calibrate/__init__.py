@@ -1,0 +1,1 @@
+"""Cameras and the hand-eye transform, from pose pairs or photographs of a board."""

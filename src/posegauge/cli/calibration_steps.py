@@ -1,0 +1,222 @@
+"""The steps of `calibrate`: photographs to board poses, and poses to a hand-eye transform."""
+
+import json
+from argparse import Namespace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from posegauge import progress
+from posegauge.calibrate.boards import Board
+from posegauge.calibrate.cameras import Views, calibrate_cameras
+from posegauge.calibrate.hand_eye import PROBE, calibrate_hand_eye
+from posegauge.cli.inputs import hashes_of, options_of, read_sheets, recorded_options
+from posegauge.errors import InputError
+from posegauge.evaluate.finding import Finding
+from posegauge.evaluate.findings import find_in_consistency
+from posegauge.evaluate.preparation import prepare
+from posegauge.evaluate.readings import provenances
+from posegauge.evaluate.robot import measure_with_robot
+from posegauge.evaluate.run import frames_of
+from posegauge.formats.files import sha256
+from posegauge.formats.folders import new_summary
+from posegauge.formats.images import images_by_frame, read_grey
+from posegauge.formats.intrinsics import read_intrinsics
+from posegauge.formats.meshes import stl_bytes
+from posegauge.formats.writing import estimates_csv, hand_eye_csv
+from posegauge.geometry.poses import Poses
+from posegauge.geometry.symmetry import Symmetry
+from posegauge.model.part import Part
+from posegauge.model.pose_formats import Provenance
+from posegauge.model.poses import Estimates, RobotLog, index_of
+from posegauge.wording import some_of
+
+
+@dataclass
+class _Target:
+    """The target's poses, and what finding them left behind."""
+
+    poses: Estimates
+    symmetry: Symmetry = field(default_factory=Symmetry)
+    shared_errors: list[Poses] = field(default_factory=list)
+    cameras: dict[str, Any] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    hashes: dict[str, str] = field(default_factory=dict)
+
+
+def calibrate_files(arguments: Namespace) -> tuple[dict[str, Any], dict[str, bytes]]:
+    has_photographs = arguments.sources[0].is_dir()
+    if has_photographs != (arguments.board is not None):
+        raise InputError(
+            arguments.sources[0],
+            "photographs and a board go together",
+            "Give a folder of images with --board, or a table of poses without it",
+        )
+    if not has_photographs and (
+        arguments.robot is None or len(arguments.sources) > 1 or arguments.intrinsics
+    ):
+        raise InputError(
+            "command line",
+            "pose pairs are one table of target poses and one robot log",
+            "Pass the table and --robot LOG",
+        )
+    paths = {"estimates": None if has_photographs else arguments.sources[0], "robot": arguments.robot}
+    sheets = read_sheets(paths, arguments, "target")
+    robot = sheets.get("robot")
+    target = _from_photographs(arguments, robot) if has_photographs else _Target(sheets["estimates"])
+    options = {
+        "camera_on_robot": arguments.camera_on_robot,
+        "board": arguments.board,
+        "intrinsics": arguments.intrinsics,
+    }
+    summary = new_summary(
+        "calibrate",
+        options=options | recorded_options(arguments),
+        inputs=hashes_of(list(filter(None, paths.values()))) | target.hashes,
+        transform="gripper_from_camera" if arguments.camera_on_robot else "base_from_camera",
+        cameras=target.cameras,
+        hand_eye=None,
+    )
+    files = {}
+    if robot is not None:
+        summary |= _hand_eye(arguments, target, robot)
+        files["hand_eye.csv"] = hand_eye_csv(np.array(summary["hand_eye"]["matrix"]))
+    if has_photographs:
+        files["cameras.json"] = json.dumps(target.cameras, indent=1).encode()
+        files["estimates.csv"] = estimates_csv(target.poses)
+    name = "board" if has_photographs else "target"
+    files[f"parts/{name}.stl"] = stl_bytes(PROBE)
+    files[f"parts/{name}_symm.json"] = json.dumps(
+        {"z": {"mod": 360 / len(target.symmetry.branches)}}
+    ).encode()
+    return summary | {"findings": [finding.as_data() for finding in target.findings]}, files
+
+
+def _hand_eye(arguments: Namespace, target: _Target, robot: RobotLog) -> dict[str, Any]:
+    poses = target.poses
+    if len(set(frames_of(poses))) < len(poses) or len(set(poses.parts)) > 1:
+        remedy = "Keep one, or run `posegauge evaluate` without --hand-eye, which fits one to many parts"
+        raise InputError(poses.source, "it has several targets, or several poses in a frame", remedy)
+    probe = Part(poses.parts[0], PROBE, target.symmetry, is_probe=True)
+    run, findings = prepare(poses, [probe], robot, None, None, options_of(arguments))
+    assert run.robot is not None
+    frames = run.frames[run.sightings.frame].tolist()
+    rows = index_of(frames_of(run.estimates), frames_of(poses))
+    calibration = calibrate_hand_eye(
+        run.sightings.poses,
+        run.robot.base_from_gripper[run.sightings.frame],
+        camera_on_robot=arguments.camera_on_robot,
+        symmetry=target.symmetry,
+        shared_errors=[errors[rows] for errors in target.shared_errors],
+        source=robot.source,
+    )
+    described = calibration.describe(frames)
+    if outliers := described["outlier_frames"]:
+        text = f"Outlier frame {some_of(outliers)}: left out of the fit. Check that image and robot pose belong together."
+        findings.append(Finding("outlier_frames", text, {"frames": outliers}))
+    target.findings += findings + find_in_consistency(run, measure_with_robot(run, {probe.name: 1}))
+    read_as = {
+        sheet: each.describe()
+        for sheet, each in provenances(run).items()
+        if sheet == "robot" or not target.cameras
+    }
+    return {"hand_eye": described, "read_as": read_as}
+
+
+def _from_photographs(arguments: Namespace, robot: RobotLog | None) -> _Target:
+    board, folders = Board.parse(arguments.board), arguments.sources
+    if robot is not None and robot.frames is None:
+        raise InputError(
+            robot.source, "photographs need a robot pose for each frame, not a stream", "Add a `frame` column"
+        )
+    if len(arguments.intrinsics) not in (0, 1, len(folders)):
+        raise InputError(
+            "--intrinsics",
+            f"there are {len(arguments.intrinsics)} for {len(folders)} cameras",
+            "Give it once, or once for each",
+        )
+    known_frames = set() if robot is None else set(frames_of(robot))
+    names = [folder.resolve().name for folder in folders]
+    names = (
+        names
+        if len(set(names)) == len(names)
+        else [f"{name}-{number}" for number, name in enumerate(names, 1)]
+    )
+    rig, findings, hashes = [], [], {}
+    for index, (name, folder) in enumerate(zip(names, folders, strict=True)):
+        images = images_by_frame(folder, known_frames)
+        known = (
+            read_intrinsics(arguments.intrinsics[index % len(arguments.intrinsics)], name)
+            if arguments.intrinsics
+            else None
+        )
+        views = _find_board(name, images, board)
+        rig.append(replace(views, known=known and replace(known, width=views.width, height=views.height)))
+        hashes[f"{name} (images)"] = sha256(images.values())
+        if blank := [path.name for frame, path in images.items() if frame not in views.corners]:
+            findings.append(
+                Finding(
+                    "board_not_found",
+                    f"{name}: the board was not found in {some_of(blank)}.",
+                    {"images": blank},
+                )
+            )
+    calibration = calibrate_cameras(rig, board)
+    cameras = calibration.describe()
+    for name, camera in cameras.items():
+        if frames := camera["outlier_views"]:
+            findings.append(
+                Finding(
+                    "outlier_views",
+                    f"{name}: the corners fit badly in frame {some_of(frames)}, and count for little.",
+                )
+            )
+    poses = Estimates(
+        calibration.frames,
+        "board",
+        calibration.scene.first_from_board,
+        provenance=Provenance(str(folders[0]), is_measured=True),
+    )
+    rows = np.flatnonzero(
+        [
+            robot is None or bool(arguments.frame_offset) or frame in known_frames
+            for frame in calibration.frames
+        ]
+    )
+    if robot is not None and len(rows) == 0:
+        cause = f"none of its frames is among those of the images ({some_of(calibration.frames, 4)})"
+        raise InputError(robot.source, cause, "End each image's name with its frame number")
+    if extra := np.delete(calibration.frames, rows).tolist():
+        findings.append(
+            Finding(
+                "frames_left_out",
+                f"Frame {some_of(extra)} has no robot pose, and served the cameras alone.",
+                {"frames": extra},
+            )
+        )
+    return _Target(
+        poses.take(rows),
+        board.symmetry,
+        [errors[rows] for errors in calibration.shared_errors],
+        cameras,
+        findings,
+        hashes,
+    )
+
+
+def _find_board(name: str, images: dict[str, Path], board: Board) -> Views:
+    corners, size = {}, None
+    for frame in progress.track(list(images), "Finding the board in image"):
+        image = read_grey(images[frame])
+        size = size or image.shape
+        if image.shape != size:
+            cause = f"it has {image.shape[1]} x {image.shape[0]} pixels, and the images before it {size[1]} x {size[0]}"
+            raise InputError(images[frame], cause, "Keep each camera's images in a folder of their own")
+        if found := board.find(image):
+            corners[frame] = found
+    if not corners or size is None:
+        remedy = "Check --board: a chessboard is counted in inner corners, a ChArUco board in squares"
+        raise InputError(images[frame].parent, f"the board is in none of the {len(images)} images", remedy)
+    return Views(name, size[1], size[0], corners)
