@@ -21,9 +21,7 @@ def true_errors(cell):
     errors = []
     for part in cell.parts:
         rows = (cell.estimates.parts == part.name) & np.isfinite(cell.true_poses[:, 0, 0])
-        errors.append(
-            pg.mvd(part.mesh, cell.estimates.camera_from_part[rows], cell.true_poses[rows], part.symmetry)
-        )
+        errors.append(pg.mvd(part.mesh, cell.estimates.camera_from_part[rows], cell.true_poses[rows], part.symmetry))
     return np.concatenate(errors)
 
 
@@ -54,9 +52,7 @@ def distance_from_truth(seed):
         for offset in range(20):
             cell = pg.simulate_cell(seed=seed + offset, **arguments)
             overall = evaluate(cell).summary["overall"]
-            rows.append(
-                [true_errors(cell).mean(), overall["mvd_mm"]["mean"], overall["paper_mvd_mm"]["mean"]]
-            )
+            rows.append([true_errors(cell).mean(), overall["mvd_mm"]["mean"], overall["paper_mvd_mm"]["mean"]])
         truth, ours, paper = np.transpose(rows)
         gap, paper_gap = np.abs(ours - truth).mean(), np.abs(paper - truth).mean()
         is_met = gap <= min(0.13, paper_gap / factor) and (
@@ -79,19 +75,14 @@ def false_passes(seed):
                 [bounds.lower_bound(bounds.tally(10 - run, np.full(frames, 10))) >= 0.99 for run in failures]
             )
             yield f"bound, {frames} frames, failures in {name}: {100 * rate:.1f} % pass", rate <= 0.05
-    noise = 3 / np.quantile(
-        true_errors(pg.simulate_cell(faults=pg.Faults(1, 0.5), instances=4, frames=50_000)), 0.989
-    )
+    noise = 3 / np.quantile(true_errors(pg.simulate_cell(faults=pg.Faults(1, 0.5), instances=4, frames=50_000)), 0.989)
     cases = {
         "misses": pg.Faults(miss_rate=0.011),
         "whole frames": pg.Faults(frame_miss_rate=0.011),
         "noise": pg.Faults(noise, noise / 2),
     }
     for name, faults in cases.items():
-        cells = (
-            pg.simulate_cell(faults=faults, instances=4, frames=600, seed=seed + offset)
-            for offset in range(100)
-        )
+        cells = (pg.simulate_cell(faults=faults, instances=4, frames=600, seed=seed + offset) for offset in range(100))
         rate = np.mean([evaluate(cell).summary["verdict"]["outcome"] == "pass" for cell in cells])
         yield f"evaluation, 600 frames, failures by {name}: {100 * rate:.0f} % pass", rate <= 0.05
 
@@ -103,26 +94,27 @@ def false_refusals(seed):
     for offset in range(200):
         noise, on_robot = random.choice([0.1, 0.5, 2, 5, 15]), bool(random.integers(2))
         faults = pg.Faults(
-            noise, noise * random.choice([0.3, 1]), outlier_rate=random.choice([0, 0.3]), flip_rate=random.choice([0, 0.1]),
-            miss_rate=random.choice([0, 0.2]), false_positive_rate=random.choice([0, 0.1]), robot_noise_mm=random.choice([0, 1]),
-            hand_eye_error_mm=tuple(random.normal(0, random.choice([0, 10]), 3)), camera_bias_mm=(0, 0, random.choice([0, 5])),
-        )  # fmt: skip
+            noise,
+            noise * random.choice([0.3, 1]),
+            outlier_rate=random.choice([0, 0.3]),
+            flip_rate=random.choice([0, 0.1]),
+            miss_rate=random.choice([0, 0.2]),
+            false_positive_rate=random.choice([0, 0.1]),
+            robot_noise_mm=random.choice([0, 1]),
+            hand_eye_error_mm=tuple(random.normal(0, random.choice([0, 10]), 3)),
+            camera_bias_mm=(0, 0, random.choice([0, 5])),
+        )
         instances, basis = random.choice([1, 2, 6, 12]), offset % 4
         cell = pg.simulate_cell(
             [makers[index]() for index in random.permutation(6)[: random.integers(1, 4)]], faults,
             instances=max(instances, 6 * (basis == 3)), frames=random.choice([6, 12, 30]), camera_on_robot=on_robot,
             tilt_deg=random.choice([10, 30]), seed=seed + offset,
         )  # fmt: skip
-        given = [
-            {"robot": cell.robot, "hand_eye": cell.hand_eye},
-            {"robot": cell.robot},
-            {"labels": cell.labels},
-            {},
-        ][basis]
+        given = [{"robot": cell.robot, "hand_eye": cell.hand_eye}, {"robot": cell.robot}, {"labels": cell.labels}, {}][
+            basis
+        ]
         try:
-            pg.evaluate_poses(
-                cell.estimates, cell.parts, options=pg.Options(camera_on_robot=on_robot), **given
-            )
+            pg.evaluate_poses(cell.estimates, cell.parts, options=pg.Options(camera_on_robot=on_robot), **given)
         except pg.InputError as error:
             refused.append(f"\n    cell {offset}: {error}")
     yield f"{len(refused)} of 200 refused{''.join(refused)}", not refused
@@ -144,19 +136,13 @@ def calibration_coverage(seed):
         for offset in range(100):
             on_robot = bool(offset % 2)
             cell = pg.simulate_cell(
-                [shapes.bracket()],
-                faults,
-                instances=1,
-                frames=frames,
-                camera_on_robot=on_robot,
-                seed=seed + offset,
+                [shapes.bracket()], faults, instances=1, frames=frames, camera_on_robot=on_robot, seed=seed + offset
             )
             found = pg.calibrate_hand_eye(
                 cell.estimates.camera_from_part, cell.robot.base_from_gripper, camera_on_robot=on_robot
             )
             covered.append(
-                np.abs(step_between(found.mount_from_camera, cell.true_hand_eye, np.zeros(3)))
-                <= found.margins
+                np.abs(step_between(found.mount_from_camera, cell.true_hand_eye, np.zeros(3))) <= found.margins
             )
         yield f"{name}: {100 * np.mean(covered):.1f} % covered", 0.9 <= np.mean(covered) <= 0.99
 
@@ -169,52 +155,32 @@ def interval_coverage(seed):
     }.items():
         truth = true_errors(pg.simulate_cell(faults=faults, frames=5000)).mean()
         cells = (pg.simulate_cell(faults=faults, seed=seed + offset) for offset in range(200))
-        low, high = np.transpose(
-            [evaluate(cell).summary["overall"]["mvd_mm"]["mean_interval"] for cell in cells]
-        )
+        low, high = np.transpose([evaluate(cell).summary["overall"]["mvd_mm"]["mean_interval"] for cell in cells])
         share = np.mean((low <= truth) & (truth <= high))
         yield f"mean error, {name}: {100 * share:.1f} % covered", share >= 0.9
-    for name, faults in {
-        "noise": pg.Faults(0.5, 0.4),
-        "robot noise": pg.Faults(0.5, 0.4, robot_noise_mm=0.3),
-    }.items():
+    for name, faults in {"noise": pg.Faults(0.5, 0.4), "robot noise": pg.Faults(0.5, 0.4, robot_noise_mm=0.3)}.items():
         covered = []
         for offset in range(30):
             cell = pg.simulate_cell([shapes.bracket()], faults, instances=4, seed=seed + offset)
             made = pg.make_labels(cell.estimates, cell.parts, robot=cell.robot, hand_eye=cell.hand_eye)
-            ours, truth = (
-                table.camera_from_part[:, :3, 3].reshape(30, 4, 3) for table in (made.labels, cell.labels)
-            )
-            covered.append(
-                length(ours[:, :, None] - truth[:, None]).min(axis=2).ravel() <= made.uncertainty_mm
-            )
-        yield (
-            f"labels, {name}: {100 * np.mean(covered):.1f} % within their uncertainty",
-            np.mean(covered) >= 0.95,
-        )
+            ours, truth = (table.camera_from_part[:, :3, 3].reshape(30, 4, 3) for table in (made.labels, cell.labels))
+            covered.append(length(ours[:, :, None] - truth[:, None]).min(axis=2).ravel() <= made.uncertainty_mm)
+        yield (f"labels, {name}: {100 * np.mean(covered):.1f} % within their uncertainty", np.mean(covered) >= 0.95)
 
 
 def comparison_errors(seed):
     """How often `compare` sees a difference between equal estimators, and between ones that differ by a fifth."""
     faults = pg.Faults(0.4, 0.3, miss_rate=0.03, flip_rate=0.02)
-    for name, other in {
-        "equal": faults,
-        "20 % more noise": replace(faults, noise_mm=0.48, noise_deg=0.36),
-    }.items():
+    for name, other in {"equal": faults, "20 % more noise": replace(faults, noise_mm=0.48, noise_deg=0.36)}.items():
         outcomes = []
         for offset in range(0, 200, 2):
             runs = {
                 str(side): evaluate(pg.simulate_cell(faults=each, seed=seed + offset + side))
                 for side, each in enumerate((faults, other))
             }
-            outcomes.append(
-                pg.compare_results(runs)["comparisons"]["1"]["outcome"] != "no detectable difference"
-            )
+            outcomes.append(pg.compare_results(runs)["comparisons"]["1"]["outcome"] != "no detectable difference")
         rate = np.mean(outcomes)
-        yield (
-            f"{name}: a difference in {100 * rate:.0f} % of 100",
-            rate <= 0.1 if other is faults else rate >= 0.8,
-        )
+        yield (f"{name}: a difference in {100 * rate:.0f} % of 100", rate <= 0.1 if other is faults else rate >= 0.8)
 
 
 STUDIES = (

@@ -16,7 +16,10 @@ from posegauge.errors import InputError
 from posegauge.geometry.poses import Floats, length
 from posegauge.geometry.symmetry import Symmetry
 
-_FORMS = "chessboard:COLUMNSxROWS:SQUARE_MM, charuco:COLUMNSxROWS:SQUARE_MM:MARKER_MM:DICTIONARY or apriltag:FAMILY:SIDE_MM[:ID]"
+_FORMS = (
+    "chessboard:COLUMNSxROWS:SQUARE_MM, charuco:COLUMNSxROWS:SQUARE_MM:MARKER_MM:DICTIONARY "
+    "or apriltag:FAMILY:SIDE_MM[:ID]"
+)
 _MOST_CORNERS = 100
 _FEWEST_CHARUCO_CORNERS = 8
 _LENGTH = r"(\d+(?:\.\d+)?)"
@@ -50,12 +53,8 @@ class Board:
         elif found := re.fullmatch(rf"charuco:(\d+)x(\d+):{_LENGTH}:{_LENGTH}:(?:dict_)?(\w+)", plain):
             board = cls("charuco", float(found[3]), int(found[1]), int(found[2]), float(found[4]), found[5])
         elif found := re.fullmatch(rf"apriltag:(?:tag)?(\w+):{_LENGTH}(?::(\d+))?", plain):
-            board = cls(
-                "apriltag",
-                float(found[2]),
-                dictionary=f"apriltag_{found[1]}",
-                tag_id=found[3] and int(found[3]),
-            )  # type: ignore[arg-type]
+            tag_id = int(found[3]) if found[3] else None
+            board = cls("apriltag", float(found[2]), dictionary=f"apriltag_{found[1]}", tag_id=tag_id)
         if board is None:
             raise InputError("--board", f"`{text}` does not describe a board", f"Write {_FORMS}")
         counts_fit = (
@@ -68,13 +67,13 @@ class Board:
             and board.marker_mm < board.size_mm
             and (board.marker_mm or board.kind != "charuco")
         ):
-            remedy = f"Give 3 to {_MOST_CORNERS} columns and rows, sizes in millimetres, and markers smaller than squares"
+            remedy = (
+                f"Give 3 to {_MOST_CORNERS} columns and rows, sizes in millimetres, and markers smaller than squares"
+            )
             raise InputError("--board", f"`{text}` is not a possible board", remedy)
         if board.dictionary and not hasattr(cv2.aruco, f"DICT_{board.dictionary.upper()}"):
             raise InputError(
-                "--board",
-                f"OpenCV has no dictionary `{board.dictionary}`",
-                "Name one such as 5x5_100 or 36h11",
+                "--board", f"OpenCV has no dictionary `{board.dictionary}`", "Name one such as 5x5_100 or 36h11"
             )
         return board
 
@@ -87,9 +86,7 @@ class Board:
 
     def find(self, image: NDArray[np.uint8]) -> Corners | None:
         """In a grey image."""
-        return {"chessboard": self._chessboard, "charuco": self._charuco, "apriltag": self._apriltag}[
-            self.kind
-        ](image)
+        return {"chessboard": self._chessboard, "charuco": self._charuco, "apriltag": self._apriltag}[self.kind](image)
 
     def _chessboard(self, image: NDArray[np.uint8]) -> Corners | None:
         size = (self.columns, self.rows)
@@ -100,20 +97,15 @@ class Board:
             is_found, found = cv2.findChessboardCornersSB(image, size, flags=cv2.CALIB_CB_NORMALIZE_IMAGE)
         if not is_found:
             return None
-        grid = np.asarray(found, dtype=np.float32).reshape(self.rows, self.columns, 2)
+        grid: np.ndarray = np.asarray(found, dtype=np.float32).reshape(self.rows, self.columns, 2)
         reach = int(np.clip(0.35 * min(length(np.diff(grid, axis=axis)).min() for axis in (0, 1)), 2, 15))
         stop = (cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 40, 1e-3)
-        grid = cv2.cornerSubPix(image, grid.reshape(-1, 1, 2), (reach, reach), (-1, -1), stop).reshape(
-            grid.shape
-        )
+        grid = cv2.cornerSubPix(image, grid.reshape(-1, 1, 2), (reach, reach), (-1, -1), stop).reshape(grid.shape)
         # OpenCV may start at any corner. Ours is seen from the front, with a dark first square.
         if np.linalg.det([grid[0, -1] - grid[0, 0], grid[-1, 0] - grid[0, 0]]) < 0:
             grid = grid[::-1]
         middles = ((grid[:-1, :-1] + grid[1:, 1:]) / 2).astype(np.intp)
-        shades, is_odd = (
-            image[middles[..., 1], middles[..., 0]],
-            np.indices(middles.shape[:2]).sum(axis=0) % 2 == 1,
-        )
+        shades, is_odd = (image[middles[..., 1], middles[..., 0]], np.indices(middles.shape[:2]).sum(axis=0) % 2 == 1)
         if shades[is_odd].mean() < shades[~is_odd].mean():
             grid = grid[::-1, ::-1]
         return Corners(self._grid(self.columns, self.rows), grid.reshape(-1, 2).astype(float))
@@ -121,9 +113,7 @@ class Board:
     def _charuco(self, image: NDArray[np.uint8]) -> Corners | None:
         for detector in self._charuco_detectors:
             pixels, ids, _, _ = detector.detectBoard(image)
-            if ids is not None and len(ids) >= min(
-                _FEWEST_CHARUCO_CORNERS, (self.columns - 1) * (self.rows - 1)
-            ):
+            if ids is not None and len(ids) >= min(_FEWEST_CHARUCO_CORNERS, (self.columns - 1) * (self.rows - 1)):
                 points = self._grid(self.columns - 1, self.rows - 1)[ids.ravel()]
                 if np.linalg.matrix_rank(points - points[0]) == 2:
                     return Corners(points, pixels.reshape(-1, 2).astype(float))
@@ -133,15 +123,11 @@ class Board:
         settings = cv2.aruco.DetectorParameters()
         settings.cornerRefinementMethod = cv2.aruco.CORNER_REFINE_SUBPIX
         quads, ids, _ = cv2.aruco.ArucoDetector(self._dictionary, settings).detectMarkers(image)
-        wanted = [
-            quad for quad, number in zip(quads, np.ravel(ids), strict=False) if self.tag_id in (None, number)
-        ]
+        wanted = [quad for quad, number in zip(quads, np.ravel(ids), strict=False) if self.tag_id in (None, number)]
         if len(wanted) > 1:
             cause = f"an image shows several tags, with ids {sorted(np.ravel(ids).tolist())}"
             raise InputError("--board", cause, "Name one that appears once, as in apriltag:36h11:48:0")
-        return (
-            Corners(self._grid(2, 2)[[0, 1, 3, 2]], wanted[0].reshape(4, 2).astype(float)) if wanted else None
-        )
+        return Corners(self._grid(2, 2)[[0, 1, 3, 2]], wanted[0].reshape(4, 2).astype(float)) if wanted else None
 
     @cached_property
     def _dictionary(self) -> Any:
@@ -152,9 +138,7 @@ class Board:
         """Before OpenCV 4.6, a board with an even number of rows began with a marker instead of a dark square."""
         detectors = []
         for is_legacy in (False, True)[: 2 - self.rows % 2]:
-            layout = cv2.aruco.CharucoBoard(
-                (self.columns, self.rows), self.size_mm, self.marker_mm, self._dictionary
-            )
+            layout = cv2.aruco.CharucoBoard((self.columns, self.rows), self.size_mm, self.marker_mm, self._dictionary)
             layout.setLegacyPattern(is_legacy)
             detectors.append(cv2.aruco.CharucoDetector(layout))
         return detectors

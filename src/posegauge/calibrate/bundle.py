@@ -6,17 +6,7 @@ import cv2
 import numpy as np
 
 from posegauge.geometry.camera import Camera
-from posegauge.geometry.poses import (
-    Floats,
-    Indices,
-    Mask,
-    Poses,
-    cross_matrix,
-    length,
-    nudge,
-    rotate,
-    transform,
-)
+from posegauge.geometry.poses import Floats, Indices, Mask, Poses, cross_matrix, length, nudge, rotate, transform
 from posegauge.optimize.solver import Blocks, Linearised, NormalEquations
 
 # A camera's block is a shift, a turn, fx, fy, cx, cy and five distortion terms, each scaled to about a pixel.
@@ -67,9 +57,7 @@ class Bundle:
         by_board = np.concatenate([by_shift, -by_shift @ cross_matrix(self.points)], axis=2)
         return Linearised(
             self.pixels - predicted,
-            Blocks(
-                by_camera * (CAMERA_UNITS * self.free)[self.camera, None], self.camera, len(state.cameras)
-            ),
+            Blocks(by_camera * (CAMERA_UNITS * self.free)[self.camera, None], self.camera, len(state.cameras)),
             Blocks(by_board * _BOARD_UNITS, self.frame, len(state.first_from_board)),
         )
 
@@ -84,7 +72,5 @@ class Bundle:
     def advance(self, state: Scene, first: Floats, second: Floats) -> Scene:
         moved = state.with_camera_steps(first)
         return Scene(
-            moved.cameras,
-            moved.camera_from_first,
-            state.first_from_board @ nudge(second * _BOARD_UNITS, np.zeros(3)),
+            moved.cameras, moved.camera_from_first, state.first_from_board @ nudge(second * _BOARD_UNITS, np.zeros(3))
         )

@@ -77,9 +77,7 @@ class RigCalibration:
         described = {}
         for index, (name, camera) in enumerate(zip(self.names, self.scene.cameras, strict=True)):
             errors = np.array(list(self.view_errors_px[index].values()))
-            margins = self.margins[index] * np.where(
-                [name.endswith("deg") for name in _PARAMETERS], np.degrees(1), 1
-            )
+            margins = self.margins[index] * np.where([name.endswith("deg") for name in _PARAMETERS], np.degrees(1), 1)
             limit = max(4 * np.median(errors), 0.5)
             described[name] = {
                 "width": camera.width,
@@ -90,9 +88,7 @@ class RigCalibration:
                 "margins": dict(zip(_PARAMETERS, margins.tolist(), strict=True)),
                 "views": len(errors),
                 "reprojection_px": float(np.sqrt(np.mean(errors[errors <= limit] ** 2))),
-                "outlier_views": [
-                    frame for frame, error in self.view_errors_px[index].items() if error > limit
-                ],
+                "outlier_views": [frame for frame, error in self.view_errors_px[index].items() if error > limit],
             }
         return described
 
@@ -132,9 +128,7 @@ def calibrate_cameras(rig: list[Views], board: Board) -> RigCalibration:
     )
 
     covariances = _covariances(bundle, solution)
-    margins = (
-        stdtrit(max(len(frames) - 1, 1), 0.975) * np.sqrt(np.einsum("nii->ni", covariances)) * CAMERA_UNITS
-    )
+    margins = stdtrit(max(len(frames) - 1, 1), 0.975) * np.sqrt(np.einsum("nii->ni", covariances)) * CAMERA_UNITS
     errors = _view_errors(bundle, solution, frames)
     for views, fitted, margin, own in zip(rig, solution.state.cameras, margins, errors, strict=True):
         _require_sound(views, fitted, margin, own)
@@ -145,18 +139,16 @@ def calibrate_cameras(rig: list[Views], board: Board) -> RigCalibration:
 def _opencv_intrinsics(views: Views) -> Camera:
     seen = list(views.corners.values())
     if len(seen) < _FEWEST_VIEWS or max(len(corners.points) for corners in seen) < 9:
-        cause = f"{counted(len(seen), 'view')} of {counted(len(seen[0].points), 'corner')} cannot fix a camera's intrinsics"
+        cause = (
+            f"{counted(len(seen), 'view')} of {counted(len(seen[0].points), 'corner')} cannot fix a camera's intrinsics"
+        )
         raise InputError(
-            views.name,
-            cause,
-            "Pass --intrinsics, or photograph a chessboard or ChArUco board in 10 or more poses",
+            views.name, cause, "Pass --intrinsics, or photograph a chessboard or ChArUco board in 10 or more poses"
         )
     seen = seen[:: -(-len(seen) // _MOST_START_VIEWS)]
-    points, pixels = (
-        [getattr(each, side).astype(np.float32) for each in seen] for side in ("points", "pixels")
-    )
+    points, pixels = ([getattr(each, side).astype(np.float32) for each in seen] for side in ("points", "pixels"))
     try:
-        _, matrix, distortion, turns, _ = cv2.calibrateCamera(  # type: ignore[call-overload]
+        _, matrix, distortion, turns, _ = cv2.calibrateCamera(
             points, pixels, (views.width, views.height), None, None, flags=cv2.CALIB_FIX_K3
         )
     except cv2.error:
@@ -169,9 +161,7 @@ def _opencv_intrinsics(views: Views) -> Camera:
 
 def _too_little_tilt(views: Views) -> InputError:
     cause = "the board's motion does not fix the focal length: it is hardly tilted from view to view"
-    return InputError(
-        views.name, cause, "Add views with the board tilted by 20 to 40 degrees, or pass --intrinsics"
-    )
+    return InputError(views.name, cause, "Add views with the board tilted by 20 to 40 degrees, or pass --intrinsics")
 
 
 def _board_pose(corners: Corners, camera: Camera) -> Poses:
@@ -181,9 +171,7 @@ def _board_pose(corners: Corners, camera: Camera) -> Poses:
     return make_poses(rotation_from_vector(turn.ravel()), shift.ravel())
 
 
-def _chained(
-    rig: list[Views], poses: list[dict[str, Poses]], symmetry: Symmetry
-) -> tuple[Poses, dict[str, Poses]]:
+def _chained(rig: list[Views], poses: list[dict[str, Poses]], symmetry: Symmetry) -> tuple[Poses, dict[str, Poses]]:
     """Place each camera through the frames that it shares with those placed before it."""
     camera_from_first, first_from_board = np.tile(np.eye(4), (len(rig), 1, 1)), dict(poses[0])
     waiting = list(range(1, len(rig)))
@@ -191,13 +179,13 @@ def _chained(
         index = max(waiting, key=lambda index: len(poses[index].keys() & first_from_board.keys()))
         shared = [frame for frame in poses[index] if frame in first_from_board][:50]
         if len(shared) < 3:
-            cause = f"it shares {counted(len(shared), 'frame')} of the board with the other cameras, too few to place it"
+            cause = (
+                f"it shares {counted(len(shared), 'frame')} of the board with the other cameras, too few to place it"
+            )
             raise InputError(
                 rig[index].name, cause, "Give images of the same moment the same number, in 3 or more poses"
             )
-        own, known = (
-            np.array([side[frame] for frame in shared]) for side in (poses[index], first_from_board)
-        )
+        own, known = (np.array([side[frame] for frame in shared]) for side in (poses[index], first_from_board))
         options = (own[:, None] @ symmetry.branches @ invert(known)[:, None]).reshape(-1, 1, 4, 4)
         predicted = options @ known
         misfits = length(predicted[..., :3, 3] - own[:, :3, 3]) + 100 * angle_between(
@@ -219,10 +207,7 @@ def _covariances(bundle: Bundle, solution: Solution[Scene]) -> Floats:
     pulls = sum_by(bundle.camera * frames + bundle.frame, influences, len(covariances) * frames)
     spread = np.square(pulls).reshape(-1, frames, 15).sum(axis=1)
     ratios = spread / np.maximum(np.einsum("nii->ni", covariances), 1e-300) * bundle.free
-    return (
-        covariances
-        * np.maximum(ratios.sum(axis=1) / np.maximum(bundle.free.sum(axis=1), 1), 1)[:, None, None]
-    )
+    return covariances * np.maximum(ratios.sum(axis=1) / np.maximum(bundle.free.sum(axis=1), 1), 1)[:, None, None]
 
 
 def _view_errors(bundle: Bundle, solution: Solution[Scene], frames: list[str]) -> list[dict[str, float]]:
@@ -232,9 +217,7 @@ def _view_errors(bundle: Bundle, solution: Solution[Scene], frames: list[str]) -
     )
     errors: list[dict[str, float]] = [{} for _ in bundle.free]
     for index in np.flatnonzero(counts):
-        errors[index // len(frames)][frames[index % len(frames)]] = float(
-            np.sqrt(squares[index] / counts[index])
-        )
+        errors[index // len(frames)][frames[index % len(frames)]] = float(np.sqrt(squares[index] / counts[index]))
     return errors
 
 
@@ -252,11 +235,7 @@ def _under_camera_errors(bundle: Bundle, scene: Scene, covariance: Floats) -> li
     rows = bundle.camera == 0
     is_seen = np.isin(np.arange(len(scene.first_from_board)), bundle.frame[rows])
     fixed = Bundle(
-        bundle.camera[rows],
-        bundle.frame[rows],
-        bundle.points[rows],
-        bundle.pixels[rows],
-        np.zeros((1, 15), bool),
+        bundle.camera[rows], bundle.frame[rows], bundle.points[rows], bundle.pixels[rows], np.zeros((1, 15), bool)
     )
     alone = replace(scene, cameras=scene.cameras[:1], camera_from_first=scene.camera_from_first[:1])
     if not bundle.free[0].any():
@@ -265,6 +244,5 @@ def _under_camera_errors(bundle: Bundle, scene: Scene, covariance: Floats) -> li
     steps = [np.zeros(15), *(directions * np.sqrt(np.abs(variances))).T[-9:]]
     fits = [solve(fixed, alone.with_camera_steps(step[None]), 3).state.first_from_board for step in steps]
     return [
-        np.where(is_seen[:, None, None], fit @ invert(fits[0]), np.eye(4)) @ scene.first_from_board
-        for fit in fits[1:]
+        np.where(is_seen[:, None, None], fit @ invert(fits[0]), np.eye(4)) @ scene.first_from_board for fit in fits[1:]
     ]

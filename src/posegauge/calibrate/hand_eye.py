@@ -14,17 +14,7 @@ from posegauge import progress
 from posegauge.errors import InputError
 from posegauge.geometry.mesh import Mesh
 from posegauge.geometry.motion import missing_motion, number_stops
-from posegauge.geometry.poses import (
-    Floats,
-    Indices,
-    Mask,
-    Poses,
-    invert,
-    length,
-    make_poses,
-    step_between,
-    transform,
-)
+from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert, length, make_poses, step_between, transform
 from posegauge.geometry.symmetry import Symmetry
 from posegauge.model.poses import checked_poses
 from posegauge.optimize.chain import Chain, Links, fit_chain
@@ -71,27 +61,18 @@ class HandEyeCalibration:
     def describe(self, frames: Sequence[str]) -> dict[str, Any]:
         kept = ~self.is_outlier
         per_frame = zip(
-            frames,
-            self.residuals_mm.tolist(),
-            self.held_out_mm.tolist(),
-            self.is_outlier.tolist(),
-            strict=True,
+            frames, self.residuals_mm.tolist(), self.held_out_mm.tolist(), self.is_outlier.tolist(), strict=True
         )
         return {
             "matrix": self.mount_from_camera.tolist(),
             "target": self.carrier_from_target.tolist(),
-            "margins": dict(
-                zip(AXES, np.append(self.margins[:3], np.degrees(self.margins[3:])).tolist(), strict=True)
-            ),
+            "margins": dict(zip(AXES, np.append(self.margins[:3], np.degrees(self.margins[3:])).tolist(), strict=True)),
             "residual_mm": float(self.residuals_mm[kept].mean()),
             "held_out_mm": float(self.held_out_mm[kept].mean()),
             "worst_held_out_mm": float(self.held_out_mm[kept].max()),
-            "outlier_frames": [
-                name for name, is_outlier in zip(frames, self.is_outlier, strict=True) if is_outlier
-            ],
+            "outlier_frames": [name for name, is_outlier in zip(frames, self.is_outlier, strict=True) if is_outlier],
             "frames": [
-                dict(zip(("frame", "residual_mm", "held_out_mm", "is_outlier"), row, strict=True))
-                for row in per_frame
+                dict(zip(("frame", "residual_mm", "held_out_mm", "is_outlier"), row, strict=True)) for row in per_frame
             ],
         }
 
@@ -112,9 +93,7 @@ def calibrate_hand_eye(
     """
     seen, robot = checked_poses(camera_from_target, "target poses"), checked_poses(base_from_gripper, source)
     if len(seen) != len(robot):
-        raise InputError(
-            source, f"there are {len(robot)} for {len(seen)} target poses", "Give one of each per frame"
-        )
+        raise InputError(source, f"there are {len(robot)} for {len(seen)} target poses", "Give one of each per frame")
     _require_motion(robot, source)
     zeros = np.zeros(len(seen), dtype=np.intp)
     sightings = Sightings(np.arange(len(seen)), zeros, seen, [Shape(symmetry or Symmetry())])
@@ -138,30 +117,23 @@ def calibrate_hand_eye(
         refits.append(fit_chain(links[np.delete(kept, fold)], chain).chain)
         held_out[kept[fold]] = probe_residuals(links[kept[fold]], refits[-1])
     moved = [
-        fit_chain(replace(links, observed=sightings.with_poses(poses))[kept], chain).chain
-        for poses in shared_errors
+        fit_chain(replace(links, observed=sightings.with_poses(poses))[kept], chain).chain for poses in shared_errors
     ]
     jackknife = np.sqrt((len(refits) - 1) * _departures(refits, chain).var(axis=0))
-    margins = np.hypot(
-        stdtrit(len(refits) - 2, 0.975) * jackknife, 1.96 * length(_departures(moved, chain).T)
-    )
+    margins = np.hypot(stdtrit(len(refits) - 2, 0.975) * jackknife, 1.96 * length(_departures(moved, chain).T))
     return HandEyeCalibration(invert(chain.left[0]), chain.right[0], margins, residuals, held_out, is_outlier)
 
 
 def probe_residuals(links: Links, chain: Chain) -> Floats:
     predicted = links.predict(chain)
-    return length(
-        transform((links.observed.aligned_to(predicted) - predicted)[:, None], PROBE.vertices)
-    ).mean(axis=1)
+    return length(transform((links.observed.aligned_to(predicted) - predicted)[:, None], PROBE.vertices)).mean(axis=1)
 
 
 def opencv_hand_eye(camera_from_target: Poses, mount_from_carrier: Poses, method: int) -> Poses | None:
     """`camera_from_mount` by one of OpenCV's closed forms, or None where it breaks down."""
     carrier_from_mount = invert(mount_from_carrier)
     sides = [
-        list(part)
-        for poses in (carrier_from_mount, camera_from_target)
-        for part in (poses[:, :3, :3], poses[:, :3, 3])
+        list(part) for poses in (carrier_from_mount, camera_from_target) for part in (poses[:, :3, :3], poses[:, :3, 3])
     ]
     with suppress(cv2.error, InputError):
         rotation, translation = cv2.calibrateHandEye(*sides, method=method)  # type: ignore[call-overload]
@@ -203,9 +175,7 @@ def _require_motion(robot: Poses, source: str, when: str = "") -> None:
     if len(robot) > 1 and (missing := missing_motion(robot)):
         raise InputError(source, missing[0] + when, missing[1])
     if len(robot) < _FEWEST_FRAMES:
-        cause = (
-            f"{counted(len(robot), 'frame')} of motion{when} cannot fix a hand-eye transform and check it too"
-        )
+        cause = f"{counted(len(robot), 'frame')} of motion{when} cannot fix a hand-eye transform and check it too"
         raise InputError(
             source, cause, f"Record at least {_FEWEST_FRAMES} poses, better 15, with rotations about two axes"
         )
@@ -219,6 +189,4 @@ def _require_agreement(links: Links, residuals: Floats, source: str) -> None:
             f"no hand-eye transform explains these poses: the best leaves {np.median(residuals):.3g} mm "
             f"of the target's {motion:.3g} mm of motion"
         )
-        raise InputError(
-            source, cause, "Check that the files belong together, and that camera and target are fixed"
-        )
+        raise InputError(source, cause, "Check that the files belong together, and that camera and target are fixed")

@@ -23,16 +23,12 @@ class _Parser(argparse.ArgumentParser):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
-    parser = _Parser(
-        prog="posegauge", description="Measure 6DoF pose error without labels.", allow_abbrev=False
-    )
+    parser = _Parser(prog="posegauge", description="Measure 6DoF pose error without labels.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"posegauge {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in _COMMANDS:
         name = module.__name__.rpartition(".")[2]
-        command = commands.add_parser(
-            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
-        )
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(command)
         command.set_defaults(command=module.run)
     try:

@@ -18,21 +18,13 @@ def add_no_report(parser: argparse.ArgumentParser) -> None:
 
 
 def add_mount(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--camera-on-robot", action="store_true", help="the robot holds the camera, not the parts"
-    )
+    parser.add_argument("--camera-on-robot", action="store_true", help="the robot holds the camera, not the parts")
 
 
 def add_requirement(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--tolerance", type=float, default=3.0, metavar="MM", help="largest allowed error (default: 3)")
     parser.add_argument(
-        "--tolerance", type=float, default=3.0, metavar="MM", help="largest allowed error (default: 3)"
-    )
-    parser.add_argument(
-        "--recall",
-        type=float,
-        default=0.99,
-        metavar="SHARE",
-        help="share that must be within it (default: 0.99)",
+        "--recall", type=float, default=0.99, metavar="SHARE", help="share that must be within it (default: 0.99)"
     )
 
 
@@ -48,9 +40,7 @@ def add_part_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_robot(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--robot", type=Path, metavar="LOG", help="base_from_gripper for each frame, or a stream"
-    )
+    parser.add_argument("--robot", type=Path, metavar="LOG", help="base_from_gripper for each frame, or a stream")
     add_mount(parser)
 
 
@@ -58,20 +48,13 @@ def add_cell_inputs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "estimates", type=Path, metavar="ESTIMATES", help="camera_from_part poses: a table, or IPD's YAML"
     )
-    parser.add_argument(
-        "--parts", type=Path, metavar="DIR", help="a mesh for each part, or a BOP or IPD models folder"
-    )
+    parser.add_argument("--parts", type=Path, metavar="DIR", help="a mesh for each part, or a BOP or IPD models folder")
     add_robot(parser)
     parser.add_argument(
-        "--hand-eye",
-        type=Path,
-        metavar="FILE",
-        help="base_from_camera, or gripper_from_camera; fitted if left out",
+        "--hand-eye", type=Path, metavar="FILE", help="base_from_camera, or gripper_from_camera; fitted if left out"
     )
     parser.add_argument("--truth", type=Path, metavar="FILE", help="true poses for all frames or a few")
-    parser.add_argument(
-        "--dataset", type=Path, metavar="DIR", help="an IPD set, in place of the four options above"
-    )
+    parser.add_argument("--dataset", type=Path, metavar="DIR", help="an IPD set, in place of the four options above")
     parser.add_argument("--split", metavar="NAME", help="the data set's split (default: test)")
     parser.add_argument("--sensor", metavar="NAME", help="the data set's camera, if it has several")
     parser.add_argument(
@@ -91,9 +74,7 @@ def add_reading_options(parser: argparse.ArgumentParser, sheets: Sequence[str]) 
     group = parser.add_argument_group("how the files are written", f"FILE is one of {', '.join(sheets)}.")
     for sheet in sheets:
         help_text = ", ".join(FORMATS) if sheet == sheets[0] else "likewise"
-        group.add_argument(
-            f"--{sheet}-format", type=str.lower, choices=FORMATS, metavar="NAME", help=help_text
-        )
+        group.add_argument(f"--{sheet}-format", type=str.lower, choices=FORMATS, metavar="NAME", help=help_text)
     for option, values, help_text in (
         ("--units", UNITS, "for files that state none; with FILE=, whatever that file states"),
         ("--angles", ("deg", "rad"), "the angles' unit, whatever the file states"),
@@ -116,14 +97,9 @@ def add_reading_options(parser: argparse.ArgumentParser, sheets: Sequence[str]) 
         "--frame-offset", type=int, default=0, metavar="N", help="frame f goes with the robot's frame f + N"
     )
     group.add_argument(
-        "--clock-offset",
-        type=float,
-        metavar="S",
-        help="seconds to add to the estimates' times; fitted if left out",
+        "--clock-offset", type=float, metavar="S", help="seconds to add to the estimates' times; fitted if left out"
     )
-    group.add_argument(
-        "--no-diagnose", action="store_true", help="go on even if another reading fits far better"
-    )
+    group.add_argument("--no-diagnose", action="store_true", help="go on even if another reading fits far better")
 
 
 def keyed(keys: Sequence[str] | None, values: Sequence[str]) -> Callable[[str], tuple[str | None, str]]:

@@ -40,11 +40,7 @@ def run(arguments: Namespace) -> int:
 
         files[REPORT] = render_calibration(summary).encode()
     write_folder(arguments.out, summary, files)
-    say(
-        *_digest(summary),
-        "",
-        "Written: " + ", ".join(str(arguments.out / name) for name in files if "/" not in name),
-    )
+    say(*_digest(summary), "", "Written: " + ", ".join(str(arguments.out / name) for name in files if "/" not in name))
     return 0
 
 
@@ -55,17 +51,17 @@ def _digest(summary: dict[str, Any]) -> list[str]:
             camera["margins"]["fx"]
         )
         lines.append(
-            f"{name}: {counted(camera['views'], 'view')}, reprojection {camera['reprojection_px']:.2f} px, fx {focal} px"
+            f"{name}: {counted(camera['views'], 'view')}, misfit {camera['reprojection_px']:.2f} px, fx {focal} px"
         )
     if hand_eye := summary["hand_eye"]:
         margins = list(hand_eye["margins"].values())
         position = ", ".join(
-            f"{row[3]:.2f} ± {margin:.2g}"
-            for row, margin in zip(hand_eye["matrix"][:3], margins, strict=False)
+            f"{row[3]:.2f} ± {margin:.2g}" for row, margin in zip(hand_eye["matrix"][:3], margins, strict=False)
         )
         lines += [
             f"{summary['transform']}: position {position} mm, rotation ± {max(margins[3:]):.2g} degrees (95 %)",
-            f"Held-out residual: {hand_eye['held_out_mm']:.2f} mm on average, {hand_eye['worst_held_out_mm']:.2f} mm at worst, "
+            f"Held-out residual: {hand_eye['held_out_mm']:.2f} mm on average, "
+            f"{hand_eye['worst_held_out_mm']:.2f} mm at worst, "
             f"over {counted(len(hand_eye['frames']) - len(hand_eye['outlier_frames']), 'frame')}",
         ]
     return lines + [wrapped(finding["text"]) for finding in summary["findings"]]

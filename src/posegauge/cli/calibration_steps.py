@@ -54,9 +54,7 @@ def calibrate_files(arguments: Namespace) -> tuple[dict[str, Any], dict[str, byt
             "photographs and a board go together",
             "Give a folder of images with --board, or a table of poses without it",
         )
-    if not has_photographs and (
-        arguments.robot is None or len(arguments.sources) > 1 or arguments.intrinsics
-    ):
+    if not has_photographs and (arguments.robot is None or len(arguments.sources) > 1 or arguments.intrinsics):
         raise InputError(
             "command line",
             "pose pairs are one table of target poses and one robot log",
@@ -88,9 +86,7 @@ def calibrate_files(arguments: Namespace) -> tuple[dict[str, Any], dict[str, byt
         files["estimates.csv"] = estimates_csv(target.poses)
     name = "board" if has_photographs else "target"
     files[f"parts/{name}.stl"] = stl_bytes(PROBE)
-    files[f"parts/{name}_symm.json"] = json.dumps(
-        {"z": {"mod": 360 / len(target.symmetry.branches)}}
-    ).encode()
+    files[f"parts/{name}_symm.json"] = json.dumps({"z": {"mod": 360 / len(target.symmetry.branches)}}).encode()
     return summary | {"findings": [finding.as_data() for finding in target.findings]}, files
 
 
@@ -114,13 +110,13 @@ def _hand_eye(arguments: Namespace, target: _Target, robot: RobotLog) -> dict[st
     )
     described = calibration.describe(frames)
     if outliers := described["outlier_frames"]:
-        text = f"Outlier frame {some_of(outliers)}: left out of the fit. Check that image and robot pose belong together."
+        text = (
+            f"Outlier frame {some_of(outliers)}: left out of the fit. Check that image and robot pose belong together."
+        )
         findings.append(Finding("outlier_frames", text, {"frames": outliers}))
     target.findings += findings + find_in_consistency(run, measure_with_robot(run, {probe.name: 1}))
     read_as = {
-        sheet: each.describe()
-        for sheet, each in provenances(run).items()
-        if sheet == "robot" or not target.cameras
+        sheet: each.describe() for sheet, each in provenances(run).items() if sheet == "robot" or not target.cameras
     }
     return {"hand_eye": described, "read_as": read_as}
 
@@ -139,11 +135,7 @@ def _from_photographs(arguments: Namespace, robot: RobotLog | None) -> _Target:
         )
     known_frames = set() if robot is None else set(frames_of(robot))
     names = [folder.resolve().name for folder in folders]
-    names = (
-        names
-        if len(set(names)) == len(names)
-        else [f"{name}-{number}" for number, name in enumerate(names, 1)]
-    )
+    names = names if len(set(names)) == len(names) else [f"{name}-{number}" for number, name in enumerate(names, 1)]
     rig, findings, hashes = [], [], {}
     for index, (name, folder) in enumerate(zip(names, folders, strict=True)):
         images = images_by_frame(folder, known_frames)
@@ -157,11 +149,7 @@ def _from_photographs(arguments: Namespace, robot: RobotLog | None) -> _Target:
         hashes[f"{name} (images)"] = sha256(images.values())
         if blank := [path.name for frame, path in images.items() if frame not in views.corners]:
             findings.append(
-                Finding(
-                    "board_not_found",
-                    f"{name}: the board was not found in {some_of(blank)}.",
-                    {"images": blank},
-                )
+                Finding("board_not_found", f"{name}: the board was not found in {some_of(blank)}.", {"images": blank})
             )
     calibration = calibrate_cameras(rig, board)
     cameras = calibration.describe()
@@ -169,8 +157,7 @@ def _from_photographs(arguments: Namespace, robot: RobotLog | None) -> _Target:
         if frames := camera["outlier_views"]:
             findings.append(
                 Finding(
-                    "outlier_views",
-                    f"{name}: the corners fit badly in frame {some_of(frames)}, and count for little.",
+                    "outlier_views", f"{name}: the corners fit badly in frame {some_of(frames)}, and count for little."
                 )
             )
     poses = Estimates(
@@ -180,10 +167,7 @@ def _from_photographs(arguments: Namespace, robot: RobotLog | None) -> _Target:
         provenance=Provenance(str(folders[0]), is_measured=True),
     )
     rows = np.flatnonzero(
-        [
-            robot is None or bool(arguments.frame_offset) or frame in known_frames
-            for frame in calibration.frames
-        ]
+        [robot is None or bool(arguments.frame_offset) or frame in known_frames for frame in calibration.frames]
     )
     if robot is not None and len(rows) == 0:
         cause = f"none of its frames is among those of the images ({some_of(calibration.frames, 4)})"

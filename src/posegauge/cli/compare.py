@@ -10,22 +10,14 @@ from posegauge.wording import counted
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "runs", type=Path, nargs="+", metavar="RUN", help="result folders; the first is the baseline"
-    )
+    parser.add_argument("runs", type=Path, nargs="+", metavar="RUN", help="result folders; the first is the baseline")
     add_out(parser, required=False)
     parser.add_argument("--tolerance", type=float, metavar="MM", help="default: the baseline's")
     parser.add_argument(
-        "--margin",
-        type=float,
-        default=0.0,
-        metavar="MM",
-        help="a change of the mean error that does not matter",
+        "--margin", type=float, default=0.0, metavar="MM", help="a change of the mean error that does not matter"
     )
     add_no_report(parser)
-    parser.add_argument(
-        "--fail-on-regression", action="store_true", help="exit with 1 if a run is detectably worse"
-    )
+    parser.add_argument("--fail-on-regression", action="store_true", help="exit with 1 if a run is detectably worse")
 
 
 def run(arguments: Namespace) -> int:
@@ -33,15 +25,11 @@ def run(arguments: Namespace) -> int:
     from posegauge.formats.folders import new_summary, write_folder
     from posegauge.formats.results import ERRORS, REPORT, load_result
 
-    results = {
-        name: load_result(path) for name, path in zip(_names(arguments.runs), arguments.runs, strict=True)
-    }
+    results = {name: load_result(path) for name, path in zip(_names(arguments.runs), arguments.runs, strict=True)}
     summary = new_summary(
         "compare", **compare_results(results, tolerance_mm=arguments.tolerance, margin_mm=arguments.margin)
     )
-    summary["inputs"] = {
-        f"{name}/{ERRORS}": result.summary["files"][ERRORS] for name, result in results.items()
-    }
+    summary["inputs"] = {f"{name}/{ERRORS}": result.summary["files"][ERRORS] for name, result in results.items()}
     lines = [line for name, each in summary["comparisons"].items() for line in _digest(name, each, summary)]
     if arguments.out is not None:
         files = {}
@@ -75,5 +63,6 @@ def _digest(name: str, comparison: dict[str, Any], summary: dict[str, Any]) -> l
             interval = " to ".join(figure(end, *style) for end in each["interval"] or ())
             rows.append((f"{part} {labels[key]}".strip(), *cells, interval, each["outcome"]))  # type: ignore[arg-type]
     frames = counted(comparison["frames"], "paired frame" if comparison["is_paired"] else "frame")
-    head = f"{name} against {summary['baseline']}: {comparison['outcome']} ({frames}{', simulated' * summary['simulated']})"
+    frames += ", simulated" * summary["simulated"]
+    head = f"{name} against {summary['baseline']}: {comparison['outcome']} ({frames})"
     return [head, *columns(rows), *map(wrapped, comparison["notes"]), ""]

@@ -24,9 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--by", nargs="+", action="extend", default=[], metavar="COLUMN", help="slice the figures by it"
     )
     add_no_report(parser)
-    parser.add_argument(
-        "--require-pass", action="store_true", help="exit with 1 unless the verdict is a pass"
-    )
+    parser.add_argument("--require-pass", action="store_true", help="exit with 1 unless the verdict is a pass")
 
 
 def run(arguments: Namespace) -> int:
@@ -58,9 +56,7 @@ def evaluate_files(arguments: Namespace) -> Result:
     return result
 
 
-def publish(
-    result: Result, out: Path, *, with_report: bool, more_files: Mapping[str, bytes] | None = None
-) -> None:
+def publish(result: Result, out: Path, *, with_report: bool, more_files: Mapping[str, bytes] | None = None) -> None:
     from posegauge.formats.results import REPORT, save_result
 
     files = dict(more_files or {})
@@ -75,9 +71,7 @@ def publish(
 
 def _digest(summary: dict[str, Any]) -> list[str]:
     verdict, overall = summary["verdict"], summary["overall"]
-    rows = [
-        ("part", "instances", "mean MVD mm", "p99 mm", "scatter mm", "paper's mm", "recall %", "precision %")
-    ]
+    rows = [("part", "instances", "mean MVD mm", "p99 mm", "scatter mm", "paper's mm", "recall %", "precision %")]
     for name, each in [*summary["parts"].items(), *[("all parts", overall)] * (len(summary["parts"]) > 1)]:
         distances = (
             each["mvd_mm"]["mean"],

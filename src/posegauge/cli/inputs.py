@@ -40,9 +40,7 @@ def read_cell(arguments: Namespace) -> CellInputs:
     if arguments.parts is None:
         raise InputError("command line", "the parts' meshes are needed", "Pass --parts DIR, or --dataset DIR")
     if arguments.split or arguments.sensor:
-        raise InputError(
-            "command line", "--split and --sensor belong to a data set", "Pass --dataset DIR too"
-        )
+        raise InputError("command line", "--split and --sensor belong to a data set", "Pass --dataset DIR too")
     folder = part_folder(arguments.parts, arguments)
     only_part = folder.names[0] if len(folder.names) == 1 else None
     paths = {
@@ -58,9 +56,7 @@ def read_cell(arguments: Namespace) -> CellInputs:
     return CellInputs(estimates, parts, sheets.get("robot"), sheets.get("hand-eye"), labels, options, hashes)
 
 
-def read_sheets(
-    paths: dict[str, Path | None], arguments: Namespace, only_part: str | None = None
-) -> dict[str, Any]:
+def read_sheets(paths: dict[str, Path | None], arguments: Namespace, only_part: str | None = None) -> dict[str, Any]:
     """A bare --units serves the files that state no unit; if there is none, it overrules a format's usual one."""
     readers: dict[str, Callable[[Path, Convention], Any]] = {
         "estimates": partial(read_estimates, part=only_part),
@@ -112,16 +108,12 @@ def recorded_options(arguments: Namespace) -> dict[str, Any]:
     """The options that say how the files were read, for the result's record."""
     names = ("units", "part_units", "angles", "quaternion", "invert", "split", "sensor", "symmetry_tolerance")
     return {
-        name: value
-        for name, value in vars(arguments).items()
-        if value and (name in names or name.endswith("_format"))
+        name: value for name, value in vars(arguments).items() if value and (name in names or name.endswith("_format"))
     }
 
 
 def _convention(arguments: Namespace, sheet: str) -> Convention:
-    units, angles, quaternion = (
-        dict(pairs) for pairs in (arguments.units, arguments.angles, arguments.quaternion)
-    )
+    units, angles, quaternion = (dict(pairs) for pairs in (arguments.units, arguments.angles, arguments.quaternion))
     return Convention(
         getattr(arguments, sheet.replace("-", "_") + "_format"),
         units.get(sheet),
@@ -132,9 +124,7 @@ def _convention(arguments: Namespace, sheet: str) -> Convention:
     )
 
 
-def _read_parts(
-    folder: PartFolder, estimates: Estimates, labels: Labels | None, options: Options
-) -> dict[str, Part]:
+def _read_parts(folder: PartFolder, estimates: Estimates, labels: Labels | None, options: Options) -> dict[str, Part]:
     named = {*estimates.parts, *(labels.parts if labels else ())}
     parts = folder.read(named | set(options.expect))
     return {name: part for name, part in parts.items() if name in named or part.mesh is not None}
@@ -160,7 +150,7 @@ def _read_dataset(arguments: Namespace, options: Options) -> CellInputs:
     parts |= _read_parts(folder, estimates, labels, options) if not set(estimates.parts) <= set(parts) else {}
     hashes = hashes_of([*filter(None, paths.values()), *folder.files])
     hashes[f"{arguments.dataset.resolve().name} (scene files)"] = sha256(recording.files)
-    text = f"The estimates cover no {' or '.join(recording.left_out)} scene, so the figures say nothing about that lighting."
+    text = f"The estimates cover no {' or '.join(recording.left_out)} scene, so that lighting is left out."
     notes = (
         [Finding("lighting_left_out", text, {"lighting": recording.left_out}, blocks_pass=True)]
         if recording.left_out

@@ -30,12 +30,7 @@ def run(arguments: Namespace) -> int:
     require_room(arguments.out, [_TABLE, _SCENE_GT], "label")
     cell = read_cell(arguments)
     made = make_labels(
-        cell.estimates,
-        cell.parts,
-        robot=cell.robot,
-        hand_eye=cell.hand_eye,
-        labels=cell.labels,
-        options=cell.options,
+        cell.estimates, cell.parts, robot=cell.robot, hand_eye=cell.hand_eye, labels=cell.labels, options=cell.options
     )
     uncertainty = {"uncertainty_mm": made.uncertainty_mm, "uncertainty_deg": made.uncertainty_deg}
     image_ids, object_ids = bop_ids(frames_of(made.labels), 0), bop_ids(made.labels.parts, 1)
@@ -51,12 +46,10 @@ def run(arguments: Namespace) -> int:
         image_ids=image_ids,
     )
     images = json.dumps(scene_gt(made.labels, image_ids, object_ids, uncertainty))
-    write_folder(
-        arguments.out, summary, {_TABLE: estimates_csv(made.labels, uncertainty), _SCENE_GT: images.encode()}
-    )
+    write_folder(arguments.out, summary, {_TABLE: estimates_csv(made.labels, uncertainty), _SCENE_GT: images.encode()})
     say(
-        f"{counted(len(made.labels), 'label')} in {counted(len(image_ids), 'frame')}, basis {made.basis}. Median uncertainty "
-        f"(95 %): {summary['median_uncertainty_mm']:.2f} mm, {summary['median_uncertainty_deg']:.2f} degrees.",
+        f"{counted(len(made.labels), 'label')} in {counted(len(image_ids), 'frame')}, basis {made.basis}.",
+        f"Median uncertainty (95 %): {summary['median_uncertainty_mm']:.2f} mm, {summary['median_uncertainty_deg']:.2f} degrees.",
         *(wrapped(finding["text"]) for finding in summary["findings"]),
         "",
         f"Labels: {arguments.out / _TABLE} and {arguments.out / _SCENE_GT}",

@@ -13,9 +13,7 @@ _USUAL_DIAMETERS_MM = (8, 5000)
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("mesh", type=Path, metavar="MESH", help="STL, PLY, OBJ or STEP")
     add_part_options(parser)
-    parser.add_argument(
-        "--from-mesh", action="store_true", help="search the mesh even if a symmetry is declared"
-    )
+    parser.add_argument("--from-mesh", action="store_true", help="search the mesh even if a symmetry is declared")
     parser.add_argument("--json", action="store_true", help="print JSON, and draw only if --picture is given")
     parser.add_argument("--picture", type=Path, metavar="FILE.png", help="default: NAME.posegauge.png, here")
 
@@ -38,25 +36,14 @@ def run(arguments: Namespace) -> int:
         print(json.dumps(described, indent=1))
         return 0
     symmetry, diameter = described["symmetry"], described["diameter_mm"]
-    source = {
-        "declared": "declared",
-        "mesh": "found from the mesh",
-        "unknown": "a point cloud needs a declaration",
-    }
+    source = {"declared": "declared", "mesh": "found from the mesh", "unknown": "a point cloud needs a declaration"}
     say(
         name,
         f"  size:      {' x '.join(f'{extent:.4g}' for extent in described['extents_mm'])} mm",
         f"  diameter:  {diameter:.4g} mm"
-        + (
-            ""
-            if _USUAL_DIAMETERS_MM[0] <= diameter <= _USUAL_DIAMETERS_MM[1]
-            else " (unusual: check --part-units)"
-        ),
+        + ("" if _USUAL_DIAMETERS_MM[0] <= diameter <= _USUAL_DIAMETERS_MM[1] else " (unusual: check --part-units)"),
         f"  symmetry:  {symmetry['description']} ({source[symmetry['source']]})",
-        *(
-            f"  axis:      {[round(value, 3) + 0.0 for value in axis]}"
-            for axis in symmetry["continuous_axes"]
-        ),
+        *(f"  axis:      {[round(value, 3) + 0.0 for value in axis]}" for axis in symmetry["continuous_axes"]),
         *(f"  nearly:    {near['description']}; not applied" for near in symmetry["near"]),
         f"  picture:   {picture}",
     )

@@ -6,21 +6,14 @@ from posegauge.cli.arguments import FORMATS, add_mount, add_out, add_requirement
 from posegauge.cli.terminal import say, wrapped
 from posegauge.wording import percent
 
-_WARNING = (
-    "Reach and collisions are not checked. Simulate every pose and every move before running the robot."
-)
+_WARNING = "Reach and collisions are not checked. Simulate every pose and every move before running the robot."
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_out(parser)
     parser.add_argument("--poses", type=int, default=30, metavar="N", help="default: 30")
     for option, default, names, help_text in (
-        (
-            "--centre",
-            (0, 0, 0),
-            "XYZ",
-            "the middle of the work volume in the base frame, mm (default: 0 0 0)",
-        ),
+        ("--centre", (0, 0, 0), "XYZ", "the middle of the work volume in the base frame, mm (default: 0 0 0)"),
         ("--size", (1000, 1000, 500), "XYZ", "its size, mm (default: 1000 1000 500)"),
         (
             "--orientation",
@@ -29,24 +22,18 @@ def add_arguments(parser: ArgumentParser) -> None:
             "the tool's, in degrees, when camera and parts face each other",
         ),
     ):
-        parser.add_argument(
-            option, type=float, nargs=3, default=default, metavar=tuple(names), help=help_text
-        )
+        parser.add_argument(option, type=float, nargs=3, default=default, metavar=tuple(names), help=help_text)
     parser.add_argument("--tilt", type=float, default=30, metavar="DEG", help="largest tilt (default: 30)")
-    parser.add_argument(
-        "--yaw", type=float, default=180, metavar="DEG", help="largest turn either way (default: 180)"
-    )
+    parser.add_argument("--yaw", type=float, default=180, metavar="DEG", help="largest turn either way (default: 180)")
     parser.add_argument(
         "--distance", type=float, default=1750, metavar="MM", help="from camera to parts (default: 1750)"
     )
     parser.add_argument(
         "--reach", type=float, metavar="MM",
-        help="from the tool's origin to the parts, along its z axis (default: 0, or --distance for a camera on the robot)",
+        help="from the tool to the parts, along its z axis (default: 0; --distance for a camera on the robot)",
     )  # fmt: skip
     add_mount(parser)
-    parser.add_argument(
-        "--robot-format", type=str.lower, choices=FORMATS, metavar="NAME", help=", ".join(FORMATS)
-    )
+    parser.add_argument("--robot-format", type=str.lower, choices=FORMATS, metavar="NAME", help=", ".join(FORMATS))
     add_requirement(parser)
     parser.add_argument("--seed", type=int, default=0, metavar="N")
 
@@ -72,20 +59,13 @@ def run(arguments: Namespace) -> int:
     )
     requirement = Requirement(arguments.tolerance, arguments.recall)
     plan = plan_capture(
-        volume,
-        arguments.poses,
-        requirement=requirement,
-        camera_on_robot=arguments.camera_on_robot,
-        seed=arguments.seed,
+        volume, arguments.poses, requirement=requirement, camera_on_robot=arguments.camera_on_robot, seed=arguments.seed
     )
     poses = plan.base_from_gripper
     if arguments.robot_format == "tum":
         name, content = "poses.txt", tum_text(poses)
     else:
-        name, content = (
-            "poses.csv",
-            robot_csv(RobotLog(list(range(len(poses))), poses), arguments.robot_format),
-        )
+        name, content = ("poses.csv", robot_csv(RobotLog(list(range(len(poses))), poses), arguments.robot_format))
     options = {key: getattr(arguments, key) for key in ("poses", "camera_on_robot", "robot_format", "seed")}
     summary = new_summary(
         "plan", options=options | asdict(volume) | asdict(requirement), warning=_WARNING, **plan.describe()

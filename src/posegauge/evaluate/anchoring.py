@@ -25,8 +25,7 @@ def anchor(run: Run, measured: Measurement, tracks: Tracks) -> Measurement:
     labels = run.labelled[label[pairs]]
     # Labels lie on the reference if the estimator is biased, and on the corrected one if the hand-eye is wrong.
     nearer = min(
-        (measured.expected[pairs], gate[pairs]),
-        key=lambda side: length(offsets(run, labels, side)[:, :3]).mean(),
+        (measured.expected[pairs], gate[pairs]), key=lambda side: length(offsets(run, labels, side)[:, :3]).mean()
     )
     gaps = invert(nearer.poses) @ labels.aligned_to(nearer.poses)
     instance = tracks.expected.right_index

@@ -80,11 +80,7 @@ def make_labels(
     }[measured.basis]
     text = f"The labels inherit, and their uncertainty leaves out, {unseen}. They flatter the estimator that made them."
     return Annotation(
-        made,
-        uncertainty[:, 0],
-        np.degrees(uncertainty[:, 1]),
-        measured.basis,
-        [*findings, Finding("inherited", text)],
+        made, uncertainty[:, 0], np.degrees(uncertainty[:, 1]), measured.basis, [*findings, Finding("inherited", text)]
     )
 
 

@@ -25,7 +25,7 @@ Tally = tuple[tuple[tuple[float, float], float], ...]
 """((successes, size), how many trials had that outcome)."""
 
 
-def tally(successes: Floats, sizes: Floats) -> Tally:
+def tally(successes: np.ndarray, sizes: np.ndarray) -> Tally:
     outcomes = zip(successes[sizes > 0].tolist(), sizes[sizes > 0].tolist(), strict=True)
     return tuple(sorted(Counter(outcomes).items()))
 
@@ -36,8 +36,8 @@ def lower_bound(outcomes: Tally, confidence: float = CONFIDENCE) -> float:
     successes, sizes, counts = _with_one_failed_trial(outcomes)
     if not successes.any():
         return 0.0
-    mean = counts @ successes / (counts @ sizes)
-    spread = math.sqrt(counts @ (successes - mean * sizes) ** 2) / (counts @ sizes)
+    mean = float(counts @ successes / (counts @ sizes))
+    spread = math.sqrt(counts @ (successes - mean * sizes) ** 2) / float(counts @ sizes)
     low, high = max(0.0, mean - 7 * spread), mean
     # Seventeen halvings leave the bound within a ten-thousandth of its spread.
     for _ in range(17):
@@ -82,9 +82,7 @@ def _least(is_enough: Callable[[int], bool]) -> int | None:
 
 def _with_one_failed_trial(outcomes: Tally) -> tuple[Floats, Floats, Floats]:
     rows = [(successes, size, count) for (successes, size), count in outcomes if count > 0]
-    successes, sizes, counts = np.array(
-        [*rows, (0, max((row[1] for row in rows), default=1), 1)], dtype=float
-    ).T
+    successes, sizes, counts = np.array([*rows, (0, max((row[1] for row in rows), default=1), 1)], dtype=float).T
     return successes, sizes, counts
 
 

@@ -50,9 +50,7 @@ def require_carrier(run: Run) -> None:
             f"{counted(len(run.frames), 'frame')} with at most {counted(most, 'part')} cannot show an error "
             "without a robot log or labels"
         )
-        remedy = (
-            "Pass --robot or --truth, or record three or more parts on one rigid carrier in several frames"
-        )
+        remedy = "Pass --robot or --truth, or record three or more parts on one rigid carrier in several frames"
         raise InputError(source, cause, remedy)
     if most > _MOST_PARTS:
         cause = f"a frame has {most} estimates, past the limit of {_MOST_PARTS} for a run without a robot log"
@@ -92,9 +90,7 @@ def measure_on_carrier(run: Run, expect: Mapping[str, int]) -> Measurement:
 def _usual_counts(run: Run) -> dict[str, int]:
     """When too few parts move together, the others are either badly estimated or not there at all."""
     counts = {
-        run.parts[kind].name: int(
-            np.quantile(np.bincount(run.sightings.frame[rows], minlength=len(run.frames)), 0.75)
-        )
+        run.parts[kind].name: int(np.quantile(np.bincount(run.sightings.frame[rows], minlength=len(run.frames)), 0.75))
         for kind, rows in run.sightings.rows_by_kind.items()
     }
     if sum(counts.values()) < FEWEST_PARTS:

@@ -33,16 +33,11 @@ def find_changes(run: Run, measured: Measurement) -> list[Finding]:
     if tracks is None or tracks.fit is None:
         return []
     pairs = np.flatnonzero((measured.estimate >= 0) & np.isfinite(tracks.references[:, 0, 0]))
-    seen, expected = (
-        run.sightings[measured.estimate[pairs]],
-        measured.expected.with_poses(tracks.references)[pairs],
-    )
+    seen, expected = (run.sightings[measured.estimate[pairs]], measured.expected.with_poses(tracks.references)[pairs])
     # Shifts and turns alike, as millimetres at the part's rim.
     in_camera = offsets(run, seen, expected).reshape(-1, 2, 3)
     in_camera[:, 1] *= (seen.radii * run.has_mesh[seen.kind])[:, None]
-    camera_from_carrier = (
-        tracks.fit.chain.left[tracks.expected.left_index[pairs]] @ tracks.expected.middle[pairs]
-    )
+    camera_from_carrier = tracks.fit.chain.left[tracks.expected.left_index[pairs]] @ tracks.expected.middle[pairs]
     in_carrier = rotate(camera_from_carrier[:, None, :3, :3].mT, in_camera).reshape(-1, 6)
     by_frame = rows_by_value(seen.frame)
     frames = np.array(list(by_frame))
@@ -64,11 +59,7 @@ def find_changes(run: Run, measured: Measurement) -> list[Finding]:
     drifted, slipped = _find_change(frames, drift, frame_views), _find_change(frames, shared, frame_views)
     instances = rows_by_value(tracks.expected.right_index[pairs])
     # Along the optical axis the two look alike, and then a trend is likelier drift and a step likelier slip.
-    if (
-        slipped
-        and drifted
-        and slipped.explained * (0.9 if slipped.frame is None else 1.1) > drifted.explained
-    ):
+    if slipped and drifted and slipped.explained * (0.9 if slipped.frame is None else 1.1) > drifted.explained:
         drifted = None
     if drifted:
         text = (
@@ -107,25 +98,18 @@ def _find_change(frames: Indices, values: Floats, views: Floats) -> _Change | No
         return None
     values = values - values.mean(axis=0)
     before = np.arange(_FEWEST_ON_A_SIDE, count - _FEWEST_ON_A_SIDE + 1)
-    explained = (
-        np.square(np.cumsum(values, axis=0)[before - 1]).sum(axis=1) * count / (before * (count - before))
-    )
+    explained = np.square(np.cumsum(values, axis=0)[before - 1]).sum(axis=1) * count / (before * (count - before))
     split = int(before[explained.argmax()])
     views = views[is_kept] - views[is_kept].mean(axis=0)
     patterns = np.linalg.svd(views, full_matrices=False)[0][:, : count // 5]
     changes = []
-    for frame, course in (
-        (int(frames[split]), 1.0 * (np.arange(count) >= split)),
-        (None, frames / np.ptp(frames)),
-    ):
+    for frame, course in ((int(frames[split]), 1.0 * (np.arange(count) >= split)), (None, frames / np.ptp(frames))):
         course = course - course.mean()
         own_course, own_values = (series - patterns @ (patterns.T @ series) for series in (course, values))
         move = own_course @ own_values / max(own_course @ own_course, 1e-12)
         size = max(float(length(move)), 1e-12)
         left_over = (own_values - np.outer(own_course, move)) @ move / size
         noise = np.sqrt(left_over @ left_over / (count - 2 - patterns.shape[1]))
-        if size * length(own_course) > _LEAST_T * noise and size > max(
-            _LEAST_MM, _LEAST_NOISE_MULTIPLE * noise
-        ):
+        if size * length(own_course) > _LEAST_T * noise and size > max(_LEAST_MM, _LEAST_NOISE_MULTIPLE * noise):
             changes.append(_Change(size, frame, float(np.square(course @ values).sum() / (course @ course))))
     return max(changes, key=lambda change: change.explained, default=None)

@@ -54,9 +54,7 @@ class Stream:
         """The estimates that the stream covers, and the robot's pose in each of their frames."""
         if estimates.times is None:
             cause = f"it has no `time` column to go with the times of {self.log.source}"
-            raise InputError(
-                estimates.source, cause, "Give both files a `frame` column, or both a `time` column"
-            )
+            raise InputError(estimates.source, cause, "Give both files a `frame` column, or both a `time` column")
         names, first = np.unique(frames_of(estimates).astype(str), return_index=True)
         times = estimates.times[first] + offset_s
         is_covered = self.covers(times)
@@ -134,10 +132,7 @@ def fine_offset(stream: Stream, run: Run, rough: float, expect: Mapping[str, int
     def scatter(offset: float) -> float:
         poses = stream.poses_at(times + offset)
         links = Links(
-            run.sightings[rows],
-            ends.left_index,
-            invert(poses) if run.camera_on_robot else poses,
-            ends.right_index,
+            run.sightings[rows], ends.left_index, invert(poses) if run.camera_on_robot else poses, ends.right_index
         )
         residuals = fit_chain(links, chain, EVERYTHING, iterations=3).residuals
         sizes = np.hypot(length(residuals[:, :3]), links.observed.radii * length(residuals[:, 3:]))
@@ -148,6 +143,4 @@ def fine_offset(stream: Stream, run: Run, rough: float, expect: Mapping[str, int
         offset = min((offset + reach * step for step in (0, -0.4, 0.4, -0.8, 0.8)), key=scatter)
         reach *= 0.3
     # Clocks that agree, or a robot that stood still for each image, leave nothing to gain but noise.
-    return (
-        offset if abs(offset) > _USUAL_OFFSET_S or scatter(offset) < scatter(0) - 2 / len(run.frames) else 0.0
-    )
+    return offset if abs(offset) > _USUAL_OFFSET_S or scatter(offset) < scatter(0) - 2 / len(run.frames) else 0.0

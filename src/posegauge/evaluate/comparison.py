@@ -97,13 +97,9 @@ def _compare(first: Result, second: Result, column: str, tolerance: float, margi
     if is_paired:
         sums, lacking = _side_by_side(*sums)
         if lacking:
-            notes.append(
-                f"One run has fewer instances of {some_of(lacking)}; those that it lacks count as its misses."
-            )
+            notes.append(f"One run has fewer instances of {some_of(lacking)}; those that it lacks count as its misses.")
     figures = [
-        _differences(
-            *(each if part is None else each.filter(part=part) for each in sums), is_paired, question
-        )
+        _differences([each if part is None else each.filter(part=part) for each in sums], is_paired, question)
         for part in groups
     ]
     outcomes = {figure["outcome"] for group in figures for figure in group.values()} - {NO_DIFFERENCE}
@@ -132,9 +128,7 @@ def _sums(errors: pl.DataFrame, question: _Question) -> pl.DataFrame:
     table = errors.select("frame", "part", "trial").with_columns(
         pl.Series(name, each.astype(float)) for name, each in values.items()
     )
-    return table.group_by("frame", "part", maintain_order=True).agg(
-        pl.col("trial").first(), pl.col(_SUMS).sum()
-    )
+    return table.group_by("frame", "part", maintain_order=True).agg(pl.col("trial").first(), pl.col(_SUMS).sum())
 
 
 def _side_by_side(first: pl.DataFrame, second: pl.DataFrame) -> tuple[list[pl.DataFrame], list[str]]:
@@ -151,13 +145,8 @@ def _side_by_side(first: pl.DataFrame, second: pl.DataFrame) -> tuple[list[pl.Da
     return sides, lacking
 
 
-def _differences(
-    first: pl.DataFrame, second: pl.DataFrame, is_paired: bool, question: _Question
-) -> dict[str, Any]:
-    trials = [
-        side.group_by("trial").agg(pl.col(_SUMS).sum()).sort("trial").select(_SUMS).to_numpy()
-        for side in (first, second)
-    ]
+def _differences(sides: list[pl.DataFrame], is_paired: bool, question: _Question) -> dict[str, Any]:
+    trials = [side.group_by("trial").agg(pl.col(_SUMS).sum()).sort("trial").select(_SUMS).to_numpy() for side in sides]
     totals = [dict(zip(_SUMS, each.sum(axis=0).tolist(), strict=True)) for each in trials]
     drawn = [_resampled(each, seed=0 if is_paired else index) for index, each in enumerate(trials)]
     freedoms = min(map(len, trials)) - 1
@@ -177,9 +166,7 @@ def _differences(
             if freedoms > 0 and is_usable.sum() > 1:
                 ratios = [each[top][is_usable] / each[bottom][is_usable] for each in drawn]
                 variance = np.var(ratios[1] - ratios[0]) * (freedoms + 1) / freedoms
-                variance += sum((total["shift"] / total[bottom]) ** 2 for total in totals) * (
-                    name == "error_mm"
-                )
+                variance += sum((total["shift"] / total[bottom]) ** 2 for total in totals) * (name == "error_mm")
                 half = float(stdtrit(freedoms, 1 - 0.025 / question.tests) * np.sqrt(variance))
                 figure["interval"] = [difference - half, difference + half]
                 # Files round their poses, which must not count as a change.

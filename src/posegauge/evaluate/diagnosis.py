@@ -12,12 +12,7 @@ import numpy as np
 from posegauge import progress
 from posegauge.errors import InputError
 from posegauge.evaluate.carrier import first_layout, views_of
-from posegauge.evaluate.plausibility import (
-    is_plausible_range,
-    refuse_range,
-    require_plausible_meshes,
-    working_range,
-)
+from posegauge.evaluate.plausibility import is_plausible_range, refuse_range, require_plausible_meshes, working_range
 from posegauge.evaluate.readings import Reading, Sheets, other_readings, provenances
 from posegauge.evaluate.run import Run
 from posegauge.geometry.poses import Floats, invert
@@ -55,9 +50,7 @@ def _diagnose(trial: "_Trial", frame_offset: int) -> None:
     present = trial.misfit(())
     if present[0 if trial.is_costly else -1] < _CLOSE_FIT or not trial.can_tell:
         return
-    singles = [
-        reading for reading in other_readings(trial.run, frame_offset) if reading.sheet in trial.sheets
-    ]
+    singles = [reading for reading in other_readings(trial.run, frame_offset) if reading.sheet in trial.sheets]
     if len(trial.sheets) == 1:
         # Estimates agree with each other in any unit.
         singles = [reading for reading in singles if not reading.option.startswith("--units")]
@@ -69,9 +62,7 @@ def _diagnose(trial: "_Trial", frame_offset: int) -> None:
             if len({(reading.sheet, reading.change is invert) for reading in option}) == count
             and (count < 3 or len({reading.change is invert for reading in option}) == 1)
         ]
-        misfits = np.array(
-            [trial.misfit(option) for option in progress.track(options, "Trying other readings")]
-        )
+        misfits = np.array([trial.misfit(option) for option in progress.track(options, "Trying other readings")])
         misfits = misfits.reshape(-1, len(_QUANTILES))
         is_better = ((_FAR_BETTER * misfits < present) & (misfits < _LOOSEST_FIT)).any(axis=1)
         if is_better.any():
@@ -96,9 +87,7 @@ def _refusal(trial: "_Trial", present: Floats, fitting: list[tuple[Sequence[Read
         as_read = f"as read, the parts are {distance:.4g} mm from the camera"
     cause = f"{as_read}, and the data fits far better under another reading"
     remedy = "Choose the one that is true:" if len(fitting) > 1 else "It is:"
-    return InputError(
-        ", ".join(sources), cause, remedy + "".join(lines) + "\nOr pass --no-diagnose to go on as read"
-    )
+    return InputError(", ".join(sources), cause, remedy + "".join(lines) + "\nOr pass --no-diagnose to go on as read")
 
 
 class _Trial:
@@ -130,9 +119,7 @@ class _Trial:
         if not self.can_tell or not is_plausible_range(sheets["estimates"]):
             return np.full(len(_QUANTILES), np.inf)
         seen = self.run.sightings.with_poses(sheets["estimates"])
-        measure = {"robot": self._against_robot, "truth": self._against_truth}.get(
-            self._against, self._on_carrier
-        )
+        measure = {"robot": self._against_robot, "truth": self._against_truth}.get(self._against, self._on_carrier)
         distances, angles = measure(seen, sheets)
         misfits = distances / working_range(seen.poses) + _RANGES_PER_RADIAN * angles
         # Placing a carrier spends up to half of a frame's parts, which then fit under any reading.
@@ -159,11 +146,9 @@ class _Trial:
     def _against_truth(self, seen: Sightings, sheets: Sheets) -> tuple[Floats, Floats]:
         labels, kinds = self.run.labelled.with_poses(sheets["truth"]), len(self.run.parts)
         tree = GroupedTree(seen.centres, seen.frame * kinds + seen.kind)
-        distances, nearest = (
-            values[:, 0] for values in tree.nearest(labels.centres, labels.frame * kinds + labels.kind)
-        )
-        found = nearest >= 0
-        return distances[found], seen[nearest[found]].angles_to(labels.poses[found])
+        distances, nearest = tree.nearest(labels.centres, labels.frame * kinds + labels.kind)
+        found = nearest[:, 0] >= 0
+        return distances[found, 0], seen[nearest[found, 0]].angles_to(labels.poses[found])
 
     def _on_carrier(self, seen: Sightings, _: Sheets) -> tuple[Floats, Floats]:
         views = views_of(seen)

@@ -108,7 +108,7 @@ def _measure(run: Run, options: Options, findings: list[Finding]) -> tuple[_Meas
     if some is not run:
         if has_consistency:
             return _measure_consistency(run, options), with_labels
-        text = f"{counted(len(run.frames) - len(labelled), 'frame')} had no labels and no robot log, and could not be judged."
+        text = f"{counted(len(run.frames) - len(labelled), 'frame')} had no labels, and could not be judged."
         findings.append(Finding("frames_left_out", text, blocks_pass=True))
     elif run.robot is not None:
         try:
@@ -116,13 +116,9 @@ def _measure(run: Run, options: Options, findings: list[Finding]) -> tuple[_Meas
                 run.parts[kind].name: int(np.bincount(run.labelled.frame[rows]).max())
                 for kind, rows in run.labelled.rows_by_kind.items()
             }
-            return with_labels, _measure_consistency(
-                run, replace(options, by=(), expect=counts | dict(options.expect))
-            )
+            return with_labels, _measure_consistency(run, replace(options, by=(), expect=counts | dict(options.expect)))
         except InputError as error:
-            findings.append(
-                Finding("no_consistency", f"Robot Consistency is not shown beside the labels. {error}")
-            )
+            findings.append(Finding("no_consistency", f"Robot Consistency is not shown beside the labels. {error}"))
     return with_labels, None
 
 
@@ -140,8 +136,7 @@ def _figures(measured: _Measured, requirement: Requirement) -> dict[str, Any]:
         "frames": len(measured.run.frames),
         "overall": summarise(errors, tolerance),
         "parts": {
-            part.name: parts.get(part.name) or summarise(errors.clear(), tolerance)
-            for part in measured.run.parts
+            part.name: parts.get(part.name) or summarise(errors.clear(), tolerance) for part in measured.run.parts
         },
     }
 
@@ -158,5 +153,5 @@ def _borrow_consistency(summary: dict[str, Any]) -> None:
 
 def _labels_disagree(with_labels: _Measured, requirement: Requirement) -> list[Finding]:
     verdict = decide(with_labels.errors, requirement, [])
-    text = f"The {counted(len(with_labels.run.frames), 'labelled frame')} alone fail the requirement. {verdict['reasons'][0]}"
+    text = f"The labelled frames alone fail the requirement. {verdict['reasons'][0]}"
     return [Finding("labels_fail", text, blocks_pass=True)] if verdict["outcome"] == "fail" else []

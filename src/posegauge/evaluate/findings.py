@@ -69,9 +69,7 @@ def _unjudged(errors: pl.DataFrame) -> list[Finding]:
         text = f"Seen too rarely to judge: {some_of(names)}. One sighting has nothing to be compared with."
         findings.append(Finding("seen_too_rarely", text, {"instances": names}))
     if names := instances.filter(~pl.col("judged") & (pl.col("unjudged") == 0))["name"].to_list():
-        findings.append(
-            Finding("never_seen", f"Expected but never detected: {some_of(names)}.", {"instances": names})
-        )
+        findings.append(Finding("never_seen", f"Expected but never detected: {some_of(names)}.", {"instances": names}))
     if count := int(instances.filter("judged")["unjudged"].sum()):
         text = f"{counted(count, 'estimate')} could not be judged, in frames with too few parts to place the carrier."
         findings.append(Finding("carrier_not_placed", text, {"count": count}))
@@ -105,10 +103,7 @@ def _corrections(measured: Measurement) -> list[Finding]:
             "the mesh's scale, and the focal length."
         )
         findings.append(Finding("range_scale", text, {"percent": scale["value"]}))
-    if (
-        scale
-        and np.linalg.norm(measured.details["net_shift_mm"]) < abs(kept.get("z_mm", {}).get("value", 0)) / 2
-    ):
+    if scale and np.linalg.norm(measured.details["net_shift_mm"]) < abs(kept.get("z_mm", {}).get("value", 0)) / 2:
         # The hand-eye transform was calibrated with this scale error, and makes up for it on average.
         kept = {name: entry for name, entry in kept.items() if name.endswith("deg")}
     # A degree moves a point 500 mm from the middle of the work volume by 8.7 mm.

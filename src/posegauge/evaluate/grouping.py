@@ -13,16 +13,7 @@ from scipy.spatial import KDTree
 
 from posegauge.evaluate.matching import GATE_ANGLE, GATE_MM
 from posegauge.evaluate.run import Run
-from posegauge.geometry.poses import (
-    Floats,
-    Indices,
-    Poses,
-    angle_between,
-    frechet_mean,
-    length,
-    rotate,
-    transform,
-)
+from posegauge.geometry.poses import Floats, Indices, Poses, angle_between, frechet_mean, length, rotate, transform
 from posegauge.optimize.sightings import GroupedTree, Sightings, first_of_each
 
 _CHANCE_OF_FALSE_INSTANCE = 0.02
@@ -79,9 +70,7 @@ def _measure_reach(seen: Sightings) -> _Reach:
     return _Reach(millimetres, float(np.clip(2.5 * np.quantile(angles, 0.25), GATE_ANGLE, 4 * GATE_ANGLE)))
 
 
-def _clusters(
-    seen: Sightings, rows: Indices, scores: Floats, reach: _Reach, is_oriented: bool
-) -> list[Cluster]:
+def _clusters(seen: Sightings, rows: Indices, scores: Floats, reach: _Reach, is_oriented: bool) -> list[Cluster]:
     tree, shape = KDTree(seen.centres), seen.shapes[seen.kind[0]]
     spreads = tree.query(seen.centres, list(range(2, 7)), distance_upper_bound=reach.millimetres)[0]
     seeds = np.argsort(np.minimum(spreads, 2 * reach.millimetres).sum(axis=1), kind="stable")
@@ -92,9 +81,7 @@ def _clusters(
             continue
         centre = seen.centres[seed]
         for _ in range(2):
-            near = np.array(
-                tree.query_ball_point(centre, reach.millimetres, return_sorted=True), dtype=np.intp
-            )
+            near = np.array(tree.query_ball_point(centre, reach.millimetres, return_sorted=True), dtype=np.intp)
             near = np.union1d(near[is_free[near]], [seed])
             distances = length(seen.centres[near] - centre)
             nearest = near[first_of_each(seen.frame[near], distances)]
@@ -104,9 +91,7 @@ def _clusters(
             continue
         voters = nearest[np.linspace(0, len(nearest) - 1, min(len(nearest), _MOST_VOTERS)).astype(np.intp)]
         options = seen.poses[voters[:: -(-len(voters) // 16)], None]
-        closeness = (
-            1 - angle_between(shape.symmetry.align(seen.poses[voters], options), options) / reach.angle
-        )
+        closeness = 1 - angle_between(shape.symmetry.align(seen.poses[voters], options), options) / reach.angle
         mode = options[(np.maximum(closeness, 0) @ (1 + 0.01 * np.tanh(scores[voters]))).argmax(), 0]
         aligned = shape.symmetry.align(seen.poses[near], mode)
         agrees = angle_between(aligned, mode) <= reach.angle
@@ -122,18 +107,14 @@ def _clusters(
     return sorted(clusters, key=lambda cluster: -len(cluster.rows) - len(cluster.frames))
 
 
-def _real_ones(
-    run: Run, seen: Sightings, clusters: list[Cluster], reach: _Reach, frame_count: int
-) -> list[Cluster]:
+def _real_ones(run: Run, seen: Sightings, clusters: list[Cluster], reach: _Reach, frame_count: int) -> list[Cluster]:
     most_at_once, common = int(np.bincount(seen.frame).max()), max(3, frame_count // 4)
     strays = len(seen) - sum(len(cluster.frames) for cluster in clusters if len(cluster.frames) >= common)
     neighbours_by_chance = max(strays, 1) * _chance_of_agreeing(seen, reach)
     real: list[Cluster] = []
     for cluster in clusters:
         others = len(cluster.rows) - 1
-        log_chance = (
-            math.log(max(strays, 1)) + others * math.log(neighbours_by_chance) - math.lgamma(others + 1)
-        )
+        log_chance = math.log(max(strays, 1)) + others * math.log(neighbours_by_chance) - math.lgamma(others + 1)
         if len(cluster.frames) < common and (others < 1 or log_chance > math.log(_CHANCE_OF_FALSE_INSTANCE)):
             continue
         if len(real) >= most_at_once and any(cluster.frames.isdisjoint(other.frames) for other in real):

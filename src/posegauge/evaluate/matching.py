@@ -61,8 +61,8 @@ def match(run: Run, seen: Sightings, scores: Floats, expected: Sightings) -> Mat
     is_used = np.zeros(len(seen), dtype=bool)
     while len(open_):
         # A candidate that comes first both for its estimate and for its target is what greedy choice takes.
-        firsts = (np.unique(side[open_], return_index=True)[1] for side in (rows, targets))
-        won = open_[np.intersect1d(*firsts)]
+        for_estimate, for_target = (np.unique(side[open_], return_index=True)[1] for side in (rows, targets))
+        won = open_[np.intersect1d(for_estimate, for_target)]
         chosen[targets[won]], is_correct[targets[won]], is_used[rows[won]] = rows[won], passes[won], True
         open_ = open_[~is_used[rows[open_]] & (chosen[targets[open_]] < 0)]
     return Matches(chosen, is_correct, ~is_used & (distances[:, 0] <= GATE_MM))

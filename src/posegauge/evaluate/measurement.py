@@ -52,9 +52,7 @@ def measure_against_labels(run: Run) -> Measurement:
             names[rows] = [str(number) for number in range(len(rows))]
     status = _status(matches.estimate, matches.is_correct)
     compared = _poses_of(run, matches.estimate)
-    return Measurement(
-        "labels", run.labelled, names, matches.estimate, status, compared, matches.is_duplicate
-    )
+    return Measurement("labels", run.labelled, names, matches.estimate, status, compared, matches.is_duplicate)
 
 
 def measure_tracks(run: Run, tracks: Tracks, basis: str, references: Poses, restored: Poses) -> Measurement:
@@ -67,9 +65,7 @@ def measure_tracks(run: Run, tracks: Tracks, basis: str, references: Poses, rest
 
     sightings = np.bincount(instance[estimate >= 0], minlength=len(roster))
     is_alone = np.bincount(run.sightings.frame, minlength=len(run.frames))[pairs.frame] < 3
-    is_unchecked = (sightings[instance] < _FEWEST_TO_JUDGE) | (
-        ~is_known & roster.is_placed[instance] & is_alone
-    )
+    is_unchecked = (sightings[instance] < _FEWEST_TO_JUDGE) | (~is_known & roster.is_placed[instance] & is_alone)
     status[(estimate >= 0) & ~is_linked & is_unchecked] = Status.UNJUDGED.value
 
     compared = _poses_of(run, estimate)

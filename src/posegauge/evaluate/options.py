@@ -18,9 +18,7 @@ class Requirement:
 
     def __post_init__(self) -> None:
         if not 0 < self.tolerance_mm < limits.COORDINATE_MM:
-            raise InputError(
-                "--tolerance", f"{self.tolerance_mm} is not a length", "Give millimetres above 0"
-            )
+            raise InputError("--tolerance", f"{self.tolerance_mm} is not a length", "Give millimetres above 0")
         if not 0 < self.recall < 1:
             cause = f"{self.recall:g} is not a share that a finite run can prove"
             raise InputError("--recall", cause, "Give a number between 0 and 1, such as 0.99")

@@ -37,25 +37,13 @@ class WorkVolume:
 
     def __post_init__(self) -> None:
         lengths = np.abs(
-            [
-                *self.centre_mm,
-                *self.size_mm,
-                *(self.orientation_deg or ()),
-                self.reach_mm,
-                self.camera_distance_mm,
-            ]
+            [*self.centre_mm, *self.size_mm, *(self.orientation_deg or ()), self.reach_mm, self.camera_distance_mm]
         )
-        if (
-            not (lengths < limits.COORDINATE_MM).all()
-            or min(self.size_mm) < 0
-            or self.camera_distance_mm <= 0
-        ):
+        if not (lengths < limits.COORDINATE_MM).all() or min(self.size_mm) < 0 or self.camera_distance_mm <= 0:
             raise InputError("work volume", "a length is negative or not finite", "Give millimetres")
         if not (0 <= self.tilt_deg <= 90 and 0 <= self.yaw_deg <= 180):
             raise InputError(
-                "work volume",
-                "an angle is out of range",
-                "Give a tilt of 0 to 90 degrees and a yaw of 0 to 180",
+                "work volume", "an angle is out of range", "Give a tilt of 0 to 90 degrees and a yaw of 0 to 180"
             )
 
 
@@ -98,9 +86,7 @@ def plan_capture(
     def draw() -> Poses:
         shares = (random.permuted(np.tile(np.arange(count), (6, 1)), axis=1).T + 0.5) / count
         shares[:, 5] = _LEAST_TILT_SHARE + (1 - _LEAST_TILT_SHARE) * shares[:, 5]
-        views = poses_in_volume(
-            shares, np.array(volume.size_mm), *np.radians([volume.tilt_deg, volume.yaw_deg])
-        )
+        views = poses_in_volume(shares, np.array(volume.size_mm), *np.radians([volume.tilt_deg, volume.yaw_deg]))
         return make_poses(nominal @ views[:, :3, :3], views[:, :3, 3])
 
     def camera_from_carrier(poses: Poses) -> Poses:
@@ -111,10 +97,7 @@ def plan_capture(
     best = max(candidates, key=lambda poses: revealed_shares(camera_from_carrier(poses)).sum())
     views = camera_from_carrier(best)
     revealed = dict(zip("xyz", revealed_shares(views).tolist(), strict=True))
-    revealed |= {
-        "range_scale": _revealed_share(rotate(views[:, :3, :3].mT, views[:, :3, 3])),
-        "part_frame": 0.0,
-    }
+    revealed |= {"range_scale": _revealed_share(rotate(views[:, :3, :3].mT, views[:, :3, 3])), "part_frame": 0.0}
     poses = make_poses(None, volume.centre_mm) @ best @ make_poses(None, (0, 0, -volume.reach_mm))
     needed = {}
     for failed in range(3):
@@ -125,6 +108,4 @@ def plan_capture(
 
 
 def _revealed_share(biases_in_carrier: Floats) -> float:
-    return float(
-        length(biases_in_carrier - biases_in_carrier.mean(axis=0)).mean() / length(biases_in_carrier).mean()
-    )
+    return float(length(biases_in_carrier - biases_in_carrier.mean(axis=0)).mean() / length(biases_in_carrier).mean())

@@ -23,11 +23,7 @@ def is_plausible_range(camera_from_part: Poses) -> bool:
 
 def refuse_range(run: Run) -> InputError:
     distance = working_range(run.estimates.camera_from_part)
-    guess = (
-        "metres read as millimetres (a factor of 1000)"
-        if distance < _NEAREST_MM
-        else "millimetres read as metres"
-    )
+    guess = "metres read as millimetres (a factor of 1000)" if distance < _NEAREST_MM else "millimetres read as metres"
     return InputError(
         run.estimates.source,
         f"the parts would be {distance:.4g} mm from the camera, which suggests {guess}",

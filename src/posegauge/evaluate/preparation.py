@@ -25,15 +25,9 @@ def prepare(
     labels: Labels | None,
     options: Options,
 ) -> tuple[Run, list[Finding]]:
-    named = (
-        given_parts.items()
-        if isinstance(given_parts, Mapping)
-        else ((part.name, part) for part in given_parts)
-    )
+    named = given_parts.items() if isinstance(given_parts, Mapping) else ((part.name, part) for part in given_parts)
     parts = {plain_name(name): replace(part, name=plain_name(name)) for name, part in named}
-    hand_eye = (
-        given_hand_eye if isinstance(given_hand_eye, HandEye | None) else HandEye(np.asarray(given_hand_eye))
-    )
+    hand_eye = given_hand_eye if isinstance(given_hand_eye, HandEye | None) else HandEye(np.asarray(given_hand_eye))
     _require_sense(estimates, parts, robot, hand_eye, labels, options)
     expected = tuple(name for name, count in options.expect.items() if count)
 
@@ -88,9 +82,7 @@ def _require_sense(
             raise InputError(table.source, "it holds no poses", "Check that the export finished")
     if robot is None and hand_eye is not None:
         raise InputError(
-            hand_eye.provenance.source,
-            "a hand-eye transform is of no use without a robot log",
-            "Pass --robot too",
+            hand_eye.provenance.source, "a hand-eye transform is of no use without a robot log", "Pass --robot too"
         )
     known = sorted({*parts, *estimates.parts, *(labels.parts if labels else ())})
     for name in options.expect:

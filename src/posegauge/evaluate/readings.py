@@ -26,12 +26,7 @@ Sheets: TypeAlias = dict[str, Poses]
 """The poses of each input: "estimates", and whichever of "robot", "hand-eye" and "truth" there are."""
 
 _ANGLE_FORMS = (ROTATION_VECTOR, YAW_PITCH_ROLL, ROLL_PITCH_YAW, INTRINSIC_XYZ, INTRINSIC_ZYZ)
-_NOUNS = {
-    "estimates": "estimate poses",
-    "robot": "robot poses",
-    "hand-eye": "hand-eye pose",
-    "truth": "truth poses",
-}
+_NOUNS = {"estimates": "estimate poses", "robot": "robot poses", "hand-eye": "hand-eye pose", "truth": "truth poses"}
 
 
 @dataclass(frozen=True)
@@ -56,34 +51,24 @@ def other_readings(run: Run, frame_offset: int) -> Iterator[Reading]:
         if provenance.is_measured:
             continue
         noun, option = _NOUNS[sheet], f"--invert {sheet}"
-        yield Reading(
-            sheet, f"inverted {noun}", _toggle(option, provenance.is_inverted), invert, is_simple=True
-        )
+        yield Reading(sheet, f"inverted {noun}", _toggle(option, provenance.is_inverted), invert, is_simple=True)
         for unit in ("m", "mm", "in"):
             if unit != provenance.unit:
                 factor = MILLIMETRES_PER[unit] / MILLIMETRES_PER[provenance.unit]
                 cause = f"{noun} in {UNIT_NAMES[unit]}, not {UNIT_NAMES[provenance.unit]}"
                 yield Reading(
-                    sheet,
-                    cause,
-                    f"--units {sheet}={unit}",
-                    partial(scale_translation, factor=factor),
-                    unit != "in",
+                    sheet, cause, f"--units {sheet}={unit}", partial(scale_translation, factor=factor), unit != "in"
                 )
         if sheet != "truth":
             for cause, option, reorient in _other_orientations(sheet, provenance):
-                yield Reading(
-                    sheet, f"{noun} with {cause}", option, partial(_reoriented, reorient, provenance)
-                )
+                yield Reading(sheet, f"{noun} with {cause}", option, partial(_reoriented, reorient, provenance))
     if run.robot is not None:
-        cause = "the other camera mount: " + (
-            "a fixed camera" if run.camera_on_robot else "a camera on the robot"
-        )
-        yield Reading(
-            "robot", cause, _toggle("--camera-on-robot", run.camera_on_robot), invert, is_simple=True
-        )
+        cause = "the other camera mount: " + ("a fixed camera" if run.camera_on_robot else "a camera on the robot")
+        yield Reading("robot", cause, _toggle("--camera-on-robot", run.camera_on_robot), invert, is_simple=True)
         for step in (-1, 1):
-            cause = f"frames shifted by one: each estimate goes with the {'next' if step > 0 else 'previous'} robot pose"
+            cause = (
+                f"frames shifted by one: each estimate goes with the {'next' if step > 0 else 'previous'} robot pose"
+            )
             yield Reading("robot", cause, f"--frame-offset {frame_offset + step}", np.copy, frame_offset=step)
 
 
@@ -91,9 +76,7 @@ def _toggle(option: str, is_on: bool) -> str:
     return f"leave out {option}" if is_on else option
 
 
-def _other_orientations(
-    sheet: str, provenance: Provenance
-) -> Iterator[tuple[str, str, Callable[[Floats], Floats]]]:
+def _other_orientations(sheet: str, provenance: Provenance) -> Iterator[tuple[str, str, Callable[[Floats], Floats]]]:
     form, numbers = provenance.orientation, provenance.numbers
     if isinstance(form, AngleForm) and numbers is not None:
         for other in _ANGLE_FORMS:
@@ -108,17 +91,13 @@ def _other_orientations(
                 )
                 option += f" --units {sheet}={provenance.unit}" * (POSE_FORMATS[name].unit != provenance.unit)
                 cause = (
-                    _angle_mistake(other, form)
-                    if other != form
-                    else f"angles in {unit}, not {provenance.angle_unit}"
+                    _angle_mistake(other, form) if other != form else f"angles in {unit}, not {provenance.angle_unit}"
                 )
                 yield cause, option, partial(_from_numbers, other, angles)
         return
     for written, meant in ((XYZW, WXYZ), (WXYZ, XYZW)):
         if form == written or form is None:
-            option = (
-                f"--quaternion {sheet}={meant.order}" if form else f"export them again as {meant.description}"
-            )
+            option = f"--quaternion {sheet}={meant.order}" if form else f"export them again as {meant.description}"
             yield f"the other quaternion order, {meant.description}", option, partial(_reread, written, meant)
     # The mistake may also be older than the file: angles were converted in the wrong form.
     for assumed in _ANGLE_FORMS[1:3] if sheet == "robot" else ():
@@ -143,9 +122,7 @@ def _from_numbers(form: AngleForm, angles: Floats, _: Floats) -> Floats:
     return form.to_rotations(angles)
 
 
-def _reread(
-    assumed: AngleForm | QuaternionForm, actual: AngleForm | QuaternionForm, rotations: Floats
-) -> Floats:
+def _reread(assumed: AngleForm | QuaternionForm, actual: AngleForm | QuaternionForm, rotations: Floats) -> Floats:
     numbers = assumed.from_rotations(rotations)
     if actual == ROTATION_VECTOR:
         # Two triples of Euler angles give each rotation, and a rotation vector is rarely longer than pi.

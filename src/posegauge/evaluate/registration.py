@@ -44,13 +44,9 @@ class Layout:
             hypotheses = np.concatenate([guess[None], hypotheses])
         if len(hypotheses) == 0:
             return np.eye(4), 0.0
-        distances = self._tree.nearest(
-            transform(invert(hypotheses)[:, None], seen.centres), seen.kind, 1, _REACH_MM
-        )[0]
+        distances = self._tree.nearest(transform(invert(hypotheses)[:, None], seen.centres), seen.kind, 1, _REACH_MM)[0]
         placed = _closeness(distances[..., 0], _REACH_MM)
-        finalists = hypotheses[
-            np.argsort(-placed.sum(axis=1), kind="stable")[: _FINALISTS * (1 + 32 // len(seen))]
-        ]
+        finalists = hypotheses[np.argsort(-placed.sum(axis=1), kind="stable")[: _FINALISTS * (1 + 32 // len(seen))]]
         distances, angles = self.misfits(seen, finalists)
         placed = _closeness(distances, _REACH_MM)
         turned = _closeness(angles, _REACH_ANGLE) * placed
@@ -75,17 +71,12 @@ class Layout:
         same_kind = seen.kind[picks][..., None] == parts.kind
         spans = length(seen.centres[picks[:, 1]] - seen.centres[picks[:, 0]])
         mismatch = np.abs(self._gaps - spans[:, None, None])
-        pick, start, end = np.nonzero(
-            (mismatch < 1.5 * GATE_MM) & same_kind[:, 0, :, None] & same_kind[:, 1, None]
-        )
+        pick, start, end = np.nonzero((mismatch < 1.5 * GATE_MM) & same_kind[:, 0, :, None] & same_kind[:, 1, None])
         best = np.argsort(mismatch[pick, start, end] / (spans[pick] + 1), kind="stable")[:_MOST_MATCHED_PAIRS]
         (first, second, third), start, end = picks[pick[best]].T, start[best], end[best]
         if len(best) == 0:
             return np.empty((0, 4, 4))
-        seen_line, line = (
-            seen.centres[second] - seen.centres[first],
-            parts.centres[end] - parts.centres[start],
-        )
+        seen_line, line = (seen.centres[second] - seen.centres[first], parts.centres[end] - parts.centres[start])
 
         third_mismatch = sum(
             np.abs(self._gaps[own] - length(seen.centres[third] - seen.centres[other])[:, None])
@@ -98,9 +89,7 @@ class Layout:
             parts.centres[last] - parts.centres[start],
         )
         spins = [by_centre, *self._spins_from_orientation(seen[first], start, unit(seen_line), unit(line))]
-        rows, seen_side, side = (
-            np.concatenate(column)[:_MOST_HYPOTHESES] for column in zip(*spins, strict=True)
-        )
+        rows, seen_side, side = (np.concatenate(column)[:_MOST_HYPOTHESES] for column in zip(*spins, strict=True))
         rotations = frame_along(seen_line[rows], seen_side) @ frame_along(line[rows], side).mT
         middles = (seen.centres[first] + seen_line / 2)[rows], (parts.centres[start] + line / 2)[rows]
         return make_poses(rotations, middles[0] - rotate(rotations, middles[1]))
@@ -118,9 +107,7 @@ class Layout:
             side = rotate(poses, symmetry.axes[0]) if len(symmetry.axes) else frame_along(line[rows])[..., 1]
             seen_side = rotate(turns, side[:, None])
             if len(symmetry.axes):
-                errors = np.abs(
-                    np.vecdot(seen_side, seen_line[rows, None]) - np.vecdot(side, line[rows])[:, None]
-                )
+                errors = np.abs(np.vecdot(seen_side, seen_line[rows, None]) - np.vecdot(side, line[rows])[:, None])
                 row, branch = np.nonzero(errors < _REACH_ANGLE)
             else:
                 errors = length(rotate(turns, line[rows, None]) - seen_line[rows, None])

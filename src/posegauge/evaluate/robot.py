@@ -34,10 +34,7 @@ def require_motion(run: Run) -> None:
     if (run.hand_eye is None or stands_still(poses)) and (missing := missing_motion(poses)):
         cause, remedy = missing
         if run.hand_eye is None:
-            cause, remedy = (
-                f"{cause}, so no hand-eye transform can be fitted",
-                f"{remedy}, or pass --hand-eye",
-            )
+            cause, remedy = (f"{cause}, so no hand-eye transform can be fitted", f"{remedy}, or pass --hand-eye")
         raise InputError(source, cause, remedy)
 
 
@@ -45,9 +42,7 @@ def track_with_robot(run: Run, expect: Mapping[str, int]) -> Tracks:
     progress.stage("Grouping instances")
     frames = len(run.frames)
     free = EVERYTHING if frames >= _FEWEST_FRAMES_TO_CORRECT else NOTHING
-    motion = Motion(
-        np.zeros(frames, dtype=np.intp), run.mount_from_carrier, np.ones(frames, dtype=bool), free
-    )
+    motion = Motion(np.zeros(frames, dtype=np.intp), run.mount_from_carrier, np.ones(frames, dtype=bool), free)
     clusters, chain = group(run, motion, Chain(_starting_hand_eye(run)[None], np.empty((0, 4, 4))))
     return track(run, motion, clusters, chain, expect)
 
@@ -70,22 +65,16 @@ def measure_with_robot(run: Run, expect: Mapping[str, int]) -> Measurement:
     camera_from_mount = fitted if given is None else given
     camera_from_carrier = camera_from_mount @ run.mount_from_carrier
     details = {
-        "revealed": dict(
-            zip("xyz", revealed_shares(camera_from_carrier[links.observed.frame]).tolist(), strict=True)
-        ),
+        "revealed": dict(zip("xyz", revealed_shares(camera_from_carrier[links.observed.frame]).tolist(), strict=True)),
         "fitted_hand_eye": invert(fitted).tolist(),
     }
     extra = {"paper_mvd_mm": paper_mvd(run, tracks, camera_from_carrier)}
     cleaned, correction = rigid, None
     if can_correct:
-        correction = find_correction(
-            tracks.fit, camera_from_mount, run.trials, RIGID if given is None else NOTHING
-        )
+        correction = find_correction(tracks.fit, camera_from_mount, run.trials, RIGID if given is None else NOTHING)
         details |= {"correction": correction.describe(), "net_shift_mm": correction.net_shift_mm.tolist()}
     if given is None:
-        measured = measure_tracks(
-            run, tracks, basis, tracks.expected.predict(rigid.chain), rigid.restored_poses
-        )
+        measured = measure_tracks(run, tracks, basis, tracks.expected.predict(rigid.chain), rigid.restored_poses)
         return replace(measured, extra=extra, details=details)
 
     if correction is not None:

@@ -50,9 +50,7 @@ def make_roster(run: Run, clusters: list[Cluster], expect: Mapping[str, int]) ->
     if entries is None:
         entries = [_Entry(cluster.kind, "", cluster) for cluster in clusters]
         if run.estimates.instances is not None:
-            text = (
-                "The `instance` column does not follow the physical parts, so they were grouped by position."
-            )
+            text = "The `instance` column does not follow the physical parts, so they were grouped by position."
             findings.append(Finding("instance_column_ignored", text))
     roster: list[_Entry] = []
     for kind, part in enumerate(run.parts):
@@ -107,9 +105,7 @@ def _named_by_user(run: Run, clusters: list[Cluster]) -> list[_Entry] | None:
     for cluster in clusters:
         is_stray[cluster.rows] = False
     strays = Counter(zip(run.sightings.kind[is_stray].tolist(), names[is_stray], strict=True))
-    unplaced = [
-        _Entry(*key, None) for key, _ in strays.most_common() if key not in placed and key[1] not in _NO_NAME
-    ]
+    unplaced = [_Entry(*key, None) for key, _ in strays.most_common() if key not in placed and key[1] not in _NO_NAME]
     return [_Entry(*key, cluster) for key, cluster in placed.items()] + nameless + unplaced
 
 
@@ -126,8 +122,6 @@ def _with_names(entries: list[_Entry]) -> list[_Entry]:
     """Number the nameless by their place on the carrier, which is the same from run to run."""
     taken = {entry.name for entry in entries}
     numbers = (str(number) for number in range(2 * len(entries)) if str(number) not in taken)
-    entries = sorted(
-        entries, key=lambda entry: entry.cluster.centre @ (1, 0.37, 0.11) if entry.cluster else np.inf
-    )
+    entries = sorted(entries, key=lambda entry: entry.cluster.centre @ (1, 0.37, 0.11) if entry.cluster else np.inf)
     named = [entry._replace(name=entry.name or next(numbers)) for entry in entries]
     return sorted(named, key=lambda entry: natural_order(entry.name))

@@ -12,16 +12,7 @@ from posegauge.evaluate.finding import Finding
 from posegauge.geometry.motion import number_stops
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert
 from posegauge.model.part import Part
-from posegauge.model.poses import (
-    Estimates,
-    HandEye,
-    Labels,
-    Names,
-    RobotLog,
-    as_names,
-    index_of,
-    natural_order,
-)
+from posegauge.model.poses import Estimates, HandEye, Labels, Names, RobotLog, as_names, index_of, natural_order
 from posegauge.optimize.sightings import Sightings
 from posegauge.wording import counted, some_of
 
@@ -71,9 +62,7 @@ class Run:
     @cached_property
     def trials(self) -> Indices:
         """Each frame's trial. Frames taken while the robot stood still repeat one trial."""
-        return (
-            np.arange(len(self.frames)) if self.robot is None else number_stops(self.robot.base_from_gripper)
-        )
+        return np.arange(len(self.frames)) if self.robot is None else number_stops(self.robot.base_from_gripper)
 
     def in_frames(self, frames: Indices) -> "Run":
         return replace(
@@ -111,9 +100,7 @@ def join(
     names = sorted({*more_parts, *(name for table in tables for name in table.parts)}, key=natural_order)
     if len(names) > limits.PART_TYPES:
         cause = f"it names {len(names)} kinds of part, past the limit of {limits.PART_TYPES}"
-        raise InputError(
-            estimates.source, cause, "Check that the `part` column holds the kind, not a serial number"
-        )
+        raise InputError(estimates.source, cause, "Check that the `part` column holds the kind, not a serial number")
 
     def in_order(table: Estimates) -> Indices:
         frame = index_of(frames_of(table), frames)
@@ -142,9 +129,7 @@ def frames_of(table: Estimates | RobotLog) -> Names:
     return as_names([f"{time:.6f}" for time in table.times])
 
 
-def offset_frames(
-    estimates: Estimates, robot: RobotLog, offset: int
-) -> tuple[Estimates, RobotLog, list[Finding]]:
+def offset_frames(estimates: Estimates, robot: RobotLog, offset: int) -> tuple[Estimates, RobotLog, list[Finding]]:
     """Rename the robot's frames so that each goes with the estimates `offset` frames earlier."""
     names = np.array(sorted(frames_of(robot), key=natural_order), object)
     robot, wanted = robot.take(index_of(names, frames_of(robot))), frames_of(estimates)

@@ -25,21 +25,13 @@ def require_columns(run: Run, by: Sequence[str]) -> None:
 
 
 def slice_columns(
-    run: Run,
-    by: Sequence[str],
-    frame: Indices,
-    kind: Indices,
-    instances: Names,
-    estimate: Indices,
-    is_labelled: bool,
+    run: Run, by: Sequence[str], frame: Indices, kind: Indices, instances: Names, estimate: Indices, is_labelled: bool
 ) -> dict[str, Names]:
     """A miss takes its frame's value, or else its instance's, if the column never varies within those."""
     if not by:
         return {}
     parts = np.array([part.name for part in run.parts], dtype=object)[kind]
-    whole_names = np.array(
-        [name and f"{part} {name}" for part, name in zip(parts, instances, strict=True)], object
-    )
+    whole_names = np.array([name and f"{part} {name}" for part, name in zip(parts, instances, strict=True)], object)
     known = {"part": parts, "frame": run.frames[frame], "instance": whole_names}
     columns = {}
     for name in by:
@@ -47,11 +39,7 @@ def slice_columns(
             columns[name] = values
         elif run.robot is not None and (values := _lookup(run.robot.columns, name)) is not None:
             columns[name] = _binned(values)[frame]
-        elif (
-            run.labels is not None
-            and (values := _lookup(run.labels.columns, name)) is not None
-            and is_labelled
-        ):
+        elif run.labels is not None and (values := _lookup(run.labels.columns, name)) is not None and is_labelled:
             padded = np.append(_binned(values), [None] * (len(frame) - len(values)))
             columns[name] = _filled(padded, [known["frame"], parts])
         elif (values := _lookup(_own_columns(run), name)) is not None:
@@ -59,9 +47,7 @@ def slice_columns(
             columns[name] = _filled(own, [known["frame"], whole_names, parts])
         else:
             remedy = "Put the column in the estimates or the robot log"
-            raise InputError(
-                "--by", f"`{name}` is a column of the labels, which do not cover every frame", remedy
-            )
+            raise InputError("--by", f"`{name}` is a column of the labels, which do not cover every frame", remedy)
         if len(set(columns[name])) > limits.SLICE_VALUES:
             cause = f"`{name}` has more than {limits.SLICE_VALUES} values"
             raise InputError("--by", cause, "Slice by a coarser column, or read errors.parquet")
@@ -71,9 +57,7 @@ def slice_columns(
 def _own_columns(run: Run) -> dict[str, Names]:
     estimates = run.estimates
     numbers = {"score": estimates.scores, "time": estimates.times}
-    texts = {
-        name: values.astype(str).astype(object) for name, values in numbers.items() if values is not None
-    }
+    texts = {name: values.astype(str).astype(object) for name, values in numbers.items() if values is not None}
     return {**texts, **estimates.columns}
 
 
@@ -104,8 +88,6 @@ def _filled(values: Names, keys: list[Names]) -> Names:
         pairs = {(each, value) for each, value in zip(key, values, strict=True) if None not in (each, value)}
         known = dict(pairs)
         if len(known) == len(pairs):
-            filled = [
-                known.get(each) if value is None else value for each, value in zip(key, values, strict=True)
-            ]
+            filled = [known.get(each) if value is None else value for each, value in zip(key, values, strict=True)]
             values = np.array(filled, dtype=object)
     return values

@@ -108,10 +108,7 @@ def recall_curve(errors: pl.DataFrame, tolerance_mm: float) -> dict[str, list[fl
 def axis_errors(errors: pl.DataFrame) -> dict[str, dict[str, Any]]:
     """The mean and standard deviation of the true positives' signed error along and about each camera axis."""
     correct = errors.filter(pl.col("status") == Status.CORRECT.value)
-    return {
-        axis: {"mean": correct[f"error_{axis}"].mean(), "std": correct[f"error_{axis}"].std()}
-        for axis in AXES
-    }
+    return {axis: {"mean": correct[f"error_{axis}"].mean(), "std": correct[f"error_{axis}"].std()} for axis in AXES}
 
 
 def _figure(

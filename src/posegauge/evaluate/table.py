@@ -39,9 +39,7 @@ def error_table(run: Run, measured: Measurement, by: Sequence[str] = ()) -> pl.D
     strays = np.setdiff1d(np.arange(len(seen)), measured.estimate)
     frame, kind = np.append(expected.frame, seen.frame[strays]), np.append(expected.kind, seen.kind[strays])
     estimate = np.append(measured.estimate, strays)
-    stray_status = np.where(
-        measured.is_duplicate[strays], Status.DUPLICATE.value, Status.FALSE_POSITIVE.value
-    )
+    stray_status = np.where(measured.is_duplicate[strays], Status.DUPLICATE.value, Status.FALSE_POSITIVE.value)
     instances = np.append(measured.instances, [None] * len(strays))
     places = np.vstack([expected.centres, seen.centres[strays]])
     scores = np.full(len(seen), np.nan) if run.estimates.scores is None else run.estimates.scores
@@ -52,10 +50,7 @@ def error_table(run: Run, measured: Measurement, by: Sequence[str] = ()) -> pl.D
             _texts("part", np.array([part.name for part in run.parts], dtype=object)[kind]),
             _texts("instance", instances),
             _texts("status", np.append(measured.status, stray_status)),
-            *(
-                _numbers(name, np.append(values, np.full(len(strays), np.nan)))
-                for name, values in numbers.items()
-            ),
+            *(_numbers(name, np.append(values, np.full(len(strays), np.nan))) for name, values in numbers.items()),
             *(_numbers(f"{axis}_mm", places[:, index]) for index, axis in enumerate("xyz")),
             _numbers("score", np.append(scores, np.nan)[estimate]),
             pl.Series("frame_index", frame, dtype=pl.Int64),

@@ -48,9 +48,7 @@ def group(run: Run, motion: Motion, chain: Chain, rounds: int = _MOST_ROUNDS) ->
     seen, grouped = run.sightings[rows], 0
     for _ in range(rounds):
         unscaled = seen.poses.copy()
-        unscaled[:, :3, 3] -= (
-            transform(seen.poses, seen.local_centres) * chain.range_scale / (1 + chain.range_scale)
-        )
+        unscaled[:, :3, 3] -= transform(seen.poses, seen.local_centres) * chain.range_scale / (1 + chain.range_scale)
         carrier_from_camera = invert(chain.left[motion.left_index] @ motion.middle)
         clusters = find_instances(run, seen.with_poses(carrier_from_camera[seen.frame] @ unscaled), rows)
         chain = replace(chain, right=np.array([cluster.pose for cluster in clusters]).reshape(-1, 4, 4))
@@ -66,9 +64,7 @@ def group(run: Run, motion: Motion, chain: Chain, rounds: int = _MOST_ROUNDS) ->
     return clusters, chain
 
 
-def track(
-    run: Run, motion: Motion, clusters: list[Cluster], chain: Chain, expect: Mapping[str, int]
-) -> Tracks:
+def track(run: Run, motion: Motion, clusters: list[Cluster], chain: Chain, expect: Mapping[str, int]) -> Tracks:
     """Match at the gate and fit to the true positives, so that no wrong pose moves the reference."""
     roster = make_roster(run, clusters, expect)
     chain = replace(chain, right=roster.carrier_from_part)

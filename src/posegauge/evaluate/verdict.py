@@ -26,16 +26,12 @@ def decide(errors: pl.DataFrame, requirement: Requirement, obstacles: list[str])
     if upper < requirement.recall:
         outcome, reasons = (
             "fail",
-            [
-                f"With 95 % confidence, at most {percent(upper)} are within tolerance, below the required {required}."
-            ],
+            [f"With 95 % confidence, at most {percent(upper)} are within tolerance, below the required {required}."],
         )
     elif lower >= requirement.recall and not obstacles:
         outcome, reasons = (
             "pass",
-            [
-                f"With 95 % confidence, at least {percent(lower)} are within tolerance; {required} is required."
-            ],
+            [f"With 95 % confidence, at least {percent(lower)} are within tolerance; {required} is required."],
         )
         more = more_like_these = 0
     else:
@@ -62,15 +58,11 @@ def decide(errors: pl.DataFrame, requirement: Requirement, obstacles: list[str])
     }
 
 
-def obstacles_to_a_pass(
-    measured: Measurement, findings: list[Finding], requirement: Requirement
-) -> list[str]:
+def obstacles_to_a_pass(measured: Measurement, findings: list[Finding], requirement: Requirement) -> list[str]:
     obstacles = [finding.text for finding in findings if finding.blocks_pass]
     if measured.basis in ("robot-fitted", "carrier"):
         lacking = "a hand-eye transform" if measured.basis == "robot-fitted" else "a robot log"
-        obstacles.insert(
-            0, f"Without {lacking} the error is only a lower bound, which can fail but never pass."
-        )
+        obstacles.insert(0, f"Without {lacking} the error is only a lower bound, which can fail but never pass.")
     elif measured.basis == "robot" and not measured.is_lower_bound and "correction" in measured.details:
         margin, axis = max((measured.details["correction"][f"{axis}_mm"]["margin"], axis) for axis in "xyz")
         if margin > requirement.tolerance_mm / 3:
@@ -117,9 +109,7 @@ def blind_spots(run: Run, measured: Measurement, options: Options) -> list[str]:
             "Robot error and a sagging carrier are inside the figures; they cannot be told from the estimator's."
         )
     if measured.basis == "carrier" or run.estimates.frames is None or options.clock_offset_s is not None:
-        spots.append(
-            "A frame with no estimate at all leaves no trace in the input, so it is not counted as missed."
-        )
+        spots.append("A frame with no estimate at all leaves no trace in the input, so it is not counted as missed.")
     if uncounted := [part.name for part in run.parts if part.name not in options.expect]:
         spots.append(
             f"No expected counts were given for {some_of(uncounted)} (--expect PART=COUNT). An instance that is "

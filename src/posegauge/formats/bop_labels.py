@@ -13,11 +13,7 @@ def bop_ids(names: Iterable[str], first: int) -> dict[str, int]:
     ordered = sorted(set(names), key=natural_order)
     numbers = [re.fullmatch(r"(?:obj_)?(\d{1,9})", name) for name in ordered]
     ids = [int(number[1]) for number in numbers if number]
-    return dict(
-        zip(
-            ordered, ids if len(set(ids)) == len(ordered) else range(first, first + len(ordered)), strict=True
-        )
-    )
+    return dict(zip(ordered, ids if len(set(ids)) == len(ordered) else range(first, first + len(ordered)), strict=True))
 
 
 def scene_gt(
@@ -26,9 +22,7 @@ def scene_gt(
     """`more` adds keys of our own to each entry, which BOP's tools pass over."""
     assert labels.frames is not None
     images: dict[str, list[dict[str, Any]]] = {}
-    for row, (frame, part, pose) in enumerate(
-        zip(labels.frames, labels.parts, labels.camera_from_part, strict=True)
-    ):
+    for row, (frame, part, pose) in enumerate(zip(labels.frames, labels.parts, labels.camera_from_part, strict=True)):
         entry = {
             "obj_id": object_ids[part],
             "cam_R_m2c": pose[:3, :3].ravel().tolist(),

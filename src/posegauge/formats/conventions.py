@@ -1,5 +1,6 @@
 """Turn a table's numbers into poses, from what its header and the user say. Nothing is guessed."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,8 +32,9 @@ class Convention:
     invert: bool = False
 
     def __post_init__(self) -> None:
-        choices = {"format": POSE_FORMATS, "unit": MILLIMETRES_PER, "default_unit": MILLIMETRES_PER}
-        for name, allowed in {**choices, "angles": ("deg", "rad"), "quaternion": ("xyzw", "wxyz")}.items():
+        choices: dict[str, Collection[str]] = dict.fromkeys(("unit", "default_unit"), MILLIMETRES_PER)
+        choices |= {"format": POSE_FORMATS, "angles": ("deg", "rad"), "quaternion": ("xyzw", "wxyz")}
+        for name, allowed in choices.items():
             if (value := getattr(self, name)) not in (None, *allowed):
                 raise InputError(name, f"`{value}` is not known", f"Choose among {', '.join(allowed)}")
 
@@ -72,9 +74,7 @@ def finished(
     poses: Poses, provenance: Provenance, convention: Convention, places: list[str]
 ) -> tuple[Poses, Provenance]:
     poses = checked_poses(poses, provenance.source, places)
-    return (
-        (invert(poses), replace(provenance, is_inverted=True)) if convention.invert else (poses, provenance)
-    )
+    return (invert(poses), replace(provenance, is_inverted=True)) if convention.invert else (poses, provenance)
 
 
 def no_unit(source: object, sheet: str, place: str = "") -> InputError:
@@ -123,23 +123,17 @@ def _with_orientation(
         return replace(provenance, orientation=form, numbers=numbers)
 
     if convention.angles is None and (len(stated) > 1 or not stated <= {"deg", "rad"}):
-        raise InputError(
-            table.path, "the angles are not all in deg or all in rad", "Use one of them", place="header"
-        )
+        raise InputError(table.path, "the angles are not all in deg or all in rad", "Use one of them", place="header")
     from_format = POSE_FORMATS[convention.format].angle_unit if convention.format else None
     is_beyond_radians = np.abs(numbers).max() > 4 * np.pi
-    unit = convention.angles or next(
-        iter(stated), from_format or names.angle_unit or "deg" * bool(is_beyond_radians)
-    )
+    unit = convention.angles or next(iter(stated), from_format or names.angle_unit or "deg" * bool(is_beyond_radians))
     if not unit:
         remedy = f"Pass --angles {sheet}=deg or --angles {sheet}=rad, or name the unit as in `yaw [deg]`"
         raise InputError(table.path, "the angles could be degrees or radians", remedy, place="header")
     if np.abs(numbers).max() > 1e4 or (unit == "rad" and is_beyond_radians):
-        row, index = np.unravel_index(np.abs(numbers).argmax(), numbers.shape)
+        row, index = divmod(int(np.abs(numbers).argmax()), 3)
         remedy = f"Check --{sheet}-format, or pass --angles {sheet}=deg if the angles are degrees"
-        raise table.refuse(
-            int(row), columns[index], f"{numbers[row, index]:g} is too large for an angle in {unit}", remedy
-        )
+        raise table.refuse(row, columns[index], f"{numbers[row, index]:g} is too large for an angle in {unit}", remedy)
     return replace(provenance, orientation=form, numbers=numbers, angle_unit=unit)
 
 
@@ -151,9 +145,7 @@ def _form(
         named = POSE_FORMATS[convention.format]
         if named.orientation is None or len(named.columns) != len(names.names):
             cause = f"the columns {listed} do not fit --{sheet}-format {convention.format}"
-            raise InputError(
-                table.path, cause, "Leave the option out, or name the right format", place="header"
-            )
+            raise InputError(table.path, cause, "Leave the option out, or name the right format", place="header")
         # Roll, pitch and yaw say which angle is which, but people also put them above a rotation vector.
         is_same_product = names.form != ROLL_PITCH_YAW or convention.format == "kuka"
         if names.form is None or not names.is_explicit or not is_same_product or names.names[0] == "w":

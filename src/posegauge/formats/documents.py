@@ -37,9 +37,7 @@ def named_arrays(document: Any) -> dict[str, Floats]:
             break
         name, node = pending.pop()
         if isinstance(node, dict):
-            pending += [
-                (f"{name}.{key}"[:200].strip(".").removesuffix(".data"), value) for key, value in node.items()
-            ]
+            pending += [(f"{name}.{key}"[:200].strip(".").removesuffix(".data"), value) for key, value in node.items()]
         elif isinstance(node, list) and len(node) <= 16:
             cells = [cell for row in node for cell in (row[:17] if isinstance(row, list) else [row])]
             with suppress(TypeError, ValueError, OverflowError):
@@ -52,6 +50,4 @@ def yaml_error(path: Path, error: yaml.YAMLError) -> InputError:
         getattr(error, "problem_mark", None),
         getattr(error, "problem", None) or "a character is not allowed",
     )
-    return InputError(
-        path, f"it is not YAML ({problem})", "Correct it", place=f"line {mark.line + 1}" if mark else ""
-    )
+    return InputError(path, f"it is not YAML ({problem})", "Correct it", place=f"line {mark.line + 1}" if mark else "")

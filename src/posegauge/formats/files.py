@@ -51,13 +51,9 @@ def read_json(path: Path, most: int = limits.SMALL_FILE_BYTES) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
-        raise InputError(
-            path, f"it is not JSON ({error.msg})", "Correct it", place=f"line {error.lineno}"
-        ) from None
+        raise InputError(path, f"it is not JSON ({error.msg})", "Correct it", place=f"line {error.lineno}") from None
     except (RecursionError, ValueError):
-        raise InputError(
-            path, "its nesting or its numbers are too large", "Check that it is the right file"
-        ) from None
+        raise InputError(path, "its nesting or its numbers are too large", "Check that it is the right file") from None
 
 
 @contextmanager
@@ -70,9 +66,7 @@ def expecting(path: Path, layout: str) -> Iterator[None]:
     except KeyError as error:
         raise InputError(path, f"the key {error} is missing", f"It should hold {layout}") from None
     except (AttributeError, IndexError, TypeError, ValueError, OverflowError) as error:
-        raise InputError(
-            path, f"its content is not as expected ({error})", f"It should hold {layout}"
-        ) from None
+        raise InputError(path, f"its content is not as expected ({error})", f"It should hold {layout}") from None
 
 
 def sha256(paths: Iterable[Path]) -> str:

@@ -67,9 +67,7 @@ def write_picture(path: Path, png: bytes) -> None:
     """Replaces only a picture that posegauge drew, which says so in its header."""
     with opening(path):
         if path.exists() and not (path.is_file() and b"Software\0posegauge" in _first_bytes(path)):
-            raise InputError(
-                path, "it exists, and posegauge did not draw it", "Move it, or choose another name"
-            )
+            raise InputError(path, "it exists, and posegauge did not draw it", "Move it, or choose another name")
         staging = path.with_name(f".posegauge-{uuid.uuid4().hex}")
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -93,15 +91,9 @@ def _own_files(folder: Path, kind: str) -> list[str]:
     if listed is None:
         return []
     inside = {
-        name: digest
-        for name, digest in listed.items()
-        if (folder / name).resolve().is_relative_to(folder.resolve())
+        name: digest for name, digest in listed.items() if (folder / name).resolve().is_relative_to(folder.resolve())
     }
     return [
         SUMMARY,
-        *(
-            name
-            for name, digest in inside.items()
-            if (folder / name).is_file() and sha256([folder / name]) == digest
-        ),
+        *(name for name, digest in inside.items() if (folder / name).is_file() and sha256([folder / name]) == digest),
     ]

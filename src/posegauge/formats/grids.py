@@ -52,9 +52,7 @@ def read_grid(path: Path, starts: Iterable[Callable[[list[str]], bool]]) -> tupl
         if positions:
             name = min(positions, key=lambda name: heads[name][positions[name]][0])
             rows = list(_filled(views[name]()))
-            return Grid(
-                rows[positions[name] :], rows[: positions[name]], "row" if is_workbook else "line"
-            ), which
+            return Grid(rows[positions[name] :], rows[: positions[name]], "row" if is_workbook else "line"), which
     return max((cells for head in heads.values() for _, cells in head[:10]), key=len, default=[])
 
 
@@ -83,9 +81,7 @@ def _splittings(text: str, path: Path) -> dict[str, Callable[[], Iterable[Row]]]
                 yield reader.line_num, cells
         except csv.Error as error:
             remedy = "Check for a quote that is never closed"
-            raise InputError(
-                path, f"it is not a table ({error})", remedy, place=f"line {reader.line_num}"
-            ) from None
+            raise InputError(path, f"it is not a table ({error})", remedy, place=f"line {reader.line_num}") from None
 
     return {delimiter: partial(split, delimiter) for delimiter in _DELIMITERS}
 
@@ -116,16 +112,16 @@ def _sheets(data: bytes, path: Path) -> dict[str, Callable[[], Iterable[Row]]]:
 def _require_small_workbook(archive: zipfile.ZipFile, path: Path) -> None:
     """A sheet is loaded as a full rectangle, so one stray cell far away could exhaust the memory."""
     if sum(member.file_size for member in archive.infolist()) > 4 * limits.TABLE_BYTES:
-        raise InputError(
-            path, f"it unpacks to more than the limit of {limits.TABLE_BYTES >> 18} MB", "Save it as CSV"
-        )
+        raise InputError(path, f"it unpacks to more than the limit of {limits.TABLE_BYTES >> 18} MB", "Save it as CSV")
     for name in archive.namelist():
         with archive.open(name) as member:
             corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,8})"', member.read(4096))
         if corner:
             columns = sum(26**place * (letter - 64) for place, letter in enumerate(reversed(corner[1])))
             if columns * int(corner[2]) > 50 * limits.TABLE_ROWS:
-                cause = f"a sheet reaches to cell {(corner[1] + corner[2]).decode()}, past the limit of 50 million cells"
+                cause = (
+                    f"a sheet reaches to cell {(corner[1] + corner[2]).decode()}, past the limit of 50 million cells"
+                )
                 raise InputError(path, cause, "Delete stray cells, or save it as CSV")
 
 

@@ -23,9 +23,7 @@ def read_hand_eye(path: str | PathLike[str], convention: Convention | None = Non
     table = read_table(path, convention.format or "matrix", "--hand-eye-format")
     poses, provenance = poses_of(table, convention, "hand-eye")
     if len(poses) != 1:
-        raise InputError(
-            path, f"it holds {len(poses)} poses", "Give the one hand-eye transform", place=table.places[1]
-        )
+        raise InputError(path, f"it holds {len(poses)} poses", "Give the one hand-eye transform", place=table.places[1])
     return HandEye(poses[0], provenance)
 
 
@@ -40,11 +38,7 @@ def _from_document(path: Path, convention: Convention) -> HandEye:
     elif not matrices and len(rotations) == len(shifts) == 1:
         name, pose = shifts[0], make_poses(arrays[rotations[0]].reshape(3, 3), arrays[shifts[0]])
     else:
-        cause = (
-            f"it holds several matrices, {some_of(sorted(matrices))}"
-            if matrices
-            else "it holds no 4 x 4 matrix"
-        )
+        cause = f"it holds several matrices, {some_of(sorted(matrices))}" if matrices else "it holds no 4 x 4 matrix"
         raise InputError(path, cause, "Give one 4 x 4 matrix, or one 3 x 3 rotation and one translation")
     stated = str(document.get("units") or document.get("unit") or "") if isinstance(document, dict) else ""
     own_unit = convention.unit or split_unit(f"[{stated}]" if stated else name)[1]

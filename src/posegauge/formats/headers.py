@@ -35,11 +35,7 @@ _ROLES = {
     "time": "time timestamp stamp t",
     **{
         axis: " ".join(
-            [
-                axis,
-                f"{axis}pos",
-                *(lead + axis for lead in ("t", "p", "pos", "position", "translation", "tcp")),
-            ]
+            [axis, f"{axis}pos", *(lead + axis for lead in ("t", "p", "pos", "position", "translation", "tcp"))]
         )
         for axis in "xyz"
     },
@@ -120,10 +116,7 @@ class Header:
 
 
 def is_header(cells: list[str]) -> bool:
-    if (
-        len(cells) < 6
-        or sum(any(map(str.isalpha, cell[:2] + cell[-1:])) or "[" in cell for cell in cells) < 4
-    ):
+    if len(cells) < 6 or sum(any(map(str.isalpha, cell[:2] + cell[-1:])) or "[" in cell for cell in cells) < 4:
         return False
     header = Header(cells)
     return bool(header.position() and header.orientation()) or header.matrix() is not None
@@ -136,9 +129,7 @@ def split_unit(cell: str) -> tuple[str, str | None]:
     if found := re.fullmatch(r"(.*?)[\[(]\s*(?:in )?([^\[\]()]*?)\s*[\])]", text[:200], re.DOTALL):
         if not found[2].isdigit():
             text, unit = found[1], _UNIT_OF.get(found[2], found[2].strip("-") or None)
-    elif (found := re.fullmatch(r"(.+?)(?: in |[\s_/.-]+|(?=°))([^\s_/.-]+)", text[:200])) and found[
-        2
-    ] in _UNIT_OF:
+    elif (found := re.fullmatch(r"(.+?)(?: in |[\s_/.-]+|(?=°))([^\s_/.-]+)", text[:200])) and found[2] in _UNIT_OF:
         text, unit = found[1], _UNIT_OF[found[2]]
     return re.sub(r"[\W_]", "", text), unit
 

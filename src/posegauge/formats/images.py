@@ -26,9 +26,7 @@ def read_image(path: Path) -> np.ndarray:
     except cv2.error:
         image = None
     if image is None:
-        raise InputError(
-            path, "it is damaged, too large or not an image", "Save it again as PNG, TIFF or JPEG"
-        )
+        raise InputError(path, "it is damaged, too large or not an image", "Save it again as PNG, TIFF or JPEG")
     return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
 
 
@@ -37,9 +35,7 @@ def read_grey(path: Path) -> NDArray[np.uint8]:
     image = read_image(path)
     grey = image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
     return np.asarray(
-        grey
-        if grey.dtype == np.uint8
-        else cv2.convertScaleAbs(grey, alpha=255 / max(float(grey.max()), 1e-9)),
+        grey if grey.dtype == np.uint8 else cv2.convertScaleAbs(grey, alpha=255 / max(float(grey.max()), 1e-9)),
         np.uint8,
     )
 
@@ -48,22 +44,16 @@ def images_by_frame(folder: Path, known_frames: Collection[str] = ()) -> dict[st
     """An image's frame is its name, if that is a known frame, and otherwise the last number in its name."""
     with opening(folder):
         paths = [
-            path
-            for path in folder.iterdir()
-            if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
+            path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
         ]
     if not 0 < len(paths) <= limits.IMAGES:
-        raise InputError(
-            folder, f"it holds {len(paths):,} images", f"Give a folder with 1 to {limits.IMAGES:,}"
-        )
+        raise InputError(folder, f"it holds {len(paths):,} images", f"Give a folder with 1 to {limits.IMAGES:,}")
     found: dict[str, Path] = {}
     for path in sorted(paths, key=lambda path: natural_order(path.name)):
         names = [plain_name(name) for name in (path.name, path.stem, *re.findall(r"\d+", path.stem)[-1:])]
         frame = next((name for name in names if name in known_frames), names[-1])
         if found.setdefault(frame, path) != path:
             raise InputError(
-                path,
-                f"it is frame {frame}, and so is {found[frame].name}",
-                "End each name with its own frame number",
+                path, f"it is frame {frame}, and so is {found[frame].name}", "End each name with its own frame number"
             )
     return found

@@ -18,16 +18,9 @@ def read_intrinsics(text: str, camera_name: str = "") -> Camera:
         parameters = np.array([float(cell) for cell in text.split(",")])
     except ValueError:
         parameters = _from_files(text, camera_name)
-    if (
-        len(parameters) < 4
-        or parameters[9:].any()
-        or not np.isfinite(parameters).all()
-        or parameters[:2].min() <= 0
-    ):
+    if len(parameters) < 4 or parameters[9:].any() or not np.isfinite(parameters).all() or parameters[:2].min() <= 0:
         raise InputError(
-            text,
-            "these are not the intrinsics of a pinhole camera",
-            "Give fx,fy,cx,cy and, at most, k1,k2,p1,p2,k3",
+            text, "these are not the intrinsics of a pinhole camera", "Give fx,fy,cx,cy and, at most, k1,k2,p1,p2,k3"
         )
     return Camera(np.eye(3)).with_parameters(np.append(parameters, np.zeros(5))[:9])
 

@@ -37,9 +37,7 @@ class Recording:
     left_out: list[str]
 
 
-def read_ipd(
-    dataset: Path, estimates: Estimates, split: str | None = None, sensor: str | None = None
-) -> Recording:
+def read_ipd(dataset: Path, estimates: Estimates, split: str | None = None, sensor: str | None = None) -> Recording:
     """The scenes of every lighting condition that the estimates cover."""
     scenes = _scenes(dataset / (split or "test"))
     covered = {lighting(name) for name in set(() if estimates.frames is None else estimates.frames)}
@@ -99,15 +97,9 @@ def _scenes(split: Path) -> dict[str, Path]:
 def _camera(scene: Path, sensor: str | None, estimates_name: str) -> str:
     present = sorted(path.parent.name for path in scene.glob("*/scene_pose.json"))
     if not present:
-        raise InputError(
-            scene, "no camera folder has a scene_pose.json", "Check that this is IPD's native layout"
-        )
-    wanted = sensor or (
-        "photoneo" if "photoneo" in Path(estimates_name).name.lower() and "000" in present else None
-    )
-    chosen = [
-        name for name in present if wanted is None or name in (wanted, *CAMERAS.get(wanted.lower(), ()))
-    ]
+        raise InputError(scene, "no camera folder has a scene_pose.json", "Check that this is IPD's native layout")
+    wanted = sensor or ("photoneo" if "photoneo" in Path(estimates_name).name.lower() and "000" in present else None)
+    chosen = [name for name in present if wanted is None or name in (wanted, *CAMERAS.get(wanted.lower(), ()))]
     if len(chosen) != 1:
         cause = (
             f"there is no camera `{sensor}`"
@@ -119,9 +111,7 @@ def _camera(scene: Path, sensor: str | None, estimates_name: str) -> str:
 
 
 def _pose(entry: Any, rotation: str, translation: str) -> Poses:
-    return make_poses(
-        np.array(entry[rotation], float).reshape(3, 3), np.array(entry[translation], float).reshape(3)
-    )
+    return make_poses(np.array(entry[rotation], float).reshape(3, 3), np.array(entry[translation], float).reshape(3))
 
 
 def _counts(path: Path) -> dict[str, int]:

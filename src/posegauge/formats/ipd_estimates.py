@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import yaml
@@ -21,7 +21,8 @@ _LAYOUT = "The file should map scene, part and index to a 4 x 4 matrix"
 
 
 def read_ipd_estimates(record: type[Record], path: Path, convention: Convention) -> Record:
-    keys, numbers, places = [], [], []
+    keys, places = [], []
+    numbers: list[float] = []
     for path_in_file, line, cells in _sequences(path):
         try:
             if len(path_in_file) not in (2, 3) or len(cells) % 16:
@@ -29,10 +30,7 @@ def read_ipd_estimates(record: type[Record], path: Path, convention: Convention)
             numbers += map(float, cells)
         except ValueError:
             raise InputError(
-                path,
-                "this is not a 4 x 4 matrix of numbers under a scene and a part",
-                _LAYOUT,
-                place=f"line {line}",
+                path, "this is not a 4 x 4 matrix of numbers under a scene and a part", _LAYOUT, place=f"line {line}"
             ) from None
         keys += [(*path_in_file, "")[:3]] * (len(cells) // 16)
         places += [f"line {line}"] * (len(cells) // 16)
@@ -51,7 +49,7 @@ def _sequences(path: Path) -> Iterator[tuple[tuple[str, ...], int, list[str]]]:
 
     Events are three times faster than a loaded document, keep line numbers, and lose no repeated key.
     """
-    parser = yaml.CBaseLoader(read_text(path, limits.TABLE_BYTES))
+    parser: Any = yaml.CBaseLoader(read_text(path, limits.TABLE_BYTES))
     keys: list[str] = []
     cells: list[str] = []
     open_sequences: list[tuple[str | None, int]] = []
@@ -88,9 +86,7 @@ def _sequences(path: Path) -> Iterator[tuple[tuple[str, ...], int, list[str]]]:
                 )
                 del keys[-1:]
             if len(open_sequences) + mappings > 8:
-                raise InputError(
-                    path, "it is nested too deeply", _LAYOUT, place=f"line {event.start_mark.line + 1}"
-                )
+                raise InputError(path, "it is nested too deeply", _LAYOUT, place=f"line {event.start_mark.line + 1}")
             if kind in (yaml.SequenceEndEvent, yaml.AliasEvent) and not open_sequences:
                 yield tuple(keys + [""] * (2 - len(keys)) * (not cells)), line, cells
                 cells = []

@@ -25,9 +25,7 @@ def read_estimates(
     return _read_part_poses(Estimates, Path(path), convention or Convention(), "estimates", part)
 
 
-def read_labels(
-    path: str | PathLike[str], convention: Convention | None = None, part: str | None = None
-) -> Labels:
+def read_labels(path: str | PathLike[str], convention: Convention | None = None, part: str | None = None) -> Labels:
     return _read_part_poses(Labels, Path(path), convention or Convention(), "truth", part)
 
 
@@ -41,14 +39,10 @@ def read_robot_log(path: str | PathLike[str], convention: Convention | None = No
         if first.setdefault(name, row) != row:
             cause = f"frame {name} is listed twice, first in {table.places[first[name]]}"
             raise InputError(path, cause, "Keep one robot pose for each frame", place=table.places[row])
-    return RobotLog(
-        frames, poses, times=times, columns=_other_columns(table, ("frame",)), provenance=provenance
-    )
+    return RobotLog(frames, poses, times=times, columns=_other_columns(table, ("frame",)), provenance=provenance)
 
 
-def _read_part_poses(
-    record: type[Record], path: Path, convention: Convention, sheet: str, part: str | None
-) -> Record:
+def _read_part_poses(record: type[Record], path: Path, convention: Convention, sheet: str, part: str | None) -> Record:
     if path.suffix.lower() in YAML_SUFFIXES:
         return read_ipd_estimates(record, path, convention)
     table = read_table(path, convention.format, f"--{sheet}-format")
@@ -82,9 +76,7 @@ def _frames_and_times(table: Table, convention: Convention) -> tuple[tuple[str, 
         times = None
     if frames is None and times is None:
         if convention.format is None:
-            raise InputError(
-                table.path, "there is no `frame` column", "Add it, or a `time` column", place="header"
-            )
+            raise InputError(table.path, "there is no `frame` column", "Add it, or a `time` column", place="header")
         frames = tuple(np.arange(len(table)).astype(str))
     return frames, times
 
@@ -92,8 +84,4 @@ def _frames_and_times(table: Table, convention: Convention) -> tuple[tuple[str, 
 def _other_columns(table: Table, roles: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
     position, others = pose_columns(table)
     used = {*position, *others, *(table.header.role(role) for role in roles)}
-    return {
-        name: table.columns[index]
-        for index, name in enumerate(table.header.cells)
-        if name and index not in used
-    }
+    return {name: table.columns[index] for index, name in enumerate(table.header.cells) if name and index not in used}

@@ -42,10 +42,7 @@ def read_mesh(path: str | PathLike[str], unit: str = "mm") -> Mesh:
 
 def stl_bytes(mesh: Mesh) -> bytes:
     faces = np.zeros(len(mesh.faces), _STL_FACE)
-    faces["normal"], faces["corners"] = (
-        mesh.area_normals / np.maximum(mesh.areas, 1e-30)[:, None],
-        mesh.triangles,
-    )
+    faces["normal"], faces["corners"] = (mesh.area_normals / np.maximum(mesh.areas, 1e-30)[:, None], mesh.triangles)
     return bytes(_STL_HEADER - 4) + len(faces).to_bytes(4, "little") + faces.tobytes()
 
 
@@ -66,17 +63,13 @@ def _parsed(path: Path, data: bytes) -> tuple[np.ndarray, np.ndarray]:
     except Exception as error:  # trimesh's parsers raise whatever a damaged file leads them into.
         raise InputError(path, f"it is damaged, or not {kind.upper()} ({error})", "Export it again") from None
     if sum(map(len, vertices)) == 0:
-        raise InputError(
-            path, "it holds no geometry: it is cut short or of another format", "Export it again"
-        )
+        raise InputError(path, "it holds no geometry: it is cut short or of another format", "Export it again")
     return np.vstack(vertices), np.vstack(faces)
 
 
 def _checked(path: Path, vertices: np.ndarray, faces: np.ndarray) -> Mesh:
     if max(len(faces), len(vertices) // 3) > limits.MESH_TRIANGLES:
-        raise InputError(
-            path, f"it has more than {limits.MESH_TRIANGLES:,} triangles", "Export it more coarsely"
-        )
+        raise InputError(path, f"it has more than {limits.MESH_TRIANGLES:,} triangles", "Export it more coarsely")
     if not np.abs(vertices).max() < limits.COORDINATE_MM:
         raise InputError(path, "a vertex is not finite, or absurdly far away", "Export it again")
     if len(faces) and not 0 <= faces.min() <= faces.max() < len(vertices):

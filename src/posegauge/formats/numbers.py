@@ -20,9 +20,7 @@ def is_number(cell: str) -> bool:
     return True
 
 
-def parse_numbers(
-    columns: Sequence[Sequence[str]], refuse: Callable[[int, int, str, str], InputError]
-) -> Floats:
+def parse_numbers(columns: Sequence[Sequence[str]], refuse: Callable[[int, int, str, str], InputError]) -> Floats:
     """(rows, columns) of finite numbers. `refuse(row, column, cause, remedy)` makes the error for a cell.
 
     A cell such as 1,234 reads the way that the table's other cells allow, and is refused if they do not say.
@@ -37,17 +35,10 @@ def parse_numbers(
         return refuse(row, column, f"`{cell[:40]}` {cause}" if cell else "the cell is empty", remedy)
 
     if np.isnan(numbers).any():
-        cells = cells.str.replace_all("\N{MINUS SIGN}", "-").str.replace_all(
-            r"(\d)[\s'\u2019](\d{3})", "$1$2"
-        )
+        cells = cells.str.replace_all("\N{MINUS SIGN}", "-").str.replace_all(r"(\d)[\s'\u2019](\d{3})", "$1$2")
         as_point = _cast(cells, _WITH_POINT, cells.str.replace_all(",", "", literal=True))
-        as_comma = _cast(
-            cells, _WITH_COMMA, cells.str.replace_all(".", "", literal=True).str.replace(",", ".")
-        )
-        has_points, has_commas = (
-            np.isnan(as_comma) & ~np.isnan(as_point),
-            np.isnan(as_point) & ~np.isnan(as_comma),
-        )
+        as_comma = _cast(cells, _WITH_COMMA, cells.str.replace_all(".", "", literal=True).str.replace(",", "."))
+        has_points, has_commas = (np.isnan(as_comma) & ~np.isnan(as_point), np.isnan(as_point) & ~np.isnan(as_comma))
         is_open = np.abs(as_point - as_comma) > 0
         if is_open.any() and has_points.any() == has_commas.any():
             remedy = "Use one decimal mark throughout, and no thousands separator"
@@ -59,6 +50,4 @@ def parse_numbers(
 
 
 def _cast(cells: pl.Series, pattern: str, plain: pl.Series) -> Floats:
-    return np.where(
-        cells.str.contains(pattern).to_numpy(), plain.cast(pl.Float64, strict=False).to_numpy(), np.nan
-    )
+    return np.where(cells.str.contains(pattern).to_numpy(), plain.cast(pl.Float64, strict=False).to_numpy(), np.nan)

@@ -30,9 +30,7 @@ def read_parts(
 class PartFolder:
     """`units` are by part name, and under None for all others. `files` lists what has been read."""
 
-    def __init__(
-        self, path: Path, units: Mapping[str | None, str], symmetry_tolerance_mm: float = 1.0
-    ) -> None:
+    def __init__(self, path: Path, units: Mapping[str | None, str], symmetry_tolerance_mm: float = 1.0) -> None:
         self.path, self._units, self._tolerance = path, units, symmetry_tolerance_mm
         self.files: list[Path] = []
         self._meshes = _listing(path, MESH_SUFFIXES)
@@ -40,9 +38,7 @@ class PartFolder:
             self.path = path / "models"
             self._meshes = _listing(self.path, MESH_SUFFIXES)
         folders = [folder for folder in (self.path / "symmetries", self.path) if folder.is_dir()]
-        self._declarations = {
-            name: file for each in folders for name, file in _listing(each, ("_symm.json",)).items()
-        }
+        self._declarations = {name: file for each in folders for name, file in _listing(each, ("_symm.json",)).items()}
 
     @property
     def names(self) -> list[str]:
@@ -50,18 +46,11 @@ class PartFolder:
 
     def read(self, names: Iterable[str]) -> dict[str, Part]:
         wanted = sorted({plain_name(name) for name in names})
-        if unknown := [
-            name for name in self._units if name is not None and name not in (*wanted, *self._meshes)
-        ]:
-            raise InputError(
-                "--part-units", f"there is no part `{unknown[0]}`", f"Choose among {some_of(wanted)}"
-            )
+        if unknown := [name for name in self._units if name is not None and name not in (*wanted, *self._meshes)]:
+            raise InputError("--part-units", f"there is no part `{unknown[0]}`", f"Choose among {some_of(wanted)}")
         # More names than that are refused when the run is joined, so no time goes into reading them.
         wanted = wanted if len(wanted) <= limits.PART_TYPES else []
-        return {
-            name: self.part(name, _find(self._meshes, name))
-            for name in progress.track(wanted, "Reading parts")
-        }
+        return {name: self.part(name, _find(self._meshes, name)) for name in progress.track(wanted, "Reading parts")}
 
     def part(self, name: str, path: Path | None, *, use_declaration: bool = True) -> Part:
         unit = self._units.get(name) or self._units.get(None)
@@ -108,8 +97,4 @@ def _find(named: Mapping[str, Any], name: str) -> Any:
     def loose(text: str) -> str:
         return plain_name(re.sub(r"^obj_(?=\d+$)", "", text.casefold()))
 
-    return (
-        named[name]
-        if name in named
-        else next((named[key] for key in named if loose(key) == loose(name)), None)
-    )
+    return named[name] if name in named else next((named[key] for key in named if loose(key) == loose(name)), None)

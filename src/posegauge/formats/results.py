@@ -18,9 +18,7 @@ from posegauge.model.result import RESULT_FORMAT, Result
 ERRORS, REPORT = "errors.parquet", "report.html"
 
 
-def save_result(
-    result: Result, folder: str | PathLike[str], more_files: Mapping[str, bytes] | None = None
-) -> None:
+def save_result(result: Result, folder: str | PathLike[str], more_files: Mapping[str, bytes] | None = None) -> None:
     record = {key: result.summary.get(key) for key in ("format", "kind", "version", "options", "inputs")}
     parquet = io.BytesIO()
     result.errors.write_parquet(parquet, metadata={"posegauge": json.dumps(record)})
@@ -37,7 +35,5 @@ def load_result(folder: str | PathLike[str]) -> Result:
         digest = summary["files"][ERRORS]
     data = read_bytes(folder / ERRORS, 4 * limits.TABLE_BYTES)
     if hashlib.sha256(data).hexdigest() != digest:
-        raise InputError(
-            folder / ERRORS, f"it is not the file that {SUMMARY} describes", "Run the evaluation again"
-        )
+        raise InputError(folder / ERRORS, f"it is not the file that {SUMMARY} describes", "Run the evaluation again")
     return Result(summary, pl.read_parquet(io.BytesIO(data)))

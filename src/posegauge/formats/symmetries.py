@@ -33,15 +33,9 @@ def from_symm_file(declared: Any, path: Path, mesh: Mesh | None, millimetres: fl
             raise ValueError(f"the key `{unknown[0]}` is unknown")
         if any(key in declared for key in _BOP_KEYS):
             return from_models_info(declared, path, millimetres)
-        periods = {
-            index: float(declared[axis]["mod"]) for index, axis in enumerate("xyz") if declared.get(axis)
-        }
+        periods = {index: float(declared[axis]["mod"]) for index, axis in enumerate("xyz") if declared.get(axis)}
         axes = [np.eye(3)[index] for index, period in periods.items() if period == 0]
-        turns = [
-            rotation_from_vector(np.eye(3)[index] * _angle(period))
-            for index, period in periods.items()
-            if period
-        ]
+        turns = [rotation_from_vector(np.eye(3)[index] * _angle(period)) for index, period in periods.items() if period]
 
         def about(point: np.ndarray) -> Symmetry:
             return Symmetry.generated([turn_about(turn, point) for turn in turns], axes, point)
@@ -52,20 +46,14 @@ def from_symm_file(declared: Any, path: Path, mesh: Mesh | None, millimetres: fl
         # The file names directions only. They pass through the origin, unless the mesh is plainly off it.
         areas = mesh.areas
         centred = about(areas @ mesh.triangles.mean(axis=1) / areas.sum() if areas.any() else mesh.box_centre)
-        return (
-            centred
-            if 2 * _outline_mismatch(centred, mesh) < _outline_mismatch(at_origin, mesh)
-            else at_origin
-        )
+        return centred if 2 * _outline_mismatch(centred, mesh) < _outline_mismatch(at_origin, mesh) else at_origin
 
 
 def from_models_info(entry: Any, path: Path, millimetres: float) -> Symmetry:
     with expecting(path, _LAYOUT):
         listed = np.reshape(entry.get("symmetries_discrete") or [], (-1, 4, 4))
         if len(listed) > limits.SYMMETRY_ORDER:
-            raise InputError(
-                path, f"it lists more than {limits.SYMMETRY_ORDER} rotations", "Declare a continuous axis"
-            )
+            raise InputError(path, f"it lists more than {limits.SYMMETRY_ORDER} rotations", "Declare a continuous axis")
         moves = scale_translation(checked_poses(listed, str(path)), millimetres)
         continuous = entry.get("symmetries_continuous") or []
         axes = np.reshape([each["axis"] for each in continuous], (len(continuous), 3)).astype(float)

@@ -37,9 +37,7 @@ class Table:
         return len(self.places)
 
     def refuse(self, row: int, column: int, cause: str, remedy: str) -> InputError:
-        return InputError(
-            self.path, cause, remedy, place=f"{self.places[row]}, column `{self.header.cells[column]}`"
-        )
+        return InputError(self.path, cause, remedy, place=f"{self.places[row]}, column `{self.header.cells[column]}`")
 
     def numbers(self, columns: list[int]) -> Floats:
         for column in columns:
@@ -54,9 +52,7 @@ class Table:
             return None
         self._require_single(column)
         if role != "instance" and "" in self.columns[column]:
-            raise self.refuse(
-                self.columns[column].index(""), column, "the cell is empty", f"Give every row its {role}"
-            )
+            raise self.refuse(self.columns[column].index(""), column, "the cell is empty", f"Give every row its {role}")
         return tuple(map(unescaped, self.columns[column]))
 
     def seconds(self) -> Floats | None:
@@ -88,19 +84,13 @@ class Table:
 def read_table(path: Path, format_name: str | None, format_option: str) -> Table:
     """`format_option` is the command's option for this table's format, for messages."""
     pose_format = POSE_FORMATS[format_name] if format_name else None
-    found = read_grid(
-        path, [is_header] if pose_format is None else [is_header, partial(_is_bare_row, pose_format)]
-    )
+    found = read_grid(path, [is_header] if pose_format is None else [is_header, partial(_is_bare_row, pose_format)])
     if isinstance(found, list):
         raise _unrecognised(path, found, format_name, format_option)
     grid, which = found
-    cells, rows = (
-        _under_header(grid) if pose_format is None or which == 0 else _without_header(path, grid, pose_format)
-    )
+    cells, rows = _under_header(grid) if pose_format is None or which == 0 else _without_header(path, grid, pose_format)
     if len(cells) > limits.TABLE_COLUMNS:
-        raise InputError(
-            path, f"it has more than {limits.TABLE_COLUMNS} columns", "Remove those that are not needed"
-        )
+        raise InputError(path, f"it has more than {limits.TABLE_COLUMNS} columns", "Remove those that are not needed")
     if not rows:
         raise InputError(path, "there are no rows under the header", "Check that the export finished")
     for number, row in rows:
@@ -110,9 +100,7 @@ def read_table(path: Path, format_name: str | None, format_option: str) -> Table
             raise InputError(path, cause, remedy, place=f"{grid.row_word} {number}")
         row += [""] * (len(cells) - len(row))
     columns = list(zip(*(row for _, row in rows), strict=True))
-    return Table(
-        path, Header(cells), columns, [f"{grid.row_word} {number}" for number, _ in rows], which == 0
-    )
+    return Table(path, Header(cells), columns, [f"{grid.row_word} {number}" for number, _ in rows], which == 0)
 
 
 def _under_header(grid: Grid) -> tuple[list[str], list[tuple[int, list[str]]]]:
@@ -152,9 +140,7 @@ def _is_bare_row(pose_format: PoseFormat, cells: list[str]) -> bool:
     return any(0 <= len(cells) - width <= 2 and all(map(is_number, cells[-width:])) for width in widths)
 
 
-def _without_header(
-    path: Path, grid: Grid, pose_format: PoseFormat
-) -> tuple[list[str], list[tuple[int, list[str]]]]:
+def _without_header(path: Path, grid: Grid, pose_format: PoseFormat) -> tuple[list[str], list[tuple[int, list[str]]]]:
     for number, cells in grid.skipped:
         # Skipping a damaged first row as a title would shift every frame by one.
         if sum(map(is_number, _unwrapped(cells))) >= 4 and not cells[0].startswith("#"):
@@ -184,14 +170,10 @@ def _unrecognised(path: Path, widest: list[str], format_name: str | None, format
     header = Header(widest)
     if format_name is not None:
         expected = ", ".join(_pose_columns(POSE_FORMATS[format_name])[0])
-        return InputError(
-            path, f"no row holds a pose in the form `{format_name}`", f"Give rows of {expected}"
-        )
+        return InputError(path, f"no row holds a pose in the form `{format_name}`", f"Give rows of {expected}")
     if sum(map(is_number, _unwrapped(widest))) > len(widest) / 2:
         return InputError(
-            path,
-            "there is no header, so units and angle order are unknown",
-            f"{clean}, or pass {format_option}",
+            path, "there is no header, so units and angle order are unknown", f"{clean}, or pass {format_option}"
         )
     lacking = [axis for axis in "xyz" if header.role(axis) is None]
     if header.orientation() is None:

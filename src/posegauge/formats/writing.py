@@ -41,31 +41,18 @@ def pose_cells(poses: Poses, format_name: str | None = None) -> dict[str, Floats
     numbers, suffix = form.orientation.from_rotations(poses), ""
     if isinstance(form.orientation, AngleForm):
         numbers, suffix = np.degrees(numbers) if form.angle_unit == "deg" else numbers, f"_{form.angle_unit}"
-    position = {
-        f"{axis}_{unit}": poses[:, index, 3] / MILLIMETRES_PER[unit] for index, axis in enumerate("xyz")
-    }
+    position = {f"{axis}_{unit}": poses[:, index, 3] / MILLIMETRES_PER[unit] for index, axis in enumerate("xyz")}
     return {**position, **{name + suffix: numbers[:, index] for index, name in enumerate(form.columns)}}
 
 
 def estimates_csv(table: Estimates, more: Mapping[str, ArrayLike] | None = None) -> bytes:
     names = {"frame": table.frames, "time": table.times, "part": table.parts, "instance": table.instances}
-    cells = {
-        **names,
-        **pose_cells(table.camera_from_part),
-        "score": table.scores,
-        **table.columns,
-        **(more or {}),
-    }
+    cells = {**names, **pose_cells(table.camera_from_part), "score": table.scores, **table.columns, **(more or {})}
     return csv_bytes({name: column for name, column in cells.items() if column is not None})
 
 
 def robot_csv(log: RobotLog, format_name: str | None = None) -> bytes:
-    cells = {
-        "frame": log.frames,
-        "time": log.times,
-        **pose_cells(log.base_from_gripper, format_name),
-        **log.columns,
-    }
+    cells = {"frame": log.frames, "time": log.times, **pose_cells(log.base_from_gripper, format_name), **log.columns}
     return csv_bytes({name: column for name, column in cells.items() if column is not None})
 
 

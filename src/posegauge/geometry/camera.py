@@ -23,9 +23,7 @@ class Camera:
 
     def with_parameters(self, parameters: Floats) -> "Camera":
         fx, fy, cx, cy = parameters[:4]
-        return Camera(
-            np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), self.width, self.height, parameters[4:]
-        )
+        return Camera(np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), self.width, self.height, parameters[4:])
 
     def project(self, points: Floats) -> Floats:
         """Pixels, (..., 2), of points in the camera's frame."""

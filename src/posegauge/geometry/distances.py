@@ -24,9 +24,7 @@ def add(mesh: Mesh, poses: Poses, references: Poses, symmetry: Symmetry | None =
     return mvd_and_add(mesh, poses, references, symmetry)[1]
 
 
-def mvd_and_add(
-    mesh: Mesh, poses: Poses, references: Poses, symmetry: Symmetry | None = None
-) -> tuple[Floats, Floats]:
+def mvd_and_add(mesh: Mesh, poses: Poses, references: Poses, symmetry: Symmetry | None = None) -> tuple[Floats, Floats]:
     largest, equivalents = closest_equivalents(mesh, poses, references, symmetry)
     mean = mesh.cloud.mean((equivalents - references).reshape(-1, 4, 4)).reshape(largest.shape)
     return largest, np.minimum(mean, largest)
@@ -103,9 +101,7 @@ def _over_axis(
         wave = _waves(relative[rows], vertices, symmetry)[:, None]
         new_stops = _trough_and_crossings(wave, waves)
         waves = np.concatenate([waves, wave], axis=1)
-        heights = np.hstack(
-            [np.maximum(heights, (stops @ wave.mT)[..., 0]), (waves @ new_stops.mT).max(axis=1)]
-        )
+        heights = np.hstack([np.maximum(heights, (stops @ wave.mT)[..., 0]), (waves @ new_stops.mT).max(axis=1)])
         stops = np.concatenate([stops, new_stops], axis=1)
 
         is_open = distances[rows] > np.sqrt(np.maximum(heights.min(axis=1), 0)) + _PRECISION_MM

@@ -2,15 +2,7 @@
 
 import numpy as np
 
-from posegauge.geometry.poses import (
-    Floats,
-    Indices,
-    Poses,
-    angle_between,
-    length,
-    make_poses,
-    rotation_from_vector,
-)
+from posegauge.geometry.poses import Floats, Indices, Poses, angle_between, length, make_poses, rotation_from_vector
 
 _LEAST_SWING = np.radians(1)
 _SAME_POSE_MM, _SAME_POSE_ANGLE = 10.0, np.radians(2)
@@ -21,9 +13,7 @@ def poses_in_volume(shares: Floats, size_mm: Floats, tilt: float, yaw: float = n
     azimuth = 2 * np.pi * shares[:, 4]
     lean = np.column_stack([np.cos(azimuth), np.sin(azimuth), 0 * azimuth]) * tilt * np.sqrt(shares[:, 5:])
     spin = np.outer((2 * shares[:, 3] - 1) * yaw, [0, 0, 1])
-    return make_poses(
-        rotation_from_vector(lean) @ rotation_from_vector(spin), (shares[:, :3] - 0.5) * size_mm
-    )
+    return make_poses(rotation_from_vector(lean) @ rotation_from_vector(spin), (shares[:, :3] - 0.5) * size_mm)
 
 
 def revealed_shares(camera_from_carrier: Poses) -> Floats:
@@ -60,7 +50,7 @@ def number_stops(poses: Poses) -> Indices:
     """Number the runs of consecutive poses between which the robot barely moved."""
     is_new = np.append(True, ~_is_same_pose(poses[1:], poses[:-1]))
     first = 0
-    for index in np.flatnonzero(~is_new):
+    for index in np.flatnonzero(~is_new).tolist():
         first = index - 1 if is_new[index - 1] else first
         is_new[index] = not _is_same_pose(poses[index], poses[first])
     return np.cumsum(is_new) - 1

@@ -29,14 +29,10 @@ class Surface:
         self.second_moments = weighted.reshape(-1, 3).T @ corners.reshape(-1, 3)
 
         sampled = np.searchsorted(np.cumsum(areas), (np.arange(_SAMPLES) + 0.5) * areas.sum() / _SAMPLES)
-        self.samples = np.einsum(
-            "ni,nij->nj", random.dirichlet([1, 1, 1], _SAMPLES), self._triangles[sampled]
-        )
+        self.samples = np.einsum("ni,nij->nj", random.dirichlet([1, 1, 1], _SAMPLES), self._triangles[sampled])
         listed = random.permutation(len(centres))[:_MOST_FACE_CENTRES]
         self._faces = np.concatenate([sampled, listed])
-        self._tree = KDTree(
-            np.vstack([self.samples, centres[listed]]), balanced_tree=False, compact_nodes=False
-        )
+        self._tree = KDTree(np.vstack([self.samples, centres[listed]]), balanced_tree=False, compact_nodes=False)
 
         # Small features have little area but many faces, so half the probes are drawn by face.
         pairs = self.samples[random.permutation(_SAMPLES)[:1024]], centres[np.resize(listed, 1024)]

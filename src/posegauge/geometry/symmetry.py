@@ -41,9 +41,7 @@ class Symmetry:
         return cls(turn_about(rotation_from_vector(turns), np.asarray(point, dtype=float)))
 
     @classmethod
-    def generated(
-        cls, moves: Sequence[Poses] = (), axes: ArrayLike = (), point: ArrayLike = (0, 0, 0)
-    ) -> Self:
+    def generated(cls, moves: Sequence[Poses] = (), axes: ArrayLike = (), point: ArrayLike = (0, 0, 0)) -> Self:
         """The group that discrete moves and continuous axes generate. Raises ValueError if it has no end."""
         axes, point = unit(np.asarray(axes, dtype=float).reshape(-1, 3)), np.asarray(point, dtype=float)
         moves = [make_poses(nearest_rotation(move[:3, :3]), move[:3, 3]) for move in moves]

@@ -103,9 +103,7 @@ class _Search:
         if main.order > 2:
             hubs = [main.direction]
         else:
-            hubs = (
-                [axis.direction for axis in axes] if is_tied.all() else [columns[:, 2 if is_tied[0] else 0]]
-            )
+            hubs = [axis.direction for axis in axes] if is_tied.all() else [columns[:, 2 if is_tied[0] else 0]]
         flips = [flip for hub in hubs for flip in self._flip_directions(hub, main.order)]
         found = [axis.direction for axis in axes if axis.order > 1]
         return axes + [self._measured(flip) for flip in _distinct(found + flips)[len(_distinct(found)) :]]
@@ -228,9 +226,7 @@ class _Search:
         points = self.surface.samples - self.surface.centroid
         directions = spread_directions(600)
         is_neighbour = directions @ directions.T > np.cos(np.radians(17))
-        squares = np.square(
-            directions.astype(np.float32) @ (points / length(points).max()).T.astype(np.float32)
-        )
+        squares = np.square(directions.astype(np.float32) @ (points / length(points).max()).T.astype(np.float32))
         moments = np.einsum("ij,ij,ij->i", squares, squares, squares)
         if np.ptp(moments) < 0.01 * moments.mean():
             return []
@@ -255,8 +251,7 @@ class _Search:
             vectors = vector_from_rotation(members)
             for first, second in pairs:
                 own, other = (
-                    unit(vectors[np.isclose(length(vectors), 2 * np.pi / axis.order)])
-                    for axis in (first, second)
+                    unit(vectors[np.isclose(length(vectors), 2 * np.pi / axis.order)]) for axis in (first, second)
                 )
                 if len(own) == 0 or len(other) == 0 or first.order == 2:
                     continue

@@ -35,9 +35,7 @@ class VertexCloud:
         """The largest displacement for each gap, and the vertex that has it."""
         vertices = np.empty((len(gaps), 3))
         for start in range(0, len(gaps), 2048):
-            vertices[start : start + 2048] = self._blocks.farthest(
-                self._quadratic_forms(gaps[start : start + 2048])
-            )
+            vertices[start : start + 2048] = self._blocks.farthest(self._quadratic_forms(gaps[start : start + 2048]))
         vertices += self._origin
         return length(transform(gaps, vertices)), vertices
 
@@ -52,9 +50,7 @@ class VertexCloud:
             columns = _monomials(self._local[left : left + width].astype(np.float32))
             for top in range(0, len(gaps), height):
                 tile = forms[top : top + height] @ columns
-                totals[top : top + height] += (
-                    np.sqrt(np.abs(tile, out=tile), out=tile) @ ones[: tile.shape[1]]
-                )
+                totals[top : top + height] += np.sqrt(np.abs(tile, out=tile), out=tile) @ ones[: tile.shape[1]]
         return totals / len(self._local)
 
     @cached_property

@@ -48,12 +48,8 @@ class _Table:
         vars(table).update(values)
         return table
 
-    def _set(
-        self, count: int, provenance: Provenance, columns: Mapping[str, ArrayLike], **values: Any
-    ) -> None:
-        texts = {
-            name: np.array([str(cell) for cell in np.ravel(cells)], object) for name, cells in columns.items()
-        }
+    def _set(self, count: int, provenance: Provenance, columns: Mapping[str, ArrayLike], **values: Any) -> None:
+        texts = {name: np.array([str(cell) for cell in np.ravel(cells)], object) for name, cells in columns.items()}
         for name, value in [*values.items(), *texts.items()]:
             if value is not None and len(value) != count:
                 cause = f"`{name}` has {len(value)} entries for {count} poses"
@@ -153,9 +149,7 @@ def checked_poses(poses: ArrayLike, source: str, places: ArrayLike | None = None
     """(n, 4, 4) rigid transforms, with rounding removed from the rotations. `places` name them in errors."""
     poses = np.asarray(poses, dtype=float)
     if poses.ndim != 3 or poses.shape[1:] != (4, 4):
-        raise InputError(
-            source, f"the poses have shape {poses.shape}", "Give 4 x 4 matrices, shape (n, 4, 4)"
-        )
+        raise InputError(source, f"the poses have shape {poses.shape}", "Give 4 x 4 matrices, shape (n, 4, 4)")
 
     def refuse(is_bad: Mask, cause: str, remedy: str) -> None:
         if is_bad.any():

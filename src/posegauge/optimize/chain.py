@@ -14,17 +14,7 @@ from functools import cached_property
 
 import numpy as np
 
-from posegauge.geometry.poses import (
-    Floats,
-    Indices,
-    Mask,
-    Poses,
-    cross_matrix,
-    length,
-    nudge,
-    step_between,
-    transform,
-)
+from posegauge.geometry.poses import Floats, Indices, Mask, Poses, cross_matrix, length, nudge, step_between, transform
 from posegauge.optimize.sightings import Sightings
 from posegauge.optimize.solver import Blocks, Linearised, NormalEquations, Solution, solve, sum_by
 
@@ -63,11 +53,7 @@ class Links:
 
     def __getitem__(self, rows: Indices | Mask) -> "Links":
         return Links(
-            self.observed[rows],
-            self.left_index[rows],
-            self.middle[rows],
-            self.right_index[rows],
-            self.lever_mm,
+            self.observed[rows], self.left_index[rows], self.middle[rows], self.right_index[rows], self.lever_mm
         )
 
     def predict(self, chain: Chain) -> Poses:
@@ -98,10 +84,7 @@ class ChainFit:
     def restored_poses(self) -> Poses:
         """The observed poses, moved out from the fit by as much as the fit had moved towards them."""
         predicted = self.links.predict(self.chain)
-        return (
-            nudge(self.restored_residuals, transform(predicted, self.links.observed.local_centres))
-            @ predicted
-        )
+        return nudge(self.restored_residuals, transform(predicted, self.links.observed.local_centres)) @ predicted
 
 
 def fit_chain(links: Links, start: Chain, free: Mask = RIGID, iterations: int = 25) -> ChainFit:
@@ -155,9 +138,7 @@ class ChainProblem:
                 noise[rows] = np.median(sizes[rows], axis=0) / 0.888
         # Neither half may look so exact that the fit gives up on the other.
         levers = np.column_stack([np.ones(len(sizes)), observed.radii])
-        noise = np.maximum(
-            noise, (0.1 * (noise * levers).max(axis=1, keepdims=True) + _LEAST_NOISE_MM) / levers
-        )
+        noise = np.maximum(noise, (0.1 * (noise * levers).max(axis=1, keepdims=True) + _LEAST_NOISE_MM) / levers)
         if self._links.lever_mm is not None:
             levers[:, 1] = self._links.lever_mm
             sizes = length(sizes * levers)[:, None] / levers
@@ -171,7 +152,5 @@ class ChainProblem:
             state,
             left=nudge(first, self.pivots) @ state.left,
             right=state.right @ nudge(second * STEP_UNITS[:6], self._right_pivots),
-            range_scale=float(
-                np.clip(state.range_scale + first[0, 6], -_MOST_RANGE_SCALE, _MOST_RANGE_SCALE)
-            ),
+            range_scale=float(np.clip(state.range_scale + first[0, 6], -_MOST_RANGE_SCALE, _MOST_RANGE_SCALE)),
         )

@@ -77,12 +77,7 @@ class FramePairs:
         return np.minimum.reduceat(mismatch, self._starts, axis=-1)
 
     def find_hand_eye(
-        self,
-        sightings: Sightings,
-        mount_from_carrier: Poses,
-        guess: Poses | None = None,
-        *,
-        is_quick: bool = False,
+        self, sightings: Sightings, mount_from_carrier: Poses, guess: Poses | None = None, *, is_quick: bool = False
     ) -> Poses:
         """The `camera_from_mount` that best explains the sightings. A quick search gives up on hopeless data."""
         before, after = sightings[self.before], sightings[self.after]
@@ -185,9 +180,7 @@ def _from_centroid_tracks(sightings: Sightings, mount_from_carrier: Poses) -> Po
     for trial in range(_TRACK_TRIALS):
         seen = sightings[kinds[trial % len(kinds)]]
         frames, index, counts = np.unique(seen.frame, return_inverse=True, return_counts=True)
-        centroids = (
-            np.column_stack([np.bincount(index, column) for column in seen.centres.T]) / counts[:, None]
-        )
+        centroids = np.column_stack([np.bincount(index, column) for column in seen.centres.T]) / counts[:, None]
         usual = np.bincount(counts).argmax() if trial % 2 else counts.max()
         picks = np.argsort(np.abs(counts - usual) + random.random(len(counts)))[:_TRACK_FRAMES]
         middle = mount_from_carrier[frames[picks]]

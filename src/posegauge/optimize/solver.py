@@ -51,7 +51,7 @@ class NormalEquations:
         ]
         self._sizes = size, other_size = kept.jacobians.shape[2], eliminated.jacobians.shape[2]
         self._inverse_blocks = _inverse(_diagonal_blocks(eliminated))
-        coupling = sum_by(
+        coupling: Floats = sum_by(
             eliminated.index * kept.count + kept.index,
             eliminated.jacobians.mT @ kept.jacobians,
             eliminated.count * kept.count,
@@ -110,9 +110,7 @@ class NormalEquations:
     @cached_property
     def _covariances(self) -> tuple[Floats, Floats, Floats]:
         (size, other_size), count = self._sizes, self._kept.count
-        cross = -(self._response.reshape(-1, count * size) @ self._inverse_reduced).reshape(
-            self._response.shape
-        )
+        cross = -(self._response.reshape(-1, count * size) @ self._inverse_reduced).reshape(self._response.shape)
         each = np.arange(count)
         return (
             self._inverse_reduced.reshape(count, size, count, size)[each, :, each],

@@ -19,16 +19,10 @@ def _residual_chart(hand_eye: dict[str, Any]) -> Markup:
     with drawing(8.6, 2.6) as figure:
         axes = figure.subplots()
         axes.scatter(
-            kept,
-            [frames[index]["held_out_mm"] for index in kept],
-            color=BLUE,
-            label="Held out",
-            **dots(len(kept)),
+            kept, [frames[index]["held_out_mm"] for index in kept], color=BLUE, label="Held out", **dots(len(kept))
         )
         if outliers := [index for index, frame in enumerate(frames) if frame["is_outlier"]]:
-            axes.scatter(
-                outliers, [ceiling] * len(outliers), marker="x", color=ACCENT, label="Outlier, off the scale"
-            )
+            axes.scatter(outliers, [ceiling] * len(outliers), marker="x", color=ACCENT, label="Outlier, off the scale")
         name_ticks(axes, {index: frame["frame"] for index, frame in enumerate(frames)})
         axes.set(xlabel="Frame", ylabel="Residual (mm)", ylim=(0, 1.06 * ceiling))
         axes.legend(ncols=2, loc="lower right", bbox_to_anchor=(1, 0.98))

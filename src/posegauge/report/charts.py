@@ -19,9 +19,7 @@ def evaluation_charts(result: Result) -> dict[str, Markup]:
     charts = {"recall": _recall_chart(result.summary)}
     correct = result.errors.filter(_IS_CORRECT)
     if correct.height:
-        column, label = (
-            ("mvd_mm", "MVD") if correct["mvd_mm"].count() else ("translation_mm", "Translation error")
-        )
+        column, label = ("mvd_mm", "MVD") if correct["mvd_mm"].count() else ("translation_mm", "Translation error")
         charts["axes"] = _axis_chart(correct)
         charts["volume"] = _volume_chart(result.errors, column, label)
         charts["time"] = _time_chart(result.errors, column, label, result.summary["verdict"]["tolerance_mm"])
@@ -32,12 +30,7 @@ def mark_requirement(axes: Axes, verdict: dict[str, Any]) -> None:
     tolerance, recall = verdict["tolerance_mm"], 100 * verdict["required_recall"]
     axes.plot([tolerance, tolerance, 0], [0, recall, recall], color=MUTED, linestyle=":", linewidth=1)
     axes.plot(
-        tolerance,
-        recall,
-        "D",
-        color="black",
-        markersize=5,
-        label=f"Required: {recall:g} % within {tolerance:g} mm",
+        tolerance, recall, "D", color="black", markersize=5, label=f"Required: {recall:g} % within {tolerance:g} mm"
     )
     axes.set(xlabel="Tolerance (mm)", ylabel="Within tolerance (%)", xlim=(0, None), ylim=(0, 103))
 
@@ -56,10 +49,7 @@ def _recall_chart(summary: dict[str, Any]) -> Markup:
 
 def _axis_chart(correct: pl.DataFrame) -> Markup:
     with drawing(8.6, 2.2) as figure:
-        panels = (
-            ("error_{}_mm", "Shift along the camera's axis (mm)"),
-            ("error_r{}_deg", "Turn about it (degrees)"),
-        )
+        panels = (("error_{}_mm", "Shift along the camera's axis (mm)"), ("error_r{}_deg", "Turn about it (degrees)"))
         for axes, (column, label) in zip(figure.subplots(1, 2), panels, strict=True):
             samples = [correct[column.format(axis)].drop_nulls().to_numpy() for axis in "xyz"]
             axes.boxplot(
@@ -111,11 +101,7 @@ def _time_chart(errors: pl.DataFrame, column: str, label: str, tolerance_mm: flo
         top.axhline(tolerance_mm, color=MUTED, linestyle=":", linewidth=1)
         ceiling = 1.12 * max(tolerance_mm, correct[column].to_numpy().max())
         top.scatter(
-            failed,
-            np.full(len(failed), ceiling),
-            **dots(len(failed)) | {"linewidths": 1},
-            marker="x",
-            color=ACCENT,
+            failed, np.full(len(failed), ceiling), **dots(len(failed)) | {"linewidths": 1}, marker="x", color=ACCENT
         )
         top.set(ylabel=f"{label} (mm)", ylim=(0, 1.06 * ceiling))
         for axis, colour in zip("xyz", (BLUE, "#2e7d4f", ACCENT), strict=True):

@@ -21,9 +21,7 @@ def _curves(summary: dict[str, Any]) -> Markup:
         for (name, run), colour in zip(summary["runs"].items(), cycle(SERIES)):
             curve = run["recall_curve"]
             # The space keeps matplotlib from hiding a name that starts with an underscore.
-            axes.plot(
-                curve["tolerance_mm"], 100 * np.array(curve["share"]), color=colour, label=" " + short(name)
-            )
+            axes.plot(curve["tolerance_mm"], 100 * np.array(curve["share"]), color=colour, label=" " + short(name))
         mark_requirement(axes, summary["runs"][summary["baseline"]]["verdict"] | summary["options"])
         axes.legend(loc="best")
         return inline_svg(figure, "Share of poses within each tolerance, for each run")

@@ -32,24 +32,14 @@ def part_picture(part: Part) -> bytes:
                 axes.scatter(*((mesh.vertices - centre) @ screen).T, s=2, color="0.4")
             else:
                 steps = np.linspace(-reach, reach, _PIXELS)
-                origins = (
-                    centre + 2 * reach * towards_eye + np.stack(np.meshgrid(steps, steps), axis=-1) @ screen.T
-                )
-                shades = _shades(
-                    mesh, caster.cast(origins, -towards_eye)[1], unit(towards_eye + 0.5 * up + 0.3 * left)
-                )
-                axes.imshow(
-                    shades, cmap="gray", vmin=0, vmax=1, origin="lower", extent=(-reach, reach, -reach, reach)
-                )
+                origins = centre + 2 * reach * towards_eye + np.stack(np.meshgrid(steps, steps), axis=-1) @ screen.T
+                shades = _shades(mesh, caster.cast(origins, -towards_eye)[1], unit(towards_eye + 0.5 * up + 0.3 * left))
+                axes.imshow(shades, cmap="gray", vmin=0, vmax=1, origin="lower", extent=(-reach, reach, -reach, reach))
             for axis in _axes(part.symmetry):
-                axes.plot(
-                    *(np.outer([-reach, reach], axis) @ screen).T, color=ACCENT, linestyle="-.", linewidth=1
-                )
+                axes.plot(*(np.outer([-reach, reach], axis) @ screen).T, color=ACCENT, linestyle="-.", linewidth=1)
             for name, tip in zip("xyz", 0.2 * reach * screen, strict=True):
                 corner = np.full(2, -0.8 * reach)
-                axes.annotate(
-                    name, corner, corner + tip, ha="center", va="center", arrowprops={"arrowstyle": "-"}
-                )
+                axes.annotate(name, corner, corner + tip, ha="center", va="center", arrowprops={"arrowstyle": "-"})
             axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
             axes.set_axis_off()
         picture = io.BytesIO()

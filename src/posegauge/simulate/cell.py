@@ -135,15 +135,11 @@ def _lay_out(parts: list[Part], resting: Floats | None, random: np.random.Genera
     """`carrier_from_part` on a jittered grid that keeps the parts apart."""
     pitch, width = 2.3 * max(part.shape.radius for part in parts), int(np.ceil(np.sqrt(len(parts))))
     cells = np.column_stack(np.divmod(random.permutation(width**2)[: len(parts)], width)) - (width - 1) / 2
-    spots = pitch * (
-        np.pad(cells, [(0, 0), (0, 1)]) + random.uniform(-1, 1, (len(parts), 3)) * (0.06, 0.06, 0.2)
-    )
+    spots = pitch * (np.pad(cells, [(0, 0), (0, 1)]) + random.uniform(-1, 1, (len(parts), 3)) * (0.06, 0.06, 0.2))
     if resting is None:
         rotations = Rotation.random(len(parts), rng=random).as_matrix()
     else:
-        rotations = (
-            rotation_from_vector(np.outer(random.uniform(0, 2 * np.pi, len(parts)), (0, 0, 1))) @ resting
-        )
+        rotations = rotation_from_vector(np.outer(random.uniform(0, 2 * np.pi, len(parts)), (0, 0, 1))) @ resting
     return make_poses(rotations, spots) @ make_poses(None, [-part.shape.centre for part in parts])
 
 
@@ -153,26 +149,15 @@ def _robot(camera_from_carrier: Poses, camera_on_robot: bool) -> tuple[Poses, Po
         gripper_from_camera = make_poses(rotation_from_vector([0.05, -0.1, 1.2]), (60, -90, 140))
         base_from_carrier = make_poses(rotation_from_vector([0, 0, 0.4]), (900, 200, -300))
         return gripper_from_camera, base_from_carrier @ invert(gripper_from_camera @ camera_from_carrier)
-    base_from_camera = (
-        make_poses(rotation_from_vector([0.04, -0.06, 0.35]), (700, -150, 2200)) @ _FACING_CAMERA
-    )
+    base_from_camera = make_poses(rotation_from_vector([0.04, -0.06, 0.35]), (700, -150, 2200)) @ _FACING_CAMERA
     return base_from_camera, base_from_camera @ camera_from_carrier @ make_poses(None, (20, -10, -120))
 
 
 def _estimate(
-    truth: Poses,
-    part: Part,
-    faults: Faults,
-    elapsed: Floats,
-    is_wild: np.ndarray,
-    random: np.random.Generator,
+    truth: Poses, part: Part, faults: Faults, elapsed: Floats, is_wild: np.ndarray, random: np.random.Generator
 ) -> Poses:
     count, centre, symmetry = len(truth), part.shape.centre, part.symmetry
-    flips = (
-        np.pi
-        * unit(random.normal(size=(count, 3)) * (1, 1, 0))
-        * (random.random((count, 1)) < faults.flip_rate)
-    )
+    flips = np.pi * unit(random.normal(size=(count, 3)) * (1, 1, 0)) * (random.random((count, 1)) < faults.flip_rate)
     poses = truth @ make_poses(None, faults.part_bias_mm) @ turn_about(rotation_from_vector(flips), centre)
     centres = transform(poses, centre)
     steps = _noise(count, faults.noise_mm, faults.noise_deg, random)
@@ -184,6 +169,4 @@ def _estimate(
 
 
 def _noise(count: int, millimetres: float | Triple, degrees: float, random: np.random.Generator) -> Floats:
-    return random.normal(size=(count, 6)) * np.append(
-        np.broadcast_to(millimetres, 3), [np.radians(degrees)] * 3
-    )
+    return random.normal(size=(count, 6)) * np.append(np.broadcast_to(millimetres, 3), [np.radians(degrees)] * 3)

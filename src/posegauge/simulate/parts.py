@@ -29,22 +29,12 @@ def clamp(size: float = 80) -> Part:
 def nut(size: float = 50) -> Part:
     """A hexagonal ring: twelve rotations."""
     profile = [(0.25, -0.2), (0.5, -0.2), (0.5, 0.2), (0.25, 0.2), (0.25, -0.2)]
-    return Part(
-        "nut", _revolved(profile, size, 6), Symmetry.generated([Symmetry.cyclic(6).branches[1], _FLIP])
-    )
+    return Part("nut", _revolved(profile, size, 6), Symmetry.generated([Symmetry.cyclic(6).branches[1], _FLIP]))
 
 
 def bushing(size: float = 60) -> Part:
     """A flanged sleeve: a continuous axis."""
-    profile = [
-        (0.18, -0.35),
-        (0.5, -0.35),
-        (0.5, -0.2),
-        (0.3, -0.2),
-        (0.3, 0.35),
-        (0.18, 0.35),
-        (0.18, -0.35),
-    ]
+    profile = [(0.18, -0.35), (0.5, -0.35), (0.5, -0.2), (0.3, -0.2), (0.3, 0.35), (0.18, 0.35), (0.18, -0.35)]
     return Part("bushing", _revolved(profile, size), Symmetry.generated(axes=_Z_AXIS))
 
 
@@ -60,9 +50,7 @@ def ball(size: float = 40) -> Part:
     return Part("ball", Mesh.welded(sphere.vertices, sphere.faces), Symmetry(axes=np.eye(3)))
 
 
-def _extruded(
-    outline: list[tuple[float, float]], faces: list[tuple[int, int, int]], depth: float, size: float
-) -> Mesh:
+def _extruded(outline: list[tuple[float, float]], faces: list[tuple[int, int, int]], depth: float, size: float) -> Mesh:
     solid = trimesh.creation.extrude_triangulation(np.array(outline) * size, np.array(faces), depth * size)
     return Mesh.welded(solid.vertices - solid.bounds.mean(axis=0), solid.faces)
 

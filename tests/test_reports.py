@@ -1,0 +1,91 @@
+"""The reports, in a real browser."""
+
+import shutil
+from dataclasses import replace
+
+import pytest
+from helpers import evaluate, write_cell
+from playwright.sync_api import sync_playwright
+
+import posegauge as pg
+from posegauge.simulate import parts as shapes
+
+HOSTILE = '</title><script>document.title="run"</script><img src=//x.invalid onerror=alert(1)> {{7*7}} $a^b$ 部'
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if path is None:
+        pytest.skip("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def show(browser):
+    """Open a report, and check that it loads nothing, logs nothing and fits a phone."""
+
+    def open_report(path):
+        page, noise = browser.new_page(viewport={"width": 400, "height": 800}, offline=True), []
+        page.on("request", lambda request: request.url.startswith("data:") or noise.append(request.url))
+        page.on("console", lambda message: noise.append(message.text))
+        page.goto(path.as_uri())
+        assert noise == [path.as_uri()]
+        assert page.locator("script, img, iframe, link").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= 400
+        assert not {"nan", "None", "inf"} & set(page.inner_text("main").split())
+        return page
+
+    return open_report
+
+
+def test_the_report_leads_with_the_verdict_and_shows_the_figures(command, show):
+    demo = command("demo")
+    page, overall = show(demo.folder / "report.html"), demo.summary["overall"]
+    headings = page.locator("h2").all_inner_texts()
+    assert headings[:3] == ["Fail: 3 mm at 99 %", "Recall against tolerance", "Each part"]
+    assert {"What this run cannot see", "Error by axis", "Across the work volume", "Over time", "Worst cases"} < set(
+        headings
+    )
+    assert f"{overall['mvd_mm']['mean']:.2f} mm" in page.inner_text(".tiles")
+    assert "Simulated" in page.inner_text("h1")
+    assert [chart.bounding_box()["height"] > 50 for chart in page.locator("svg").all()] == [True] * 4
+
+
+def test_users_text_stays_text(tmp_path, command, show):
+    cell = pg.simulate_cell([replace(shapes.bracket(), name=HOSTILE)], pg.Faults(miss_rate=0.1), instances=3, frames=10)
+    frames = [f"{HOSTILE}</text><b>{frame}$" for frame in cell.estimates.frames]
+    estimates = pg.Estimates(
+        frames, HOSTILE, cell.estimates.camera_from_part, columns={HOSTILE: [HOSTILE] * len(frames)}
+    )
+    result = evaluate(cell, "carrier", estimates, by=[HOSTILE])
+    for name in ("<b>$a$", "_b&amp;"):
+        pg.save_result(result, tmp_path / name, {"report.html": pg.render_report(result).encode()})
+    page = show(tmp_path / "<b>$a$/report.html")
+    assert page.title() == "Pose accuracy report"
+    assert HOSTILE in page.locator("tbody th").all_inner_texts()
+    page = show(command("compare", tmp_path / "<b>$a$", tmp_path / "_b&amp;").folder / "report.html")
+    assert {"<b>$a$", "_b&amp;"} < {text.strip() for text in page.locator("svg text").all_text_contents()}
+
+
+@pytest.mark.parametrize(
+    ("faults", "kept", "meshes"),
+    [(pg.Faults(300, 90), None, True), (pg.Faults(0, 0), -2, True), (pg.Faults(), 3, False)],
+)
+def test_reports_of_hopeless_perfect_and_meshless_runs(tmp_path, command, show, faults, kept, meshes):
+    words = write_cell(pg.simulate_cell(faults=faults, instances=4, frames=8), tmp_path)[:kept]
+    for path in () if meshes else tmp_path.glob("parts/*.stl"):
+        path.unlink()
+    done = command("evaluate", *words)
+    assert (
+        show(done.folder / "report.html").inner_text("#verdict").lower().startswith(done.summary["verdict"]["outcome"])
+    )
+
+
+def test_the_calibration_report_names_its_outliers(tmp_path, command, show):
+    write_cell(pg.simulate_cell([shapes.bracket()], pg.Faults(outlier_rate=0.1), instances=1), tmp_path)
+    done = command("calibrate", tmp_path / "estimates.csv", "--robot", tmp_path / "robot.csv")
+    assert f"Outlier frame {done.summary['hand_eye']['outlier_frames'][0]}" in show(
+        done.folder / "report.html"
+    ).inner_text("main")
