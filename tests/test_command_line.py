@@ -35,6 +35,12 @@ def test_the_command_and_the_function_agree(words, command):
     assert command(*words).summary["overall"]["mvd_mm"]["mean"] == pytest.approx(expected["mean"], abs=1e-5)
 
 
+def test_a_part_name_in_another_case_is_the_same_part(words, command):
+    clean = command(*words).summary["parts"]
+    words[1].write_text(words[1].read_text().replace("clamp", "CLAMP", 1))
+    assert command(*words).summary["parts"] == clean
+
+
 def test_each_file_records_its_origin(words, command):
     done = command(*words[:-1], "--tolerance", 2.5)
     recorded = json.loads(pl.read_parquet_metadata(done.folder / "errors.parquet")["posegauge"])
@@ -93,7 +99,7 @@ def test_bad_options_get_one_message(words, command, more, cause):
 
 
 def test_help_imports_no_numerical_library():
-    script = "import sys, posegauge.cli as c\ntry: c.main(['evaluate', '--help'])\nexcept SystemExit: print('numpy' in sys.modules)"
+    script = "import sys, posegauge.cli as c\ntry: c.main(['--help'])\nexcept SystemExit: print('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.endswith(
         "False\n"
     )

@@ -63,6 +63,7 @@ VARIANTS = {
     "decomposed accents": text().replace("ä", "a\u0308"),
     "minus signs": text().replace(",-", ",\u2212"),
     "units in a second row": text(["frame", "part", "x", "y", "z", *HEADER[5:]], [["", "", "mm", "mm", "mm"], *ROWS]),
+    "units twice": text(rows=[["", "", "[mm]", "[mm]", "[mm]"], *ROWS]),
     "metres": numbers(
         ["x (m)", "y (m)", "z (m)", "qw", "qx", "qy", "qz"], XYZ / 1000, ROTATIONS.as_quat(scalar_first=True)
     ),
@@ -178,9 +179,10 @@ def test_bad_tables_name_the_file_the_place_and_the_cause(tmp_path, content, wor
         pg.read_estimates(saved(tmp_path, content))
 
 
-def test_a_damaged_first_row_is_not_skipped_as_a_title(tmp_path):
+@pytest.mark.parametrize("row", ["1 2 3 4 5 x", "#DIV/0! 2 3 4 5 6", "1 (2) 3 4 5 6"])
+def test_a_damaged_first_row_is_not_skipped_as_a_title(tmp_path, row):
     with pytest.raises(pg.InputError, match="line 1"):
-        pg.read_robot_log(saved(tmp_path, "1 2 3 4 5 x\n1 2 3 4 5 6\n"), pg.Convention("kuka"))
+        pg.read_robot_log(saved(tmp_path, f"{row}\n1 2 3 4 5 6\n"), pg.Convention("kuka"))
 
 
 def test_a_frame_listed_twice_in_a_robot_log(tmp_path):

@@ -49,7 +49,8 @@ def run(arguments: Namespace) -> int:
     write_folder(arguments.out, summary, {_TABLE: estimates_csv(made.labels, uncertainty), _SCENE_GT: images.encode()})
     say(
         f"{counted(len(made.labels), 'label')} in {counted(len(image_ids), 'frame')}, basis {made.basis}.",
-        f"Median uncertainty (95 %): {summary['median_uncertainty_mm']:.2f} mm, {summary['median_uncertainty_deg']:.2f} degrees.",
+        f"Median uncertainty (95 %): {summary['median_uncertainty_mm']:.2f} mm, "
+        f"{summary['median_uncertainty_deg']:.2f} degrees.",
         *(wrapped(finding["text"]) for finding in summary["findings"]),
         "",
         f"Labels: {arguments.out / _TABLE} and {arguments.out / _SCENE_GT}",

@@ -1,6 +1,6 @@
 """Confidence bounds on a share whose successes come in trials.
 
-Parts in one frame share light and pose, so only trials are independent. The bound is Gaffke's (2005): give
+Parts in one frame share light and pose, so only trials are independent. The bound is Gaffke's: give
 the trials, and one more that failed entirely, random exponential weights, and take a quantile of the weighted
 share. When every trial passes or fails whole it equals Clopper and Pearson's exact bound.
 """

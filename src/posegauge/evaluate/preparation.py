@@ -1,5 +1,6 @@
 """From the user's records to a run that is joined, in step and read the right way."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
@@ -29,6 +30,9 @@ def prepare(
     parts = {plain_name(name): replace(part, name=plain_name(name)) for name, part in named}
     hand_eye = given_hand_eye if isinstance(given_hand_eye, HandEye | None) else HandEye(np.asarray(given_hand_eye))
     _require_sense(estimates, parts, robot, hand_eye, labels, options)
+    used = Counter([*estimates.parts, *(labels.parts if labels else ())])
+    names = _one_name_per_part(parts, [*options.expect, *(name for name, _ in used.most_common())])
+    estimates, labels = estimates.with_parts_renamed(names), labels and labels.with_parts_renamed(names)
     expected = tuple(name for name, count in options.expect.items() if count)
 
     def joined(estimates: Estimates, robot: RobotLog | None, labels: Labels | None) -> Run:
@@ -63,6 +67,17 @@ def prepare(
     findings.insert(0, Finding("clock_offset", text, {"seconds": offset}))
     run = joined(estimates, robot, _covered(labels, robot))
     return checked(run) if labels else run, findings
+
+
+def _one_name_per_part(parts: Mapping[str, Part], used: list[str]) -> dict[str, str]:
+    """`Bolt` and `bolt`, or `8` and `obj_000008`, are one part if they lead to one file. The first name wins."""
+
+    def identity(name: str) -> object:
+        part = parts.get(name)
+        return name.casefold() if part is None or part.mesh is None else (part.source or name,)
+
+    first: dict[object, str] = {}
+    return {name: first.setdefault(identity(name), name) for name in used}
 
 
 def _covered(labels: Labels | None, robot: RobotLog) -> Labels | None:

@@ -1,6 +1,7 @@
 """Parts from a folder: plain meshes, or a BOP or IPD models folder."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -95,6 +96,6 @@ def _find(named: Mapping[str, Any], name: str) -> Any:
     """By the exact name, or else regardless of case and of BOP's `obj_` prefix."""
 
     def loose(text: str) -> str:
-        return plain_name(re.sub(r"^obj_(?=\d+$)", "", text.casefold()))
+        return plain_name(re.sub(r"^obj_(?=\d+$)", "", unicodedata.normalize("NFKC", text).casefold()))
 
     return named[name] if name in named else next((named[key] for key in named if loose(key) == loose(name)), None)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +9,8 @@ import polars as pl
 
 from posegauge import limits
 from posegauge.errors import InputError
-from posegauge.formats.grids import Grid, read_grid
-from posegauge.formats.headers import Header, is_header, is_unit_row
+from posegauge.formats.grids import Grid, Row, read_grid
+from posegauge.formats.headers import Header, is_header, is_unit_row, split_unit
 from posegauge.formats.numbers import is_number, parse_numbers
 from posegauge.formats.writing import unescaped
 from posegauge.geometry.poses import Floats
@@ -88,7 +87,9 @@ def read_table(path: Path, format_name: str | None, format_option: str) -> Table
     if isinstance(found, list):
         raise _unrecognised(path, found, format_name, format_option)
     grid, which = found
-    cells, rows = _under_header(grid) if pose_format is None or which == 0 else _without_header(path, grid, pose_format)
+    cells, rows = (
+        _under_header(path, grid) if pose_format is None or which == 0 else _without_header(path, grid, pose_format)
+    )
     if len(cells) > limits.TABLE_COLUMNS:
         raise InputError(path, f"it has more than {limits.TABLE_COLUMNS} columns", "Remove those that are not needed")
     if not rows:
@@ -103,22 +104,24 @@ def read_table(path: Path, format_name: str | None, format_option: str) -> Table
     return Table(path, Header(cells), columns, [f"{grid.row_word} {number}" for number, _ in rows], which == 0)
 
 
-def _under_header(grid: Grid) -> tuple[list[str], list[tuple[int, list[str]]]]:
+def _under_header(path: Path, grid: Grid) -> tuple[list[str], list[Row]]:
     (_, names), *rows = grid.rows
-    # Files that were joined repeat their header. A row that starts with # is data only if it looks like it.
-    rows = [
-        (number, row)
-        for number, row in rows
-        if row != names and not (row[0].startswith("#") and (row[0][1:2] in ("", " ") or len(row) < 7))
-    ]
-    names = names[1:] if names[0] in ("#", "%") and rows and len(rows[0][1]) < len(names) else names
+    # Files that were joined repeat their header.
+    rows = [(number, row) for number, row in rows if row != names and not _is_comment(row)]
+    names = names[1:] if names[0] in ("#", "%") and rows and len(rows[0][1]) < len(names) else list(names)
     if rows and is_unit_row(rows[0][1]):
-        units = rows.pop(0)[1]
-        names = [
-            f"{name} [{unit.strip('[]()')}]" if unit.strip("[]()- ") else name
-            for name, unit in zip_longest(names, units, fillvalue="")
-        ]
+        for index, cell in enumerate(rows.pop(0)[1][: len(names)]):
+            above, below = split_unit(names[index])[1], split_unit(f"[{cell.strip('[]()')}]")[1]
+            if above and below and above != below:
+                cause = f"its name says {above}, and the row below says {below}"
+                raise InputError(path, cause, "Remove the wrong one", place=f"column `{names[index]}`")
+            names[index] += f" [{below}]" if below and not above else ""
     return names, rows
+
+
+def _is_comment(cells: list[str]) -> bool:
+    """A row of numbers that starts with `#DIV/0!` or `#12` is data."""
+    return cells[0].startswith("#") and (cells[0][1:2] in ("", " ") or sum(map(is_number, cells)) < 3)
 
 
 def _pose_columns(pose_format: PoseFormat) -> list[list[str]]:
@@ -129,7 +132,7 @@ def _pose_columns(pose_format: PoseFormat) -> list[list[str]]:
 
 def _unwrapped(cells: list[str]) -> list[str]:
     """Without the brackets of `p[...]` and of a printed array."""
-    return [bare for cell in cells if (bare := cell.removeprefix("p[").strip("[](), ")) or not cell]
+    return [bare for cell in cells if (bare := cell.removeprefix("p[").strip("[], ")) or not cell]
 
 
 def _is_bare_row(pose_format: PoseFormat, cells: list[str]) -> bool:
@@ -140,15 +143,15 @@ def _is_bare_row(pose_format: PoseFormat, cells: list[str]) -> bool:
     return any(0 <= len(cells) - width <= 2 and all(map(is_number, cells[-width:])) for width in widths)
 
 
-def _without_header(path: Path, grid: Grid, pose_format: PoseFormat) -> tuple[list[str], list[tuple[int, list[str]]]]:
+def _without_header(path: Path, grid: Grid, pose_format: PoseFormat) -> tuple[list[str], list[Row]]:
     for number, cells in grid.skipped:
         # Skipping a damaged first row as a title would shift every frame by one.
-        if sum(map(is_number, _unwrapped(cells))) >= 4 and not cells[0].startswith("#"):
+        if sum(map(is_number, _unwrapped(cells))) >= 4 and not _is_comment(cells):
             remedy = "Correct it, or start it with # if it is a comment"
             raise InputError(
                 path, "it looks like a pose, but not a whole one", remedy, place=f"{grid.row_word} {number}"
             )
-    rows = [(number, _unwrapped(cells)) for number, cells in grid.rows if not cells[0].startswith("#")]
+    rows = [(number, _unwrapped(cells)) for number, cells in grid.rows if not _is_comment(cells)]
     if rows and len(rows[0][1]) == 4:
         height = 4 if len(rows) % 4 == 0 else 3
         rows = [
@@ -168,7 +171,7 @@ def _unrecognised(path: Path, widest: list[str], format_name: str | None, format
         return InputError(path, "the file is empty", "Check that the export finished")
     clean = "Name the columns x_mm, y_mm, z_mm, qx, qy, qz, qw"
     header = Header(widest)
-    if format_name is not None:
+    if format_name is not None and header.position() is None:
         expected = ", ".join(_pose_columns(POSE_FORMATS[format_name])[0])
         return InputError(path, f"no row holds a pose in the form `{format_name}`", f"Give rows of {expected}")
     if sum(map(is_number, _unwrapped(widest))) > len(widest) / 2:

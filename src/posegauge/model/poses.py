@@ -99,6 +99,11 @@ class Estimates(_Table):
     def __len__(self) -> int:
         return len(self.parts)
 
+    def with_parts_renamed(self, names: Mapping[str, str]) -> Self:
+        return self._from_checked(
+            vars(self) | {"parts": np.array([names.get(part, part) for part in self.parts], object)}
+        )
+
 
 class Labels(Estimates):
     """True poses. A labelled frame lists every instance in it."""
@@ -180,7 +185,7 @@ def checked_poses(poses: ArrayLike, source: str, places: ArrayLike | None = None
 
 def plain_name(name: object) -> str:
     """One spelling for each name: `007`, `7.0` and 7 are all "7"."""
-    text = unicodedata.normalize("NFC", str(name).strip())
+    text = unicodedata.normalize("NFC", str(name).replace("\0", "").strip())
     if number := _WHOLE_NUMBER.fullmatch(text):
         return str(int(number[1] + number[2]))
     return text

@@ -1,0 +1,136 @@
+"""CPU time and peak memory of each command, on a usual input and on one ten times as large.
+
+    python benchmarks/speed.py [--peers DIR] [--only WORD]
+
+DIR holds yardstick.py and make_ipd.py (see CONTRIBUTING.md); without it the comparisons with peers are
+skipped. Exits with 1 if a target is missed.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+POSEGAUGE = [sys.executable, "-m", "posegauge"]
+
+
+@dataclass
+class Cost:
+    cpu_s: float
+    wall_s: float
+    megabytes: float
+
+
+def measure(command, repeats=3):
+    """The least of a few runs of a whole process."""
+    costs = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = status
+        if status:
+            raise SystemExit(f"failed: {command}")
+        costs.append(Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss / 1024))
+        if costs[-1].wall_s > 10:
+            break
+    return min(costs, key=lambda cost: cost.cpu_s)
+
+
+def make_inputs(folder, scale):
+    """In a process of its own, since a child's peak memory starts from its parent's."""
+    subprocess.run([sys.executable, Path(__file__).with_name("inputs.py"), folder, str(scale)], check=True)
+
+
+def commands(folder):
+    cell, out = folder / "cell", ["--out"]
+    carrier = [cell / "estimates.csv", "--parts", cell / "parts"]
+    fitted = [*carrier, "--robot", cell / "robot.csv"]
+    given = [*fitted, "--hand-eye", cell / "hand_eye.csv"]
+    streams = [folder / "seen.csv", "--parts", cell / "parts", "--robot", folder / "stream.csv"]
+    pairs = [folder / "target/estimates.csv", "--robot", folder / "target/robot.csv"]
+    return {
+        "evaluate": ["evaluate", *given, "--no-report", *out, folder / "a"],
+        "evaluate, with report": ["evaluate", *given, *out, folder / "b"],
+        "evaluate, fitted hand-eye": ["evaluate", *fitted, "--no-report", *out, folder / "c"],
+        "evaluate, no robot": ["evaluate", *carrier, "--no-report", *out, folder / "d"],
+        "evaluate, streams": ["evaluate", *streams, "--no-report", *out, folder / "e"],
+        "label": ["label", *given, *out, folder / "f"],
+        "compare": ["compare", folder / "a", folder / "b", *out, folder / "g"],
+        "calibrate, pose pairs": ["calibrate", *pairs, *out, folder / "h"],
+        "calibrate, photographs": [
+            "calibrate",
+            folder / "photographs",
+            "--board",
+            "chessboard:9x6:25",
+            *out,
+            folder / "i",
+        ],
+        "plan": ["plan", "--poses", len((cell / "robot.csv").read_text().splitlines()) - 1, *out, folder / "j"],
+        "part": ["part", folder / "dense.stl", "--json"],
+    }
+
+
+def scaling(scratch, only):
+    for scale in (1, 10):
+        make_inputs(scratch / str(scale), scale)
+    for name in commands(scratch / "1"):
+        if only in name:
+            small, large = (measure(POSEGAUGE + commands(scratch / str(scale))[name]) for scale in (1, 10))
+            text = f"{name}: {small.cpu_s:.1f} s, {small.megabytes:.0f} MB; "
+            text += f"x10: {large.cpu_s:.1f} s, {large.megabytes:.0f} MB"
+            yield text, large.cpu_s <= 12 * small.cpu_s
+    for name, words, most in (("--help", ["--help"], 0.3), ("demo", ["demo", "--out", scratch / "demo"], 15)):
+        if only in name:
+            seconds = measure(POSEGAUGE + words).wall_s
+            yield f"{name}: {seconds:.2f} s (target {most})", seconds < most
+
+
+def against_ipd_toolkit(scratch, peers, yardstick):
+    """The toolkit takes 6 yardsticks on the default set."""
+    costs = []
+    for scenes in (90, 900):
+        root = scratch / f"ipd{scenes}"
+        subprocess.run([sys.executable, peers / "make_ipd.py", root, "--scenes", str(scenes)], check=True)
+        words = [
+            "evaluate",
+            root / "pred.yml",
+            "--dataset",
+            root / "dataset_basket_0",
+            "--no-report",
+            "--out",
+            root / "out",
+        ]
+        costs.append(measure(POSEGAUGE + words))
+    usual, large = costs
+    sticks = usual.cpu_s / yardstick
+    text = f"IPD set: {usual.cpu_s:.2f} s, {sticks:.2f} yardsticks (target 1.5), "
+    text += f"{6 / sticks:.1f}x the toolkit, {usual.megabytes:.0f} MB"
+    yield text, sticks <= 1.5 and usual.megabytes < 500
+    ratio = large.cpu_s / usual.cpu_s
+    yield f"IPD set, ten times the frames: {ratio:.1f}x the time (target 12), {large.megabytes:.0f} MB", ratio <= 12
+
+
+def all_results(scratch, peers, only):
+    yield from scaling(scratch, only)
+    if (peers / "yardstick.py").exists():
+        yardstick = measure([sys.executable, peers / "yardstick.py"]).cpu_s
+        yield f"one yardstick: {yardstick:.2f} s", True
+        if only in "IPD set":
+            yield from against_ipd_toolkit(scratch, peers, yardstick)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peers", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "bench")
+    parser.add_argument("--only", default="")
+    arguments, misses = parser.parse_args(), 0
+    with tempfile.TemporaryDirectory() as scratch:
+        for line, is_met in all_results(Path(scratch), arguments.peers, arguments.only):
+            misses += not is_met
+            print(f"{'ok  ' if is_met else 'MISS'} {line}", flush=True)
+    sys.exit(bool(misses))
