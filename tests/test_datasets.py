@@ -58,7 +58,7 @@ def test_a_native_ipd_set_is_read_with_labels_robot_and_lighting(tmp_path, comma
 def test_a_missing_scene_is_missed_and_a_missing_lighting_is_named(tmp_path, command):
     summary = command(*write_ipd(tmp_path, pg.simulate_cell(instances=3, frames=90), scenes=range(33, 60))).summary
     assert (summary["frames"], summary["overall"]["recall"]) == (30, 0.9)
-    assert findings(summary)["lighting_left_out"]["lighting"] == ["daylight", "spotlight"]
+    assert "no daylight or spotlight scene" in findings(summary)["lighting_left_out"]["text"]
 
 
 def test_without_labels_the_sets_counts_are_expected(tmp_path, command):

@@ -39,6 +39,17 @@ def add_part_options(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
 
 
+def add_bop_dataset(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--dataset", type=Path, required=True, metavar="DIR", help="the folder that holds the splits")
+    parser.add_argument("--split", metavar="NAME", help="default: from the result file's name")
+    parser.add_argument("--sensor", metavar="NAME", help="default: the one that BOP scores")
+
+
+def add_targets(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--targets", type=Path, metavar="FILE", help="default: the split's own targets file")
+    parser.add_argument("--task", choices=("detection", "localization"), default="detection", help="default: detection")
+
+
 def add_robot(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--robot", type=Path, metavar="LOG", help="base_from_gripper for each frame, or a stream")
     add_mount(parser)
@@ -46,7 +57,7 @@ def add_robot(parser: argparse.ArgumentParser) -> None:
 
 def add_cell_inputs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "estimates", type=Path, metavar="ESTIMATES", help="camera_from_part poses: a table, or IPD's YAML"
+        "estimates", type=Path, metavar="ESTIMATES", help="camera_from_part poses: a table, BOP's CSV or IPD's YAML"
     )
     parser.add_argument("--parts", type=Path, metavar="DIR", help="a mesh for each part, or a BOP or IPD models folder")
     add_robot(parser)
@@ -54,7 +65,9 @@ def add_cell_inputs(parser: argparse.ArgumentParser) -> None:
         "--hand-eye", type=Path, metavar="FILE", help="base_from_camera, or gripper_from_camera; fitted if left out"
     )
     parser.add_argument("--truth", type=Path, metavar="FILE", help="true poses for all frames or a few")
-    parser.add_argument("--dataset", type=Path, metavar="DIR", help="an IPD set, in place of the four options above")
+    parser.add_argument(
+        "--dataset", type=Path, metavar="DIR", help="a BOP or native IPD set, in place of the four options above"
+    )
     parser.add_argument("--split", metavar="NAME", help="the data set's split (default: test)")
     parser.add_argument("--sensor", metavar="NAME", help="the data set's camera, if it has several")
     parser.add_argument(

@@ -51,8 +51,7 @@ def _names(paths: list[Path]) -> list[str]:
 
 
 def _digest(name: str, comparison: dict[str, Any], summary: dict[str, Any]) -> list[str]:
-    error = "mean MVD mm" if summary["error"] == "mvd_mm" else "mean scatter mm"
-    labels = {"error_mm": error, "within_tolerance": "within tolerance %", "precision": "precision %"}
+    labels = summary["labels"]
     rows = [("", summary["baseline"], name, "change", "interval", "")]
     for part, figures in [("", comparison["overall"]), *comparison["parts"].items()]:
         for key, each in figures.items():

@@ -52,7 +52,7 @@ def evaluate_files(arguments: Namespace) -> Result:
         notes=cell.notes,
     )
     result.summary["options"] |= recorded_options(arguments)
-    result.summary["inputs"] = cell.hashes
+    result.summary.update(inputs=cell.hashes, simulated=cell.is_simulated)
     return result
 
 

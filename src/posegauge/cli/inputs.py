@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from posegauge import progress
+from posegauge.cli.bop_inputs import open_dataset
 from posegauge.errors import InputError
 from posegauge.evaluate.finding import Finding
 from posegauge.evaluate.options import Options, Requirement
+from posegauge.formats.bop import is_bop
+from posegauge.formats.bop_recording import read_bop_recording
 from posegauge.formats.conventions import Convention
 from posegauge.formats.files import sha256
 from posegauge.formats.hand_eye import read_hand_eye
@@ -31,6 +34,7 @@ class CellInputs:
     options: Options
     hashes: dict[str, str]
     notes: list[Finding] = field(default_factory=list)
+    is_simulated: bool = False
 
 
 def read_cell(arguments: Namespace) -> CellInputs:
@@ -139,22 +143,21 @@ def _read_dataset(arguments: Namespace, options: Options) -> CellInputs:
         )
     paths = {"estimates": arguments.estimates, "hand-eye": arguments.hand_eye, "truth": arguments.truth}
     sheets = read_sheets(paths, arguments)
-    estimates = sheets["estimates"]
-    recording = read_ipd(arguments.dataset, estimates, arguments.split, arguments.sensor)
-    folder, labels = (
-        part_folder(arguments.parts or recording.models, arguments),
-        sheets.get("truth", recording.labels),
-    )
+    if is_bop(arguments.dataset, arguments.split):
+        recording = read_bop_recording(
+            open_dataset(arguments, arguments.estimates), sheets["estimates"], arguments.sensor
+        )
+    else:
+        recording = read_ipd(arguments.dataset, sheets["estimates"], arguments.split, arguments.sensor)
+    estimates, labels = recording.estimates, sheets.get("truth", recording.labels)
+    folder = part_folder(arguments.parts or recording.models, arguments)
     options = replace(options, expect={**recording.counts, **options.expect})
-    parts = folder.read(recording.counts) if recording.counts else {}
-    parts |= _read_parts(folder, estimates, labels, options) if not set(estimates.parts) <= set(parts) else {}
+    parts = {name: Part(name, symmetry_source="unknown") for name in recording.counts}
+    parts |= _read_parts(folder, estimates, labels, options)
     hashes = hashes_of([*filter(None, paths.values()), *folder.files])
     hashes[f"{arguments.dataset.resolve().name} (scene files)"] = sha256(recording.files)
-    text = f"The estimates cover no {' or '.join(recording.left_out)} scene, so that lighting is left out."
-    notes = (
-        [Finding("lighting_left_out", text, {"lighting": recording.left_out}, blocks_pass=True)]
-        if recording.left_out
-        else []
-    )
+    notes = [Finding(kind, text, blocks_pass=kind.endswith("_left_out")) for kind, text in recording.notes.items()]
     hand_eye = sheets.get("hand-eye", recording.hand_eye)
-    return CellInputs(estimates, parts, recording.robot, hand_eye, labels, options, hashes, notes)
+    return CellInputs(
+        estimates, parts, recording.robot, hand_eye, labels, options, hashes, notes, recording.is_simulated
+    )

@@ -23,7 +23,7 @@ def run(arguments: Namespace) -> int:
     from posegauge.cli.inputs import read_cell, recorded_options
     from posegauge.evaluate.annotation import make_labels
     from posegauge.evaluate.run import frames_of
-    from posegauge.formats.bop_labels import bop_ids, scene_gt
+    from posegauge.formats.bop_writing import bop_ids, scene_gt
     from posegauge.formats.folders import new_summary, require_room, write_folder
     from posegauge.formats.writing import estimates_csv
 

@@ -9,14 +9,14 @@ import polars as pl
 from scipy.special import stdtrit
 
 from posegauge.errors import InputError
+from posegauge.evaluate.bop.comparison import compare_scores
 from posegauge.evaluate.options import Requirement
+from posegauge.evaluate.outcomes import NO_DIFFERENCE, is_regression, overall_outcome
 from posegauge.evaluate.statistics import Rows, recall_curve
 from posegauge.geometry.poses import Floats
 from posegauge.model.poses import natural_order
 from posegauge.model.result import Result, Status
 from posegauge.wording import counted, some_of
-
-NO_DIFFERENCE = "no detectable difference"
 
 _RESAMPLES = 2000
 # Each figure is a ratio of two sums over frames; the sign says which way is better.
@@ -48,6 +48,12 @@ def compare_results(
         raise InputError("compare", "there is only one run", "Name two or more result folders")
     if not 0 <= margin_mm < np.inf:
         raise InputError("--margin", f"{margin_mm} is not a length", "Give 0 or more millimetres")
+    if len(kinds := {result.summary["kind"] for result in results.values()}) > 1:
+        raise InputError(
+            "compare", "some runs come from `score` and some from `evaluate`", "Compare one kind at a time"
+        )
+    if kinds == {"score"}:
+        return compare_scores(results)
     (first_name, first), *others = results.items()
     tolerance = Requirement(
         first.summary["verdict"]["tolerance_mm"] if tolerance_mm is None else tolerance_mm
@@ -58,8 +64,13 @@ def compare_results(
         "options": {"tolerance_mm": tolerance, "margin_mm": margin_mm},
         "baseline": first_name,
         "error": column,
+        "labels": {
+            "error_mm": "Mean MVD (mm)" if column == "mvd_mm" else "Mean scatter (mm)",
+            "within_tolerance": f"Within {tolerance:g} mm (%)",
+            "precision": "Precision (%)",
+        },
         "simulated": any(result.summary.get("simulated") for result in results.values()),
-        "regression": any(each["outcome"] in ("worse", "mixed") for each in comparisons.values()),
+        "regression": is_regression(comparisons),
         "runs": {
             name: {key: result.summary[key] for key in ("basis", "frames", "verdict", "overall")}
             | {"recall_curve": recall_curve(result.errors, tolerance)}
@@ -102,9 +113,8 @@ def _compare(first: Result, second: Result, column: str, tolerance: float, margi
         _differences([each if part is None else each.filter(part=part) for each in sums], is_paired, question)
         for part in groups
     ]
-    outcomes = {figure["outcome"] for group in figures for figure in group.values()} - {NO_DIFFERENCE}
     return {
-        "outcome": "mixed" if len(outcomes) > 1 else next(iter(outcomes), NO_DIFFERENCE),
+        "outcome": overall_outcome(figures),
         "is_paired": is_paired,
         "frames": len(shared) if is_paired else min(map(len, frames)),
         "notes": notes,

@@ -8,16 +8,20 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
+from posegauge import progress
 from posegauge.errors import InputError
 from posegauge.formats.files import opening, sha256
 from posegauge.model.result import RESULT_FORMAT
 from posegauge.version import __version__
 
 SUMMARY = "summary.json"
+
+Content: TypeAlias = bytes | Callable[[], bytes]
+"""A function is called when its file is written, so that a large folder need not fit in memory."""
 
 
 def new_summary(kind: str, **content: Any) -> dict[str, Any]:
@@ -30,26 +34,30 @@ def require_room(folder: Path, names: Iterable[str], kind: str) -> list[str]:
         if folder.exists() and not folder.is_dir():
             raise InputError(folder, "it is a file, not a folder", "Give --out another name")
         own = _own_files(folder, kind)
+        known = set(own)
         for name in (SUMMARY, *names):
             path = folder / name
-            if name not in own and (os.path.lexists(path) or any(each.is_file() for each in path.parents)):
+            if name not in known and (os.path.lexists(path) or any(each.is_file() for each in path.parents)):
                 cause = f"it is not part of an earlier `{kind}` result, or was changed since, and would be overwritten"
                 raise InputError(path, cause, "Move it, or give --out another folder")
     return own
 
 
-def write_folder(folder: Path, summary: Mapping[str, Any], files: Mapping[str, bytes]) -> None:
-    stale = [name for name in require_room(folder, files, summary["kind"]) if name not in (*files, SUMMARY)]
-    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    text = json.dumps({"tool": "posegauge", **summary, "files": hashes}, indent=1, allow_nan=False)
+def write_folder(folder: Path, summary: Mapping[str, Any], files: Mapping[str, Content]) -> None:
+    stale = [name for name in require_room(folder, files, summary["kind"]) if name not in files and name != SUMMARY]
     with opening(folder):
         folder.parent.mkdir(parents=True, exist_ok=True)
-        is_new = not folder.exists()
+        is_new, hashes = not folder.exists(), {}
         staging = (folder.parent if is_new else folder) / f".posegauge-{uuid.uuid4().hex}"
         try:
-            for name, content in {**files, SUMMARY: text.encode() + b"\n"}.items():
+            staging.mkdir()
+            for name, source in progress.track(list(files.items()), "Writing file"):
+                content = source if isinstance(source, bytes) else source()
+                hashes[name] = hashlib.sha256(content).hexdigest()
                 (staging / name).parent.mkdir(parents=True, exist_ok=True)
                 (staging / name).write_bytes(content)
+            text = json.dumps({"tool": "posegauge", **summary, "files": hashes}, indent=1, allow_nan=False)
+            (staging / SUMMARY).write_bytes(text.encode() + b"\n")
             if is_new:
                 staging.rename(folder)
                 return

@@ -40,6 +40,11 @@ def read_grey(path: Path) -> NDArray[np.uint8]:
     )
 
 
+def png_bytes(image: np.ndarray) -> bytes:
+    """Grey or RGB, 8 or 16 bits."""
+    return cv2.imencode(".png", image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1].tobytes()
+
+
 def images_by_frame(folder: Path, known_frames: Collection[str] = ()) -> dict[str, Path]:
     """An image's frame is its name, if that is a known frame, and otherwise the last number in its name."""
     with opening(folder):

@@ -9,6 +9,7 @@ import numpy as np
 from posegauge import progress
 from posegauge.errors import InputError
 from posegauge.formats.files import expecting, opening, read_json
+from posegauge.formats.recording import Recording
 from posegauge.geometry.poses import Poses, invert, make_poses
 from posegauge.model.pose_formats import Provenance
 from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog, checked_poses, plain_name
@@ -25,25 +26,36 @@ _SCENES_PER_LIGHTING = 30
 
 
 @dataclass(frozen=True, eq=False)
-class Recording:
-    """What a data set knows about one sensor. `left_out` names lighting conditions that have no estimates."""
+class CameraRecord:
+    """One camera's scenes. `camera_from_base` has a pose for each."""
 
     robot: RobotLog
-    hand_eye: HandEye
+    camera_from_base: Poses
     labels: Labels | None
-    counts: dict[str, int]
-    models: Path
     files: list[Path]
-    left_out: list[str]
 
 
 def read_ipd(dataset: Path, estimates: Estimates, split: str | None = None, sensor: str | None = None) -> Recording:
     """The scenes of every lighting condition that the estimates cover."""
-    scenes = _scenes(dataset / (split or "test"))
+    scenes = scene_folders(dataset / (split or "test"))
     covered = {lighting(name) for name in set(() if estimates.frames is None else estimates.frames)}
     left_out = [name for name in _LIGHTINGS if name not in covered and name in map(lighting, scenes)]
     scenes = {name: path for name, path in scenes.items() if lighting(name) not in left_out} or scenes
-    camera = _camera(next(iter(scenes.values())), sensor, estimates.source)
+    record = read_camera(dataset, scenes, _camera(next(iter(scenes.values())), sensor, estimates.source))
+    text = f"The estimates cover no {' or '.join(left_out)} scene, so that lighting is left out."
+    return Recording(
+        estimates,
+        dataset.resolve().parent / "models",
+        record.files,
+        record.robot,
+        HandEye(invert(record.camera_from_base[0]), record.robot.provenance),
+        record.labels,
+        {} if record.labels else _counts(dataset / "dataset_info.json"),
+        {"lighting_left_out": text} if left_out else {},
+    )
+
+
+def read_camera(dataset: Path, scenes: dict[str, Path], camera: str) -> CameraRecord:
     files, links, rows = [], [], []
     for name in progress.track(list(scenes), "Reading scene"):
         files.append(path := scenes[name] / camera / "scene_pose.json")
@@ -74,9 +86,7 @@ def read_ipd(dataset: Path, estimates: Estimates, split: str | None = None, sens
         frames, parts, instances, poses = zip(*rows, strict=True)
         checked = checked_poses(poses, str(dataset), [f"scene {name}, scene_gt.json" for name in frames])
         labels = Labels(frames, parts, checked, instances=instances, provenance=source)
-    counts = {} if labels else _counts(dataset / "dataset_info.json")
-    models = dataset.resolve().parent / "models"
-    return Recording(robot, HandEye(base_from_camera, source), labels, counts, models, files, left_out)
+    return CameraRecord(robot, camera_from_base, labels, files)
 
 
 def lighting(scene: str) -> str:
@@ -84,7 +94,7 @@ def lighting(scene: str) -> str:
     return _LIGHTINGS[block] if block < len(_LIGHTINGS) else "other"
 
 
-def _scenes(split: Path) -> dict[str, Path]:
+def scene_folders(split: Path) -> dict[str, Path]:
     with opening(split):
         scenes = {plain_name(path.name): path for path in sorted(split.iterdir()) if path.name.isdecimal()}
     if not scenes:
@@ -94,10 +104,15 @@ def _scenes(split: Path) -> dict[str, Path]:
     return scenes
 
 
-def _camera(scene: Path, sensor: str | None, estimates_name: str) -> str:
+def cameras_of(scene: Path) -> list[str]:
     present = sorted(path.parent.name for path in scene.glob("*/scene_pose.json"))
     if not present:
         raise InputError(scene, "no camera folder has a scene_pose.json", "Check that this is IPD's native layout")
+    return present
+
+
+def _camera(scene: Path, sensor: str | None, estimates_name: str) -> str:
+    present = cameras_of(scene)
     wanted = sensor or ("photoneo" if "photoneo" in Path(estimates_name).name.lower() and "000" in present else None)
     chosen = [name for name in present if wanted is None or name in (wanted, *CAMERAS.get(wanted.lower(), ()))]
     if len(chosen) != 1:

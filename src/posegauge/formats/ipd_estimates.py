@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import yaml
@@ -13,9 +13,7 @@ from posegauge.formats.conventions import Convention, finished
 from posegauge.formats.documents import yaml_error
 from posegauge.formats.files import read_text
 from posegauge.model.pose_formats import MILLIMETRES_PER, Provenance
-from posegauge.model.poses import Estimates
-
-Record = TypeVar("Record", bound=Estimates)
+from posegauge.model.poses import Record
 
 _LAYOUT = "The file should map scene, part and index to a 4 x 4 matrix"
 

@@ -2,18 +2,17 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
 from posegauge.errors import InputError
+from posegauge.formats.bop_recording import as_estimates
+from posegauge.formats.bop_results import is_bop_results, read_bop_results
 from posegauge.formats.conventions import Convention, pose_columns, poses_of
 from posegauge.formats.ipd_estimates import read_ipd_estimates
 from posegauge.formats.tables import Table, read_table
 from posegauge.geometry.poses import Floats
-from posegauge.model.poses import Estimates, Labels, RobotLog, as_names
-
-Record = TypeVar("Record", bound=Estimates)
+from posegauge.model.poses import Estimates, Labels, Record, RobotLog, as_names
 
 YAML_SUFFIXES = (".yml", ".yaml")
 
@@ -21,7 +20,7 @@ YAML_SUFFIXES = (".yml", ".yaml")
 def read_estimates(
     path: str | PathLike[str], convention: Convention | None = None, part: str | None = None
 ) -> Estimates:
-    """A table, or IPD's YAML. `part` names the part of a table that has no column for it."""
+    """A table, BOP's CSV or IPD's YAML. `part` names the part of a table that has no column for it."""
     return _read_part_poses(Estimates, Path(path), convention or Convention(), "estimates", part)
 
 
@@ -45,6 +44,8 @@ def read_robot_log(path: str | PathLike[str], convention: Convention | None = No
 def _read_part_poses(record: type[Record], path: Path, convention: Convention, sheet: str, part: str | None) -> Record:
     if path.suffix.lower() in YAML_SUFFIXES:
         return read_ipd_estimates(record, path, convention)
+    if convention.format is None and is_bop_results(path):
+        return as_estimates(record, read_bop_results(path), convention)
     table = read_table(path, convention.format, f"--{sheet}-format")
     poses, provenance = poses_of(table, convention, sheet)
     frames, times = _frames_and_times(table, convention)

@@ -20,7 +20,7 @@ _STL_HEADER = 84
 _STL_FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attributes", "<u2")])
 
 
-def read_mesh(path: str | PathLike[str], unit: str = "mm") -> Mesh:
+def read_mesh(path: str | PathLike[str], unit: str = "mm", *, weld: bool = True) -> Mesh:
     """A STEP file states its own unit, so `unit` is for the other formats."""
     path = Path(path)
     suffix = path.suffix.lower()
@@ -36,7 +36,10 @@ def read_mesh(path: str | PathLike[str], unit: str = "mm") -> Mesh:
         faces = np.arange(3 * count).reshape(-1, 3)
     else:
         vertices, faces = _parsed(path, data)
-    mesh = _checked(path, vertices, faces)
+    _check(path, vertices, faces)
+    mesh = Mesh.welded(vertices, faces) if weld else Mesh(vertices.astype(float), faces.astype(np.intp))
+    if len(mesh.vertices) < 3:
+        raise InputError(path, "it has fewer than three distinct vertices", "Export it again")
     return Mesh(mesh.vertices * MILLIMETRES_PER["m" if suffix in STEP_SUFFIXES else unit], mesh.faces)
 
 
@@ -44,6 +47,12 @@ def stl_bytes(mesh: Mesh) -> bytes:
     faces = np.zeros(len(mesh.faces), _STL_FACE)
     faces["normal"], faces["corners"] = (mesh.area_normals / np.maximum(mesh.areas, 1e-30)[:, None], mesh.triangles)
     return bytes(_STL_HEADER - 4) + len(faces).to_bytes(4, "little") + faces.tobytes()
+
+
+def ply_bytes(mesh: Mesh) -> bytes:
+    import trimesh
+
+    return trimesh.exchange.ply.export_ply(trimesh.Trimesh(mesh.vertices, mesh.faces, process=False))
 
 
 def _parsed(path: Path, data: bytes) -> tuple[np.ndarray, np.ndarray]:
@@ -67,14 +76,10 @@ def _parsed(path: Path, data: bytes) -> tuple[np.ndarray, np.ndarray]:
     return np.vstack(vertices), np.vstack(faces)
 
 
-def _checked(path: Path, vertices: np.ndarray, faces: np.ndarray) -> Mesh:
+def _check(path: Path, vertices: np.ndarray, faces: np.ndarray) -> None:
     if max(len(faces), len(vertices) // 3) > limits.MESH_TRIANGLES:
         raise InputError(path, f"it has more than {limits.MESH_TRIANGLES:,} triangles", "Export it more coarsely")
     if not np.abs(vertices).max() < limits.COORDINATE_MM:
         raise InputError(path, "a vertex is not finite, or absurdly far away", "Export it again")
     if len(faces) and not 0 <= faces.min() <= faces.max() < len(vertices):
         raise InputError(path, "a face refers to a vertex that is not there", "Export it again")
-    mesh = Mesh.welded(vertices, faces)
-    if len(mesh.vertices) < 3:
-        raise InputError(path, "it has fewer than three distinct vertices", "Export it again")
-    return mesh

@@ -28,7 +28,7 @@ def save_result(result: Result, folder: str | PathLike[str], more_files: Mapping
 def load_result(folder: str | PathLike[str]) -> Result:
     folder = Path(folder).parent if Path(folder).name == SUMMARY else Path(folder)
     summary = read_json(folder / SUMMARY, limits.TABLE_BYTES)
-    with expecting(folder / SUMMARY, "the summary that `posegauge evaluate` writes"):
+    with expecting(folder / SUMMARY, "the summary that `posegauge evaluate` or `score` writes"):
         if summary["format"] > RESULT_FORMAT:
             cause = f"it has format {summary['format']}, and this version reads up to {RESULT_FORMAT}"
             raise InputError(folder / SUMMARY, cause, "Upgrade posegauge")

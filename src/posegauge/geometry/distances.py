@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from posegauge.geometry.listed_symmetries import mssd
 from posegauge.geometry.mesh import Mesh
 from posegauge.geometry.poses import Floats, Poses, invert, length, transform
 from posegauge.geometry.symmetry import Symmetry
@@ -11,7 +12,7 @@ from posegauge.geometry.symmetry import Symmetry
 _PRECISION_MM = 1e-5
 # Only a distance that barely depends on the angle needs this many, and then any angle is as good.
 _MOST_EXCHANGES = 32
-_CANDIDATES_AT_ONCE = 2**15
+_PAIRS_AT_ONCE = 2**14
 
 
 def mvd(mesh: Mesh, poses: Poses, references: Poses, symmetry: Symmetry | None = None) -> Floats:
@@ -22,6 +23,13 @@ def mvd(mesh: Mesh, poses: Poses, references: Poses, symmetry: Symmetry | None =
 def add(mesh: Mesh, poses: Poses, references: Poses, symmetry: Symmetry | None = None) -> Floats:
     """The mean vertex distance, under the symmetry that gives the least MVD."""
     return mvd_and_add(mesh, poses, references, symmetry)[1]
+
+
+def add_s(mesh: Mesh, poses: Poses, references: Poses) -> Floats:
+    """ADD-S: the mean distance from each vertex under the reference to the nearest one under the pose."""
+    relative = invert(poses) @ references
+    means = [mesh.tree.query(transform(pose, mesh.vertices))[0].mean() for pose in relative.reshape(-1, 4, 4)]
+    return np.reshape(means, relative.shape[:-2])
 
 
 def mvd_and_add(mesh: Mesh, poses: Poses, references: Poses, symmetry: Symmetry | None = None) -> tuple[Floats, Floats]:
@@ -39,44 +47,32 @@ def closest_equivalents(
     shape = poses.shape
     poses, references = poses.reshape(-1, 4, 4), references.reshape(-1, 4, 4)
     distances, equivalents = np.empty(len(poses)), np.empty(poses.shape)
-    size = max(1, _CANDIDATES_AT_ONCE // len(symmetry.branches))
-    for start in range(0, len(poses), size):
-        rows = slice(start, start + size)
+    for start in range(0, len(poses), _PAIRS_AT_ONCE):
+        rows = slice(start, start + _PAIRS_AT_ONCE)
         distances[rows], equivalents[rows] = _over_branches(mesh, poses[rows], references[rows], symmetry)
     return distances.reshape(shape[:-2]), equivalents.reshape(shape)
 
 
 def _over_branches(mesh: Mesh, poses: Poses, references: Poses, symmetry: Symmetry) -> tuple[Floats, Poses]:
-    """Try the branches in the order of a cheap lower bound, until no bound is below the best distance."""
-    if symmetry.is_spherical or symmetry.order == 1:
+    if symmetry.is_spherical:
         # Any other turn of a sphere moves some vertex at least as far as the centre moves.
         poses = symmetry.align(poses, references)
         return mesh.cloud.farthest(poses - references)[0], poses
+    if len(symmetry.axes) == 0:
+        distances, branch = mssd(mesh, poses, references, symmetry.branches)
+        return distances, poses @ symmetry.branches[branch]
     candidates = poses[:, None] @ symmetry.branches
-    bounds = _lower_bounds(mesh, candidates, references, symmetry)
+    waves = _waves((invert(candidates) @ references[:, None])[:, :, None], mesh.cloud.extremes, symmetry)
+    bounds = np.sqrt(np.maximum(waves[..., 0] - length(waves[..., 1:]), 0).max(axis=-1))
     distances, equivalents = np.full(len(poses), np.inf), poses.copy()
     for branch in bounds.argsort(axis=1).T:
         rows = np.flatnonzero(bounds[np.arange(len(poses)), branch] < distances)
         if len(rows) == 0:
             break
-        tried = candidates[rows, branch[rows]]
-        if len(symmetry.axes):
-            found, tried = _over_axis(mesh.cloud.farthest, tried, references[rows], symmetry)
-        else:
-            found = mesh.cloud.farthest(tried - references[rows])[0]
+        found, tried = _over_axis(mesh.cloud.farthest, candidates[rows, branch[rows]], references[rows], symmetry)
         better = found < distances[rows]
         distances[rows[better]], equivalents[rows[better]] = found[better], tried[better]
     return distances, equivalents
-
-
-def _lower_bounds(mesh: Mesh, candidates: Poses, references: Poses, symmetry: Symmetry) -> Floats:
-    outer = mesh.cloud.outer_vertices
-    probes = outer[np.unique([outer.argmin(axis=0), outer.argmax(axis=0)])]
-    if len(symmetry.axes) == 0:
-        return length(transform((candidates - references[:, None])[:, :, None], probes)).max(axis=-1)
-    relative = invert(candidates) @ references[:, None]
-    waves = _waves(relative[:, :, None], probes, symmetry)
-    return np.sqrt(np.maximum(waves[..., 0] - length(waves[..., 1:]), 0).max(axis=-1))
 
 
 def _over_axis(

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.spatial import KDTree
 
 from posegauge.geometry.poses import Floats, Indices, Poses, length, transform
 from posegauge.geometry.vertices import VertexCloud
@@ -39,6 +40,10 @@ class Mesh:
     @cached_property
     def cloud(self) -> VertexCloud:
         return VertexCloud(self.vertices)
+
+    @cached_property
+    def tree(self) -> KDTree:
+        return KDTree(self.vertices, balanced_tree=False)
 
     @cached_property
     def bounds(self) -> Floats:

@@ -5,16 +5,19 @@ for every pair and vertex. Vertices are kept in compact blocks, and a block is s
 bounding box cannot hold the farthest one. The maximum stays exact and needs no convex hull.
 """
 
+from collections.abc import Callable
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from posegauge.geometry.poses import Floats, length, spread_directions, transform
+from posegauge.geometry.poses import Floats, Indices, length, spread_directions, transform
 
 _MOST_IN_BLOCK = 256
 _CACHED_VALUES = 2**16
 _ROWS, _COLUMNS = np.triu_indices(4)
+_FROBENIUS_WEIGHTS = np.where(_ROWS == _COLUMNS, 1, 0.5) * (_COLUMNS < 3)
 
 
 class VertexCloud:
@@ -31,6 +34,11 @@ class VertexCloud:
         """A few vertices on the outside, which bound the largest displacement from below."""
         return self._outer + self._origin
 
+    @property
+    def extremes(self) -> Floats:
+        """The outer vertices that reach farthest along x, y and z, and then against them."""
+        return self.outer_vertices[[*self._outer.argmax(axis=0), *self._outer.argmin(axis=0)]]
+
     def farthest(self, gaps: Floats) -> tuple[Floats, Floats]:
         """The largest displacement for each gap, and the vertex that has it."""
         vertices = np.empty((len(gaps), 3))
@@ -38,6 +46,18 @@ class VertexCloud:
             vertices[start : start + 2048] = self._blocks.farthest(self._quadratic_forms(gaps[start : start + 2048]))
         vertices += self._origin
         return length(transform(gaps, vertices)), vertices
+
+    def farthest_in_image(self, first: Floats, second: Floats) -> Floats:
+        """The vertex whose pixels differ most under each pair of (n, 3, 4) projection matrices."""
+        first, second = (
+            np.concatenate([each[..., :3], transform(each, self._origin)[..., None]], axis=2)
+            for each in (first, second)
+        )
+        # x1 / z1 - x2 / z2 is a ratio of quadratic forms.
+        forms = _product_forms(first, second[:, 2:])
+        forms[:, :2] -= _product_forms(second[:, :2], first[:, 2:])
+        found = [self._blocks.largest_ratio(forms[start : start + 1024]) for start in range(0, len(forms), 1024)]
+        return np.concatenate([np.empty((0, 3)), *found]) + self._origin
 
     def mean(self, gaps: Floats) -> Floats:
         """The mean displacement for each gap, to single precision."""
@@ -100,35 +120,72 @@ class _Blocks:
 
     def farthest(self, forms: Floats) -> Floats:
         """The point at which each quadratic form is largest."""
-        if len(self._points) == 1:
-            return self._points[0, (forms @ self._monomials[0]).argmax(axis=1)]
-        curvatures = _largest_curvatures(forms)
-        bounds = forms @ self._at_centres + np.outer(curvatures, self._squared_radii)
+        return self._search(forms[:, None], lambda values: values[:, 0], lambda: np.add(*self._ranges(forms)))
+
+    def largest_ratio(self, forms: Floats) -> Floats:
+        """The point at which (a^2 + b^2) / c^2 is largest, for (n, 3, 10) forms a, b and c."""
+
+        def ratio(values: Floats) -> Floats:
+            np.square(values, out=values)
+            return (values[:, 0] + values[:, 1]) / np.maximum(values[:, 2], 1e-100)
+
+        def bounds() -> Floats:
+            middles, slacks = (each.reshape(len(forms), 3, -1) for each in self._ranges(forms.reshape(-1, 10)))
+            slacks[:, 2] *= -1
+            return ratio(np.maximum(np.abs(middles) + slacks, 0))
+
+        return self._search(forms, ratio, bounds)
+
+    def _ranges(self, forms: Floats) -> tuple[Floats, Floats]:
+        """Each form's value at each block's centre, and how far it can differ from that within the block."""
+        curvatures = np.sqrt(np.square(forms) @ _FROBENIUS_WEIGHTS)
+        slacks = np.outer(curvatures, self._squared_radii)
         for slopes in self._slopes:
-            bounds += np.abs(forms @ slopes)
+            slacks += np.abs(forms @ slopes)
+        return forms @ self._at_centres, slacks
+
+    def _search(self, forms: Floats, combine: Callable[[Floats], Floats], bound: Callable[[], Floats]) -> Floats:
+        """Open each row's most promising block, then every block whose bound still beats that."""
+        if len(self._points) == 1:
+            return self._points[0, combine(forms @ self._monomials[0]).argmax(axis=1)]
+        bounds = bound()
         rows, first = np.arange(len(forms)), bounds.argmax(axis=1)
-        values = np.vecmat(forms, self._monomials[first])
-        largest, points = values.max(axis=1), self._points[first, values.argmax(axis=1)]
+        largest, best = self._peaks(forms, combine, first)
+        points = self._points[first, best]
         bounds[rows, first] = -np.inf
-        blocks, rows = np.nonzero(largest < bounds.T)
-        if len(rows) == 0:
-            return points
-        values, chosen = np.empty((len(rows), self._points.shape[1])), forms[rows]
-        edges = np.searchsorted(blocks, np.arange(len(self._points) + 1)).tolist()
-        for monomials, start, stop in zip(self._monomials, edges, edges[1:], strict=False):
-            if stop > start:
-                np.dot(chosen[start:stop], monomials, out=values[start:stop])
-        best = values.argmax(axis=1)
-        peaks = values[np.arange(len(rows)), best]
+        blocks, rows = np.nonzero(largest * (1 + 1e-12) < bounds.T)
+        peaks, best = self._peaks(forms[rows], combine, blocks)
         np.maximum.at(largest, rows, peaks)
         wins = peaks == largest[rows]
         points[rows[wins]] = self._points[blocks[wins], best[wins]]
         return points
 
+    def _peaks(self, forms: Floats, combine: Callable[[Floats], Floats], blocks: Indices) -> tuple[Floats, Indices]:
+        """Each row's largest value in its block, and where it is. Rows of one block share a matrix product."""
+        peaks, best = np.empty(len(forms)), np.empty(len(forms), dtype=np.intp)
+        order, depth = np.argsort(blocks, kind="stable"), forms.shape[1]
+        size = 2 * _CACHED_VALUES // (depth * _MOST_IN_BLOCK)
+        buffer = np.empty((size * depth, self._points.shape[1]))
+        for start in range(0, len(order), size):
+            rows = order[start : start + size]
+            chosen, own = forms[rows].reshape(-1, 10), blocks[rows]
+            edges = [0, *(np.flatnonzero(own[1:] != own[:-1]) + 1).tolist(), len(rows)]
+            for low, high in pairwise(edges):
+                np.dot(
+                    chosen[depth * low : depth * high],
+                    self._monomials[own[low]],
+                    out=buffer[depth * low : depth * high],
+                )
+            values = combine(buffer[: len(chosen)].reshape(len(rows), depth, -1))
+            best[rows] = found = values.argmax(axis=1)
+            peaks[rows] = values[np.arange(len(rows)), found]
+        return peaks, best
 
-def _largest_curvatures(forms: Floats) -> Floats:
-    """A bound on the largest eigenvalue. A difference of rotations has two equal ones and a zero."""
-    return forms[:, (_ROWS == _COLUMNS) & (_ROWS < 3)].sum(axis=1) / 2
+
+def _product_forms(first: Floats, second: Floats) -> Floats:
+    """The coefficients of (first . (v, 1)) (second . (v, 1))."""
+    products = first[..., _ROWS] * second[..., _COLUMNS] + first[..., _COLUMNS] * second[..., _ROWS]
+    return products * np.where(_ROWS == _COLUMNS, 0.5, 1)
 
 
 def _forms(affine: Floats) -> Floats:

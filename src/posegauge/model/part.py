@@ -1,5 +1,6 @@
 """A kind of part: its mesh and its symmetry."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -26,6 +27,7 @@ class Part:
     near_symmetries: tuple[NearSymmetry, ...] = ()
     source: str = ""
     unit: str | None = None
+    tags: Mapping[str, str] = field(default_factory=dict)
     is_probe: bool = False
     """The mesh only stands in for a calibration target, so its size says nothing about units."""
 

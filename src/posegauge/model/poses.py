@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -109,6 +109,9 @@ class Labels(Estimates):
     """True poses. A labelled frame lists every instance in it."""
 
 
+Record = TypeVar("Record", bound=Estimates)
+
+
 @dataclass(frozen=True, eq=False, init=False)
 class RobotLog(_Table):
     """One `base_from_gripper` pose for each frame; or, with `times` in seconds and no frames, a stream."""
@@ -150,7 +153,9 @@ class HandEye:
         vars(self)["mount_from_camera"] = checked_poses([self.mount_from_camera], self.provenance.source)[0]
 
 
-def checked_poses(poses: ArrayLike, source: str, places: ArrayLike | None = None) -> Poses:
+def checked_poses(
+    poses: ArrayLike, source: str, places: ArrayLike | None = None, slack: float = _ROTATION_SLACK
+) -> Poses:
     """(n, 4, 4) rigid transforms, with rounding removed from the rotations. `places` name them in errors."""
     poses = np.asarray(poses, dtype=float)
     if poses.ndim != 3 or poses.shape[1:] != (4, 4):
@@ -176,7 +181,7 @@ def checked_poses(poses: ArrayLike, source: str, places: ArrayLike | None = None
     rotations = poses[:, :3, :3]
     skew = np.abs(rotations.mT @ rotations - np.eye(3)).max(axis=(1, 2))
     refuse(
-        (skew > _ROTATION_SLACK) | (np.linalg.det(rotations) < 0),
+        (skew > slack) | (np.linalg.det(rotations) < 0),
         "the matrix is not a rotation: it is scaled, sheared or mirrored",
         "Give a rigid transform, row by row, with at least four decimals",
     )

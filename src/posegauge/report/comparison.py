@@ -12,7 +12,7 @@ from posegauge.report.pages import render_page
 
 
 def render_comparison(summary: dict[str, Any]) -> str:
-    return render_page("comparison.html", summary, chart=_curves(summary))
+    return render_page("comparison.html", summary, chart="runs" in summary and _curves(summary))
 
 
 def _curves(summary: dict[str, Any]) -> Markup:

@@ -15,7 +15,11 @@ _NOTHING = "\N{EN DASH}"
 
 
 def render_report(result: Result) -> str:
-    """The report of an evaluation."""
+    """The report of an evaluation, or of a scored file without its pictures."""
+    if result.summary["kind"] == "score":
+        from posegauge.report.scores import render_scores
+
+        return render_scores(result)
     errors = result.errors
     worst = errors.with_columns(size=pl.coalesce("mvd_mm", "translation_mm")).drop_nulls("size")
     return render_page(

@@ -1,0 +1,109 @@
+"""BOP's estimates and labels as the records that `evaluate` takes."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from posegauge.errors import InputError
+from posegauge.formats.bop import CELL_FILE, BopDataset
+from posegauge.formats.bop_benchmark import models_folder
+from posegauge.formats.conventions import Convention, finished
+from posegauge.formats.files import expecting
+from posegauge.formats.recording import Recording
+from posegauge.geometry.poses import scale_translation
+from posegauge.model.benchmark import LEAST_VISIBLE, BopPoses, frame_name
+from posegauge.model.pose_formats import MILLIMETRES_PER, Provenance
+from posegauge.model.poses import Estimates, HandEye, Labels, Record, RobotLog, checked_poses
+from posegauge.optimize.sightings import GroupedTree
+from posegauge.wording import counted
+
+# Some of BOP's own rotations are this far from orthonormal.
+_SLACK = 0.05
+_HIDDEN_REACH_MM = 20.0
+
+
+def as_estimates(record: type[Record], rows: BopPoses, convention: Convention) -> Record:
+    """A frame is named scene/image."""
+    unit, frames = convention.unit or "mm", [frame_name(image) for image in rows.image_ids]
+    places = [f"estimate {number + 1}" for number in range(len(rows))]
+    poses = checked_poses(scale_translation(rows.poses, MILLIMETRES_PER[unit]), rows.source, places, _SLACK)
+    poses, provenance = finished(poses, Provenance(rows.source, unit), convention, places)
+    return record(frames, rows.part, poses, scores=rows.scores, columns={"scene": rows.scene}, provenance=provenance)
+
+
+def read_bop_recording(dataset: BopDataset, estimates: Estimates, sensor: str | None) -> Recording:
+    """The scenes that the estimates cover. Instances under 10 % visible are dropped, with their estimates."""
+    sensor = dataset.choose_sensor(sensor)
+    if estimates.frames is None or not all(name.replace("/", "", 1).isdecimal() for name in estimates.frames):
+        raise InputError(
+            estimates.source,
+            "its frames do not name the data set's images",
+            "Name them SCENE/IMAGE, or use BOP's result format",
+        )
+    if len(dataset.scenes) == 1:
+        only = next(iter(dataset.scenes))
+        estimates = estimates.at_frames(
+            np.array([name if "/" in name else f"{only}/{name}" for name in estimates.frames], object)
+        )
+    seen = {(int(name.partition("/")[0]), int(name.rpartition("/")[2])) for name in estimates.frames}  # type: ignore[union-attr]
+    targets, scenes = dataset.targets(sensor).images, {scene for scene, _ in seen}
+    images = sorted(seen | {image for image in targets if image[0] in scenes})
+    notes = {}
+    if others := {scene for scene, _ in targets} - scenes:
+        notes["scenes_left_out"] = f"Left out: {counted(len(others), 'scene')} without any estimate."
+    labels = None
+    if dataset.has_labels(sensor):
+        rows = dataset.labels(images, sensor)
+        frames = [frame_name(image) for image in rows.image_ids]
+        poses = checked_poses(rows.poses, rows.source, [f"a label of image {frame}" for frame in frames], _SLACK)
+        visible = np.where(np.isnan(rows.visible), "", rows.visible.astype(str))
+        labels = Labels(
+            frames,
+            rows.part,
+            poses,
+            columns={"scene": rows.scene, "visible": visible},
+            provenance=Provenance(rows.source),
+        )
+        if (is_hidden := rows.visible < LEAST_VISIBLE).any():
+            estimates, labels = _without_hidden(estimates, labels, is_hidden), labels.take(~is_hidden)
+            notes["hidden_instances"] = (
+                f"Left out, with their estimates: {counted(int(is_hidden.sum()), 'instance')} under 10 % visible."
+            )
+    cell = dataset.cell(images[0][0]) if len(scenes) == 1 and images[0][0] in dataset.scenes else {}
+    recording = Recording(
+        estimates,
+        models_folder(dataset, ("models", "models_eval", "models_cad")),
+        dataset.files,
+        labels=labels,
+        notes=notes,
+    )
+    if "frames" not in cell:
+        return recording
+    with expecting(
+        path := dataset.scenes[images[0][0]] / CELL_FILE,
+        "a base_from_gripper for each image, and a hand_eye for each sensor",
+    ):
+        entries, source = [cell["frames"][str(image)] for _, image in images], Provenance(str(path))
+        poses = np.reshape([entry["base_from_gripper"] for entry in entries], (-1, 4, 4))
+        lighting = {"lighting": [entry.get("lighting", "") for entry in entries]}
+        robot = RobotLog([frame_name(image) for image in images], poses, columns=lighting, provenance=source)
+        hand_eye = HandEye(np.reshape(cell["hand_eye"][sensor], (4, 4)), source)
+    return replace(
+        recording,
+        files=[*dataset.files, path],
+        robot=robot,
+        hand_eye=hand_eye,
+        is_simulated=bool(cell.get("simulated")),
+    )
+
+
+def _without_hidden(estimates: Estimates, labels: Labels, is_hidden: np.ndarray) -> Estimates:
+    keys = [
+        f"{frame} {part}"
+        for table in (labels, estimates)
+        for frame, part in zip(table.frames, table.parts, strict=True)
+    ]  # type: ignore[arg-type]
+    groups = np.unique(keys, return_inverse=True)[1]
+    tree = GroupedTree(labels.camera_from_part[:, :3, 3], groups[: len(labels)])
+    nearest = tree.nearest(estimates.camera_from_part[:, :3, 3], groups[len(labels) :], 1, _HIDDEN_REACH_MM)[1][:, 0]
+    return estimates.take((nearest < 0) | ~is_hidden[nearest])

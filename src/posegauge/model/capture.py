@@ -1,0 +1,21 @@
+"""What cameras recorded at one moment. It holds no true poses."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from posegauge.geometry.camera import Camera
+from posegauge.geometry.poses import Poses
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """One sensor's camera, and functions that load its images.
+
+    Images are "rgb", "gray", "aolp" and "dolp" as stored, and "depth" in millimetres with 0 for none.
+    """
+
+    camera: Camera
+    camera_from_world: Poses | None = None
+    images: Mapping[str, Callable[[], np.ndarray]] = field(default_factory=dict)
