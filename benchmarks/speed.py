@@ -46,7 +46,8 @@ def make_inputs(folder, scale):
     subprocess.run([sys.executable, Path(__file__).with_name("inputs.py"), folder, str(scale)], check=True)
 
 
-def commands(folder):
+def commands(scratch, scale):
+    folder = scratch / str(scale)
     cell, out = folder / "cell", ["--out"]
     carrier = [cell / "estimates.csv", "--parts", cell / "parts"]
     fitted = [*carrier, "--robot", cell / "robot.csv"]
@@ -70,17 +71,17 @@ def commands(folder):
             *out,
             folder / "i",
         ],
-        "plan": ["plan", "--poses", len((cell / "robot.csv").read_text().splitlines()) - 1, *out, folder / "j"],
+        "plan": ["plan", "--poses", 90 * scale, *out, folder / "j"],
         "part": ["part", folder / "dense.stl", "--json"],
     }
 
 
 def scaling(scratch, only):
-    for scale in (1, 10):
+    for scale in (1, 10) if any(only in name for name in commands(scratch, 1)) else ():
         make_inputs(scratch / str(scale), scale)
-    for name in commands(scratch / "1"):
+    for name in commands(scratch, 1):
         if only in name:
-            small, large = (measure(POSEGAUGE + commands(scratch / str(scale))[name]) for scale in (1, 10))
+            small, large = (measure(POSEGAUGE + commands(scratch, scale)[name]) for scale in (1, 10))
             text = f"{name}: {small.cpu_s:.1f} s, {small.megabytes:.0f} MB; "
             text += f"x10: {large.cpu_s:.1f} s, {large.megabytes:.0f} MB"
             yield text, large.cpu_s <= 12 * small.cpu_s
@@ -115,6 +116,28 @@ def against_ipd_toolkit(scratch, peers, yardstick):
     yield f"IPD set, ten times the frames: {ratio:.1f}x the time (target 12), {large.megabytes:.0f} MB", ratio <= 12
 
 
+def against_bop_toolkit(scratch, data, yardstick):
+    """The toolkit takes 170 yardsticks on the first file and 10 on the second."""
+    for name, dataset, toolkit, target in (("noisy_ipd-val", "ipd", 170, 50), ("megapose_lmo-test", "lmo", 10, 8)):
+        words = ["score", data / "results" / f"{name}.csv", "--dataset", data / dataset, "--no-report"]
+        cost = measure([*POSEGAUGE, *words, "--out", scratch / name])
+        factor = toolkit * yardstick / cost.cpu_s
+        text = f"score {name}: {cost.cpu_s:.2f} s, {factor:.0f}x the toolkit (target {target}), {cost.megabytes:.0f} MB"
+        yield text, factor >= target and cost.megabytes < 500
+    subprocess.run([sys.executable, Path(__file__).with_name("many_estimates.py"), data / "ipd", scratch], check=True)
+    words = [
+        "score",
+        scratch / "many_ipd-test.csv",
+        "--dataset",
+        scratch / "ipd",
+        "--no-report",
+        "--out",
+        scratch / "many",
+    ]
+    cost = measure(POSEGAUGE + words)
+    yield f"score, 100,000 estimates: {cost.wall_s:.0f} s (target 60), {cost.megabytes:.0f} MB", cost.wall_s < 60
+
+
 def all_results(scratch, peers, only):
     yield from scaling(scratch, only)
     if (peers / "yardstick.py").exists():
@@ -122,6 +145,8 @@ def all_results(scratch, peers, only):
         yield f"one yardstick: {yardstick:.2f} s", True
         if only in "IPD set":
             yield from against_ipd_toolkit(scratch, peers, yardstick)
+        if only in "score":
+            yield from against_bop_toolkit(scratch, peers.parent / "data", yardstick)
 
 
 if __name__ == "__main__":

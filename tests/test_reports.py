@@ -32,7 +32,7 @@ def show(browser):
         page.on("console", lambda message: noise.append(message.text))
         page.goto(path.as_uri())
         assert noise == [path.as_uri()]
-        assert page.locator("script, img, iframe, link").count() == 0
+        assert page.locator("script, iframe, link, img:not([src^='data:'])").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") <= 400
         assert not {"nan", "None", "inf"} & set(page.inner_text("main").split())
         return page
@@ -89,3 +89,13 @@ def test_the_calibration_report_names_its_outliers(tmp_path, command, show):
     assert f"Outlier frame {done.summary['hand_eye']['outlier_frames'][0]}" in show(
         done.folder / "report.html"
     ).inner_text("main")
+
+
+def test_the_score_report_shows_the_worst_cases_on_their_images(data, command, show):
+    done = command("score", data / "results/megapose_lmo-test.csv", "--dataset", data / "lmo")
+    page = show(done.folder / "report.html")
+    assert "50.4" in page.inner_text(".tiles")
+    assert page.eval_on_selector_all(".gallery img", "images => images.map(image => image.naturalWidth)") == [300] * 12
+    assert "no detectable difference" in show(
+        command("compare", done.folder, done.folder).folder / "report.html"
+    ).inner_text("#verdict")

@@ -14,7 +14,7 @@ from posegauge.model.benchmark import BopPoses, frame_name
 
 def open_dataset(arguments: Namespace, results: Path | None) -> BopDataset:
     """--dataset may also be a folder of data sets, from which the file's name picks one."""
-    named, root = results and parse_result_name(results), arguments.dataset
+    named, root = parse_result_name(results) if results else None, arguments.dataset
     if named is None:
         return BopDataset(root, arguments.split)
     return BopDataset(

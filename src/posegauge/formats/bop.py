@@ -31,7 +31,7 @@ def sensor_file(stem: str, sensor: str, ending: str = ".json") -> str:
 
 
 def is_bop(root: Path, split: str | None) -> bool:
-    return any(root.glob(f"{glob_escape(split or '*')}*/*/scene_camera*.json"))
+    return any(root.glob(f"{glob_escape(split or '')}*/*/scene_camera*.json"))
 
 
 class BopDataset:

@@ -98,11 +98,7 @@ def read_bop_recording(dataset: BopDataset, estimates: Estimates, sensor: str | 
 
 
 def _without_hidden(estimates: Estimates, labels: Labels, is_hidden: np.ndarray) -> Estimates:
-    keys = [
-        f"{frame} {part}"
-        for table in (labels, estimates)
-        for frame, part in zip(table.frames, table.parts, strict=True)
-    ]  # type: ignore[arg-type]
+    keys = np.concatenate([np.asarray(table.frames) + " " + table.parts for table in (labels, estimates)])
     groups = np.unique(keys, return_inverse=True)[1]
     tree = GroupedTree(labels.camera_from_part[:, :3, 3], groups[: len(labels)])
     nearest = tree.nearest(estimates.camera_from_part[:, :3, 3], groups[len(labels) :], 1, _HIDDEN_REACH_MM)[1][:, 0]

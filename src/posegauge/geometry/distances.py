@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from posegauge import progress
 from posegauge.geometry.listed_symmetries import mssd
 from posegauge.geometry.mesh import Mesh
 from posegauge.geometry.poses import Floats, Poses, invert, length, transform
@@ -28,7 +29,10 @@ def add(mesh: Mesh, poses: Poses, references: Poses, symmetry: Symmetry | None =
 def add_s(mesh: Mesh, poses: Poses, references: Poses) -> Floats:
     """ADD-S: the mean distance from each vertex under the reference to the nearest one under the pose."""
     relative = invert(poses) @ references
-    means = [mesh.tree.query(transform(pose, mesh.vertices))[0].mean() for pose in relative.reshape(-1, 4, 4)]
+    means = [
+        mesh.tree.query(transform(pose, mesh.vertices))[0].mean()
+        for pose in progress.track(list(relative.reshape(-1, 4, 4)), "ADD-S of pose")
+    ]
     return np.reshape(means, relative.shape[:-2])
 
 

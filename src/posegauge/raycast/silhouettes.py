@@ -95,7 +95,7 @@ class PartRenderer:
         window = self.window(camera, camera_from_part, limit or whole_image(camera)) if is_solid else Window(0, 0, 0, 0)
         if 0 in window.shape:
             return Silhouette(window, np.zeros(window.shape), np.full(window.shape, -1))
-        part_from_camera = np.linalg.inv(camera_from_part)
+        part_from_camera = np.asarray(np.linalg.inv(camera_from_part), dtype=np.float64)
         depth, faces = self.caster.cast(
             part_from_camera[:3, 3], camera.rays(window.pixels() + offset) @ part_from_camera[:3, :3].T
         )

@@ -74,7 +74,9 @@ def _pictures(ranked: pl.DataFrame, benchmark: Benchmark) -> list[dict[str, Any]
         for case in (case for case in cases if case["frame"] == frame):
             renderer = PartRenderer(benchmark.parts[int(case["part"])].mesh)
             estimates = (
-                [(renderer, np.append(case["estimate"], [0, 0, 0, 1]).reshape(4, 4))] if case["estimate"] else []
+                [(renderer, np.append(case["estimate"], [0, 0, 0, 1]).reshape(4, 4))]
+                if case["status"] != "missed"
+                else []
             )
             crop = close_up(picture, view.camera, [(renderer, labels[case["instance"]])], estimates)
             case["png"] = base64.b64encode(cv2.imencode(".png", crop[..., ::-1])[1].tobytes()).decode()

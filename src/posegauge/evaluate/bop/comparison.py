@@ -33,9 +33,9 @@ def compare_scores(results: Mapping[str, Result]) -> dict[str, Any]:
             )
     trials = max(trials, *(int(other.errors["trial"].to_numpy().max()) + 1 for _, other in others))
     weights = resampling_weights(trials, first.errors.height)
-    before, comparisons = scores_of(first.errors, task, weights), {}
+    before, comparisons = scores_of(first.errors, task, weights)[0], {}
     for name, other in others:
-        after = scores_of(other.errors, task, weights)
+        after = scores_of(other.errors, task, weights)[0]
         names = [key for key in _COMPARED[task] if key in before and key in after]
         figures = {}
         for key in names:

@@ -7,7 +7,7 @@ import numpy as np
 
 from posegauge.evaluate.bop.entries import Entries, group_keys, pairs_sharing
 from posegauge.evaluate.bop.pose_errors import Pairs
-from posegauge.evaluate.bop.precision import average_precision, mean_over_parts
+from posegauge.evaluate.bop.precision import average_precision
 from posegauge.geometry.poses import Floats, Indices, Mask, length, transform
 from posegauge.model.poses import Names
 from posegauge.optimize.sightings import first_of_each, rows_by_value
@@ -117,6 +117,8 @@ def _mean_ap(entries: Entries, by_part: dict[int, Indices], is_hit: Mask, is_cou
     for part in np.unique(entries.labels.part[entries.is_target]).tolist():
         rows, wanted = by_part.get(part, np.zeros(0, dtype=np.intp)), np.sum(is_target & (entries.labels.part == part))
         scores.append(
-            average_precision(is_hit[rows], is_counted[None, rows] * 1.0, np.array([wanted])) if wanted else np.ones(1)
+            average_precision(is_hit[rows], is_counted[None, rows].astype(float), np.array([wanted]))
+            if wanted
+            else np.ones(1)
         )
-    return float(mean_over_parts(scores)[0])
+    return float(np.mean(scores))

@@ -20,9 +20,3 @@ def average_precision(is_hit: Mask, weights: Floats, targets: Floats) -> Floats:
     points_reached = nearest + (_RECALL_GRID[nearest] <= recall)
     area = np.vecdot(np.diff(points_reached, axis=1, prepend=0), best_from_here) / len(_RECALL_GRID)
     return np.where(targets > 0, area, np.nan)
-
-
-def mean_over_parts(scores: list[Floats]) -> Floats:
-    """A part with no target in a resample is left out of its mean."""
-    is_known = ~np.isnan(scores)
-    return np.nansum(scores, axis=0) / np.maximum(is_known.sum(axis=0), 1)

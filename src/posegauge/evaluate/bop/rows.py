@@ -11,13 +11,12 @@ from posegauge.evaluate.bop.failures import Aims
 from posegauge.evaluate.bop.pose_errors import Pairs
 from posegauge.geometry.distances import add_s
 from posegauge.geometry.listed_symmetries import mssd
-from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert, length, transform
-from posegauge.model.benchmark import BopPart, frame_name
+from posegauge.geometry.poses import Indices, Mask, length
+from posegauge.model.benchmark import frame_name
 from posegauge.optimize.sightings import first_of_each, rows_by_value
 
 _ADD_SHARE = 0.1
 _FEWEST_SCENES = 5
-_SURE_ERRORS = 6
 
 
 def resampling_unit(entries: Entries) -> str:
@@ -87,7 +86,7 @@ def error_rows(
     }
     table = pl.DataFrame([pl.Series(name, values, nan_to_null=True) for name, values in columns.items()])
     poses = np.append(estimates.poses[:, :3].reshape(-1, 12), np.full((1, 12), np.nan), axis=0)[estimate]
-    return table.with_columns(pl.col("instance").cast(pl.Int64), estimate=pl.when(estimate >= 0).then(pl.Series(poses)))
+    return table.with_columns(pl.col("instance").cast(pl.Int64), pl.Series("estimate", poses))
 
 
 def _distances(
@@ -95,7 +94,6 @@ def _distances(
 ) -> dict[str, np.ndarray]:
     names = ["mssd_mm", "mspd_px", "translation_mm", "add_mm", *["add_s_mm"] * with_add_s]
     found: dict[str, np.ndarray] = {name: np.full(len(label), np.nan) for name in names}
-    found |= {name: np.zeros(len(label), dtype=bool) for name in ("recall_add", "recall_add_s", "recall_add_or_add_s")}
     matched = np.flatnonzero(estimate >= 0)
     keys = pairs.estimate * len(entries.labels) + pairs.label
     pair = np.searchsorted(keys, estimate[matched] * len(entries.labels) + label[matched])
@@ -107,27 +105,14 @@ def _distances(
         far = np.isinf(found["mssd_mm"][rows])
         found["mssd_mm"][rows[far]] = mssd(part.mesh, true[far], seen[far], part.symmetries)[0]
         found["translation_mm"][rows] = length(seen[:, :3, 3] - true[:, :3, 3])
-        found["add_mm"][rows] = add = part.mesh.cloud.mean(seen - true)
-        found["recall_add"][rows] = is_close = add < _ADD_SHARE * part.diameter
-        found["recall_add_s"][rows] = is_close
-        found["recall_add_s"][rows[~is_close]] = _has_small_add_s(part, seen[~is_close], true[~is_close])
-        found["recall_add_or_add_s"][rows] = found["recall_add_s" if len(part.symmetries) > 1 else "recall_add"][rows]
+        found["add_mm"][rows] = part.mesh.cloud.mean(seen - true)
         if with_add_s:
             found["add_s_mm"][rows] = add_s(part.mesh, seen, true)
+    limits = _ADD_SHARE * entries.diameters[label]
+    found["recall_add"] = found["add_mm"] < limits
+    if with_add_s:
+        parts = entries.benchmark.parts
+        is_symmetric = [len(parts[number].symmetries) > 1 for number in entries.labels.part[label].tolist()]
+        found["recall_add_s"] = found["add_s_mm"] < limits
+        found["recall_add_or_add_s"] = np.where(is_symmetric, found["recall_add_s"], found["recall_add"])
     return found
-
-
-def _has_small_add_s(part: BopPart, seen: Poses, true: Poses) -> Mask:
-    """A sample of the vertices decides, unless its mean is within six standard errors of the limit."""
-    vertices = np.random.default_rng(0).permutation(part.mesh.vertices)
-    relative, limit = invert(seen) @ true, _ADD_SHARE * part.diameter
-    is_small, rows = np.zeros(len(seen), dtype=bool), np.arange(len(seen))
-    for count in (32, 256, 2048):
-        if len(rows) == 0 or count >= len(vertices):
-            break
-        distances: Floats = part.mesh.tree.query(transform(relative[rows, None], vertices[:count]))[0]
-        means = distances.mean(axis=1)
-        is_small[rows] = means < limit
-        rows = rows[np.abs(means - limit) <= _SURE_ERRORS * distances.std(axis=1, ddof=1) / np.sqrt(count)]
-    is_small[rows] = add_s(part.mesh, seen[rows], true[rows]) < limit
-    return is_small

@@ -13,12 +13,18 @@ from posegauge.evaluate.bop.entries import Entries, select
 from posegauge.evaluate.bop.failures import break_down, find_aims
 from posegauge.evaluate.bop.pose_errors import MILLIMETRES, PIXELS, SHARES, measure_pairs, measure_vsd
 from posegauge.evaluate.bop.rows import error_rows, resampling_unit
-from posegauge.evaluate.bop.scores import FINE_MILLIMETRES, resampling_weights, scores_of, with_intervals
+from posegauge.evaluate.bop.scores import (
+    FINE_MILLIMETRES,
+    Scores,
+    recalls_of,
+    resampling_weights,
+    scores_of,
+    with_intervals,
+)
 from posegauge.evaluate.bop.submission import check_poses, check_units, seconds_per_image
 from posegauge.evaluate.finding import Finding
 from posegauge.geometry.poses import Floats, Indices
 from posegauge.model.benchmark import Benchmark, BopPoses, Task
-from posegauge.model.poses import natural_order
 from posegauge.model.result import RESULT_FORMAT, Result
 from posegauge.version import __version__
 from posegauge.wording import counted
@@ -111,36 +117,24 @@ def _figures(errors: pl.DataFrame, entries: Entries, taken: Indices) -> dict[str
     trials = int(errors["trial"].to_numpy().max()) + 1
     weights = resampling_weights(trials, errors.height)
 
-    def figures(rows: pl.DataFrame, scores: dict[str, Floats]) -> dict[str, Any]:
-        return {
-            "instances": int(rows["is_target"].sum()),
-            **with_intervals(scores, rows.filter("is_target")["trial"].n_unique()),
-        }
+    def figures(rows: pl.DataFrame, scores: Scores) -> dict[str, Any]:
+        return {"instances": rows.height, **with_intervals(scores, rows["trial"].n_unique())}
 
-    by_part = {
-        str(name): rows
-        for (name,), rows in errors.partition_by("part", as_dict=True).items()
-        if rows["is_target"].any()
-    }
-    part_scores = {name: scores_of(by_part[name], entries.task, weights) for name in sorted(by_part, key=natural_order)}
-    overall = scores_of(errors, entries.task, weights)
+    overall, parts = scores_of(errors, entries.task, weights)
     recalls = np.mean([np.isin(np.flatnonzero(entries.is_target), chosen) for chosen in taken], axis=0)
     targets = errors.filter("is_target").with_columns(average_recall_mssd=recalls)
-    bins, visibility = np.digitize(targets["visible"].to_numpy(), _VISIBLE_EDGES), {}
-    for index in np.unique(bins):
-        rows = targets.filter(bins == index)
-        own = weights[:, rows["trial"].to_numpy()]
-        own = own[own.any(axis=1)]
-        names = ["average_recall_mssd", *(f"recall_{size}mm" for size in FINE_MILLIMETRES)]
-        visibility[_VISIBLE_NAMES[index]] = figures(
-            rows, {name: own @ rows[name].to_numpy() / own.sum(axis=1) for name in names}
-        )
-    parts = {}
-    for name, scores in part_scores.items():
-        has_targets = weights[:, by_part[name].filter("is_target")["trial"].unique().to_numpy()].any(axis=1)
-        parts[name] = figures(by_part[name], {key: values[has_targets] for key, values in scores.items()})
-    sensor = {entries.benchmark.sensor or "only": figures(errors, overall)}
-    return figures(errors, overall) | {"parts": parts, "slices": {"visibility": visibility, "sensor": sensor}}
+    bins = np.digitize(targets["visible"].to_numpy(), _VISIBLE_EDGES)
+    by_visibility = {_VISIBLE_NAMES[index]: targets.filter(bins == index) for index in np.unique(bins)}
+    names = ["average_recall_mssd", *(f"recall_{size}mm" for size in FINE_MILLIMETRES)]
+    return figures(targets, overall) | {
+        "parts": {name: figures(targets.filter(part=name), scores) for name, scores in parts.items()},
+        "slices": {
+            "visibility": {
+                name: figures(rows, recalls_of(rows, names, weights)) for name, rows in by_visibility.items()
+            },
+            "sensor": {entries.benchmark.sensor or "only": figures(targets, overall)},
+        },
+    }
 
 
 def _findings(entries: Entries, estimates: BopPoses, without_depth: int) -> Iterator[Finding]:
