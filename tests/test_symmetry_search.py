@@ -88,5 +88,5 @@ def test_the_picture_replaces_only_its_own_kind(command, tmp_path):
         assert "12 rotations" in command("part", tmp_path / "nut.stl", "--picture", tmp_path / "nut.png").out
     assert (tmp_path / "nut.png").read_bytes().startswith(b"\x89PNG")
     (tmp_path / "nut.png").write_text("mine")
-    command("part", tmp_path / "nut.stl", "--picture", tmp_path / "nut.png").assert_refused("did not draw")
+    command("part", tmp_path / "nut.stl", "--picture", tmp_path / "nut.png").assert_refused("did not write")
     assert (tmp_path / "nut.png").read_text() == "mine"

@@ -20,6 +20,7 @@ from .formats.meshes import read_mesh as read_mesh
 from .formats.parts import read_parts as read_parts
 from .formats.results import load_result as load_result
 from .formats.results import save_result as save_result
+from .formats.rigs import read_rig as read_rig
 from .geometry.distances import add as add
 from .geometry.distances import add_s as add_s
 from .geometry.distances import mvd as mvd
@@ -27,6 +28,9 @@ from .geometry.mesh import Mesh as Mesh
 from .geometry.poses import frechet_mean as frechet_mean
 from .geometry.symmetry import Symmetry as Symmetry
 from .geometry.symmetry_search import find_symmetry as find_symmetry
+from .imaging.fusion import fuse as fuse
+from .imaging.fusion import tone_map as tone_map
+from .imaging.polarization import decode_polarization as decode_polarization
 from .model.benchmark import BopPoses as BopPoses
 from .model.part import Part as Part
 from .model.poses import Estimates as Estimates
@@ -36,4 +40,5 @@ from .model.result import Result as Result
 from .report.pages import render_report as render_report
 from .simulate.cell import Faults as Faults
 from .simulate.cell import simulate_cell as simulate_cell
+from .simulate.session import Session as Session
 from .version import __version__ as __version__

@@ -7,12 +7,44 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from posegauge.cli import calibrate, check, compare, convert, demo, evaluate, fetch, label, part, plan, score, view
+from posegauge.cli import (
+    calibrate,
+    check,
+    compare,
+    convert,
+    demo,
+    evaluate,
+    fetch,
+    fuse,
+    label,
+    part,
+    plan,
+    polar,
+    score,
+    simulate,
+    view,
+)
 from posegauge.cli.terminal import printable, showing_progress
 from posegauge.errors import InputError
 from posegauge.version import __version__
 
-_COMMANDS = (demo, evaluate, part, calibrate, plan, label, compare, score, check, view, fetch, convert)
+_COMMANDS = (
+    demo,
+    evaluate,
+    part,
+    calibrate,
+    plan,
+    label,
+    compare,
+    score,
+    check,
+    view,
+    fetch,
+    convert,
+    fuse,
+    polar,
+    simulate,
+)
 _BAD_INPUT, _OWN_FAULT, _INTERRUPTED = 2, 70, 130
 
 

@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from posegauge.formats.folders import write_picture
+    from posegauge.formats.image_files import write_marked
     from posegauge.formats.parts import PartFolder
     from posegauge.model.poses import plain_name
 
@@ -31,7 +31,7 @@ def run(arguments: Namespace) -> int:
     if picture is not None:
         from posegauge.report.part_picture import part_picture
 
-        write_picture(picture, part_picture(part))
+        write_marked({picture: part_picture(part)})
     if arguments.json:
         print(json.dumps(described, indent=1))
         return 0

@@ -71,25 +71,6 @@ def write_folder(folder: Path, summary: Mapping[str, Any], files: Mapping[str, C
             shutil.rmtree(staging, ignore_errors=True)
 
 
-def write_picture(path: Path, png: bytes) -> None:
-    """Replaces only a picture that posegauge drew, which says so in its header."""
-    with opening(path):
-        if path.exists() and not (path.is_file() and b"Software\0posegauge" in _first_bytes(path)):
-            raise InputError(path, "it exists, and posegauge did not draw it", "Move it, or choose another name")
-        staging = path.with_name(f".posegauge-{uuid.uuid4().hex}")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            staging.write_bytes(png)
-            staging.replace(path)
-        finally:
-            staging.unlink(missing_ok=True)
-
-
-def _first_bytes(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(256)
-
-
 def _own_files(folder: Path, kind: str) -> list[str]:
     try:
         summary = json.loads((folder / SUMMARY).read_bytes())

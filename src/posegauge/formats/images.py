@@ -40,9 +40,16 @@ def read_grey(path: Path) -> NDArray[np.uint8]:
     )
 
 
+def image_bytes(image: np.ndarray, suffix: str) -> bytes:
+    """Grey or RGB. TIFF is left uncompressed, since OpenCV's default for colour floats loses precision."""
+    settings = [cv2.IMWRITE_TIFF_COMPRESSION, 1] if suffix.startswith(".tif") else []
+    return cv2.imencode(suffix, image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2BGR), settings)[
+        1
+    ].tobytes()
+
+
 def png_bytes(image: np.ndarray) -> bytes:
-    """Grey or RGB, 8 or 16 bits."""
-    return cv2.imencode(".png", image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1].tobytes()
+    return image_bytes(image, ".png")
 
 
 def images_by_frame(folder: Path, known_frames: Collection[str] = ()) -> dict[str, Path]:

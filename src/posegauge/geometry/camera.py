@@ -1,5 +1,6 @@
 """A pinhole camera with OpenCV's axes, pixel centres and lens distortion."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -24,6 +25,17 @@ class Camera:
     def with_parameters(self, parameters: Floats) -> "Camera":
         fx, fy, cx, cy = parameters[:4]
         return Camera(np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), self.width, self.height, parameters[4:])
+
+    def cropped(self, left: int, top: int, width: int, height: int) -> "Camera":
+        """A crop is an image with its own camera. It may reach outside this one."""
+        return Camera(self.matrix - [[0, 0, left], [0, 0, top], [0, 0, 0]], width, height, self.distortion)
+
+    def scaled(self, factor: float) -> "Camera":
+        """The same view with pixels `1 / factor` as large, whose grid starts at the same corner."""
+        resize = np.array([[factor, 0, (factor - 1) / 2], [0, factor, (factor - 1) / 2], [0, 0, 1]])
+        return Camera(
+            resize @ self.matrix, math.ceil(self.width * factor), math.ceil(self.height * factor), self.distortion
+        )
 
     def project(self, points: Floats) -> Floats:
         """Pixels, (..., 2), of points in the camera's frame."""

@@ -21,7 +21,7 @@ from posegauge.geometry.poses import (
     unit,
 )
 
-_SAME_ANGLE = np.radians(0.25)
+_SAME_ANGLE, _CLOSING_SLACK = np.radians([0.25, 6])
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,10 +123,12 @@ def _closure(moves: list[Poses]) -> Poses:
     for move in moves:
         add(move)
     generators, done = list(members[1:]), 1
+    # Symmetries that were measured on a scan, as in LM-O, close only to within a few degrees.
+    slack = min(_CLOSING_SLACK, 0.4 * angle_between(members[1:], members[0]).min(initial=np.pi))
     while done < len(members) and generators:
         products = members[done] @ np.array(generators)
         agreement = products[:, :3, :3].reshape(-1, 9) @ members[:, :3, :3].reshape(-1, 9).T
-        for product in products[agreement.max(axis=1) < 1 + 2 * np.cos(_SAME_ANGLE)]:
+        for product in products[agreement.max(axis=1) < 1 + 2 * np.cos(slack)]:
             add(product)
         done += 1
     return members

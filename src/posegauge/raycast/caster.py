@@ -4,7 +4,7 @@ import numpy as np
 from embreex import mesh_construction, rtcore_scene
 
 from posegauge.geometry.mesh import Mesh
-from posegauge.geometry.poses import Floats, Indices
+from posegauge.geometry.poses import Floats, Indices, Mask
 
 
 class RayCaster:
@@ -19,8 +19,18 @@ class RayCaster:
 
     def cast(self, origins: Floats, directions: Floats) -> tuple[Floats, Indices]:
         """How many lengths of its direction each ray travels, and the face: infinity and -1 for a miss."""
-        origins, directions = np.broadcast_arrays(origins - self._origin, directions)
-        flat = (np.ascontiguousarray(rays.reshape(-1, 3), dtype=np.float32) for rays in (origins, directions))
-        hits = self._scene.run(*flat, output=1)
-        faces = hits["primID"].astype(np.intp).reshape(origins.shape[:-1])
+        hits = self._scene.run(*self._rays(origins, directions), output=1)
+        faces = hits["primID"].astype(np.intp).reshape(np.broadcast_shapes(origins.shape, directions.shape)[:-1])
         return np.where(faces >= 0, hits["tfar"].reshape(faces.shape), np.inf), faces
+
+    def faces(self, origins: Floats, directions: Floats) -> Indices:
+        """The face that each of (n, 3) rays meets, or -1."""
+        return self._scene.run(*self._rays(origins, directions))
+
+    def is_blocked(self, origins: Floats, directions: Floats) -> Mask:
+        return self._scene.run(*self._rays(origins, directions), query="OCCLUDED") >= 0
+
+    def _rays(self, origins: Floats, directions: Floats) -> np.ndarray:
+        rays = np.empty((2, *np.broadcast_shapes(origins.shape, directions.shape)), dtype=np.float32)
+        rays[0], rays[1] = origins - self._origin, directions
+        return rays.reshape(2, -1, 3)

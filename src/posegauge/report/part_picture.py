@@ -43,7 +43,7 @@ def part_picture(part: Part) -> bytes:
             axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
             axes.set_axis_off()
         picture = io.BytesIO()
-        figure.savefig(picture, format="png", dpi=120, metadata={"Software": "posegauge"})
+        figure.savefig(picture, format="png", dpi=120)
     return picture.getvalue()
 
 

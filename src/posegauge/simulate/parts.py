@@ -50,6 +50,33 @@ def ball(size: float = 40) -> Part:
     return Part("ball", Mesh.welded(sphere.vertices, sphere.faces), Symmetry(axes=np.eye(3)))
 
 
+def tee(size: float = 120) -> Part:
+    """A T of sheet metal, a sixtieth as thick as it is wide: a half turn about y."""
+    half = [(0.09, 0), (0.09, 0.62), (0.5, 0.62), (0.5, 0.8)]
+    outline = half + [(-x, y) for x, y in reversed(half)]
+    faces = [(0, 1, 6), (0, 6, 7), (1, 2, 3), (1, 3, 4), (1, 4, 6), (4, 5, 6)]
+    return Part("tee", _extruded(outline, faces, 1 / 60, size), Symmetry.cyclic(2, (0, 1, 0)))
+
+
+def gear(size: float = 64, teeth: int = 12) -> Part:
+    """A flat spur gear with a bore; `teeth` is even."""
+    turns = (np.arange(teeth)[:, None] + (-0.3, -0.13, 0.13, 0.3)).ravel() * 2 * np.pi / teeth
+    rim, count = np.column_stack([np.cos(turns), np.sin(turns)]), 4 * teeth
+    outline = np.vstack([rim * np.tile([0.4, 0.5, 0.5, 0.4], teeth)[:, None], 0.13 * rim])
+    ahead = np.roll(np.arange(count), -1)
+    faces = [
+        face
+        for one, other in enumerate(ahead.tolist())
+        for face in ((one, other, count + other), (one, count + other, count + one))
+    ]
+    symmetry = Symmetry.generated([Symmetry.cyclic(teeth).branches[1], _FLIP])
+    return Part("gear", _extruded([(x, y) for x, y in outline], faces, 0.18, size), symmetry)
+
+
+def post(diameter: float, height: float) -> Mesh:
+    return _revolved([(0, -height / 2), (diameter / 2, -height / 2), (diameter / 2, height / 2), (0, height / 2)], 1)
+
+
 def _extruded(outline: list[tuple[float, float]], faces: list[tuple[int, int, int]], depth: float, size: float) -> Mesh:
     solid = trimesh.creation.extrude_triangulation(np.array(outline) * size, np.array(faces), depth * size)
     return Mesh.welded(solid.vertices - solid.bounds.mean(axis=0), solid.faces)

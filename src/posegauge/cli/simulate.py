@@ -1,0 +1,52 @@
+"""Render a simulated cell as a BOP data set, with exact labels. Run it again to resume."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from posegauge.cli.arguments import add_out, add_part_options, keyed, positive
+from posegauge.cli.terminal import say
+from posegauge.wording import counted
+
+MATERIALS = ("steel", "polished-steel", "aluminium", "brass", "black-oxide", "plastic")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--parts", type=Path, metavar="DIR", help="your meshes (default: seven built-in parts)")
+    parser.add_argument(
+        "--material", type=keyed(None, MATERIALS), action="append", default=[], metavar="[PART=]NAME",
+        help=f"of your parts, or of one: {', '.join(MATERIALS)} (default: steel)",
+    )  # fmt: skip
+    add_part_options(parser)
+    parser.add_argument("--rig", type=Path, metavar="FILE.toml", help="default: the paper's 13 cameras")
+    parser.add_argument(
+        "--cameras", metavar="A,B", help="models or single sensors: basler-hr, basler-lr, flir, photoneo (default: all)"
+    )
+    parser.add_argument("--frames", type=int, default=5, metavar="N", help="robot poses (default: 5)")
+    parser.add_argument(
+        "--instances", type=int, default=10, metavar="N", help="parts on the carrier, in all (default: 10)"
+    )
+    parser.add_argument(
+        "--lighting", choices=("room", "daylight", "spotlight", "all"), default="room", help="default: room"
+    )
+    parser.add_argument(
+        "--carrier", choices=("basket", "dark-board", "patterned-board"), default="basket", help="default: basket"
+    )
+    parser.add_argument("--renderer", choices=("draft", "physical"), default="draft", help="default: draft")
+    parser.add_argument(
+        "--samples", type=int, choices=(4, 16, 64, 256), default=16, help="per pixel, for physical (default: 16)"
+    )
+    parser.add_argument("--scale", type=positive, default=1.0, metavar="FACTOR", help="of every camera's resolution")
+    parser.add_argument("--seed", type=int, default=0, metavar="N")
+    add_out(parser)
+
+
+def run(arguments: Namespace) -> int:
+    from posegauge.cli.simulation_files import simulate_to_folder
+
+    session = simulate_to_folder(arguments)
+    names = ", ".join(sensor.name for sensor in session.rig.sensors)
+    say(
+        f"Simulated {counted(len(session.lightings), 'frame')} of {counted(len(session.kinds), 'instance')} for {names}.",
+        f"Data set: {arguments.out}",
+    )
+    return 0

@@ -1,0 +1,1 @@
+"""Exposure fusion and polarization. Images are float32 arrays, colour ones in RGB order."""

@@ -1,0 +1,113 @@
+"""One image from several exposures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from posegauge.errors import InputError
+from posegauge.geometry.poses import Mask
+from posegauge.imaging.linear_merge import merge_linear
+from posegauge.imaging.mertens import fuse_mertens
+from posegauge.imaging.response_merges import merge_with_response, recover_response
+from posegauge.imaging.stack import CLIPPED_SHARE, Image, Stack, make_stack
+
+RADIANCE_METHODS = ("debevec", "robertson", "linear")
+METHODS = ("none", "mertens", *RADIANCE_METHODS)
+
+_MIDDLE_GREY = 0.18
+_DARK_SHARE = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Fused:
+    """`image` is finite: radiance from 0 up if `is_radiance`, and otherwise a picture in 0..1."""
+
+    image: Image
+    is_radiance: bool
+    used: Stack
+
+    @cached_property
+    def valid(self) -> Mask:
+        """False where a channel is clipped in every exposure that was used."""
+        darkest = np.minimum.reduce(self.used.images)
+        return np.logical_and.reduce([channel < self.used.clip_level for channel in np.moveaxis(darkest, 2, 0)])
+
+    @property
+    def picture(self) -> Image:
+        return tone_map(self.image) if self.is_radiance else self.image
+
+
+def fuse(
+    images: Sequence[ArrayLike],
+    method: str = "mertens",
+    times_ms: ArrayLike | None = None,
+    *,
+    black_level: float = 0.0,
+    white_level: float | None = None,
+    response: ArrayLike | None = None,
+) -> Fused:
+    """Fuse grey or RGB exposures of 8, 12 or 16 bits, or floats.
+
+    `response` is a known curve for "debevec" and "robertson", (256,) or (256, channels); it is recovered otherwise.
+    """
+    if method not in METHODS:
+        raise InputError("method", f"`{method}` is not known", f"Choose among {', '.join(METHODS)}")
+    stack = make_stack(images, times_ms, black_level, white_level, needs_times=method in RADIANCE_METHODS)
+    if method == "none":
+        best = best_exposure(stack)
+        stack = Stack(stack.images[best : best + 1], stack.times_ms[best : best + 1], stack.black, stack.white)
+        image = stack.shares(0)
+    elif method == "mertens":
+        image = fuse_mertens(stack)
+    elif method == "linear":
+        image = merge_linear(stack)
+    else:
+        kind = "debevec" if method == "debevec" else "robertson"
+        curve = recover_response(stack, kind) if response is None else _checked_response(response, stack)
+        image = merge_with_response(stack, kind, curve)
+    return Fused(image.reshape(np.shape(images[0])), method in RADIANCE_METHODS, stack)
+
+
+def best_exposure(stack: Stack) -> int:
+    """The one with the most pixels that are neither dark nor clipped; of equals, the brighter."""
+    step = 1 + min(stack.images[0].shape[:2]) // 300
+    samples = (stack.shares(index, step) for index in range(len(stack.images)))
+    return int(
+        np.argmax(
+            [
+                np.mean((shares < CLIPPED_SHARE) * (shares > _DARK_SHARE) * (1 + 0.2 * shares)) + 1e-3 * shares.mean()
+                for shares in samples
+            ]
+        )
+    )
+
+
+def tone_map(radiance: ArrayLike) -> Image:
+    """Reinhard's global operator and a gamma of 2, from linear values of any scale to 0..1."""
+    image = np.asarray(radiance, dtype=np.float32)
+    sample = image[:: 1 + len(image) // 200, :: 1 + image.shape[1] // 200].astype(float)
+    if not np.isfinite(sample).all():
+        raise InputError("radiance", "it holds NaN or infinity", "Replace them")
+    usual = np.exp(np.log(sample[sample > 0]).mean()) if (sample > 0).any() else 1.0
+    scaled = np.maximum(image, 0)
+    scaled /= scaled + np.float32(usual / _MIDDLE_GREY)
+    return np.sqrt(scaled, out=scaled)
+
+
+def as_bytes(picture: Image) -> np.ndarray:
+    return cv2.convertScaleAbs(picture, alpha=255)
+
+
+def _checked_response(response: ArrayLike, stack: Stack) -> np.ndarray:
+    curve, channels = np.asarray(response, dtype=float), stack.images[0].shape[2]
+    if curve.size not in (256, 256 * channels) or not (
+        np.isfinite(curve).all() and curve.min() >= 0 and curve.max() > 0
+    ):
+        raise InputError(
+            "response", "it is not a response curve", "Give 256 finite values from 0 up, for all channels or for each"
+        )
+    return np.broadcast_to(np.maximum(curve.reshape(256, -1), curve[curve > 0].min() / 2), (256, channels))

@@ -1,0 +1,166 @@
+"""A fast ray-cast renderer: hard shadows, one mirror bounce, reflections of the room, and Fresnel polarization."""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from posegauge.geometry.camera import Camera
+from posegauge.geometry.normals import corner_normals
+from posegauge.geometry.poses import Floats, Poses, invert, length, rotate, transform
+from posegauge.imaging.stack import Image
+from posegauge.raycast.silhouettes import PartRenderer, Window, whole_image
+from posegauge.simulate.materials import Material
+from posegauge.simulate.shading import locate, shade, shadow_rays
+from posegauge.simulate.stage import Scene, Stage
+
+_TEXTURE_SIZE = 512
+_BACKGROUND_STEP = 3
+_SAMPLES_AT_ONCE = 2**16
+_EDGE_CONTRAST = 0.15
+# A rotated grid, which gives a nearly level or upright edge four steps instead of two.
+_SUBPIXELS = np.float32([(-3, -1), (1, -3), (3, 1), (-1, 3)]) / 8
+
+
+class DraftRenderer:
+    def render(
+        self, scene: Scene, camera: Camera, camera_from_world: Poses, *, polarized: bool = False, seed: int = 0
+    ) -> Image:
+        """The floor is rendered coarsely. Pixels at an edge of the stage get four more samples."""
+        shot = Shot(scene, Camera(camera.matrix, camera.width, camera.height), camera_from_world, polarized)
+        image, window = shot.background(), shot.window()
+        if 0 in window.shape:
+            return image
+        patch, pixels = image[window.within(whole_image(camera))], window.pixels().reshape(-1, 2)
+        behind = patch.reshape(-1, 3).copy()
+        sharp = shot.over(pixels, behind)
+        brightness = sharp.reshape(patch.shape)[..., 0 if polarized else 1].copy()
+        low, high = (
+            bound(brightness, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) for bound in (cv2.erode, cv2.dilate)
+        )
+        edges = np.flatnonzero(high - low > _EDGE_CONTRAST * high)
+        more = shot.over((pixels[edges] + _SUBPIXELS[:, None]).reshape(-1, 2), np.tile(behind[edges], (4, 1)))
+        sharp[edges] = more.reshape(4, -1, 3).sum(axis=0) / 4
+        patch[:] = sharp.reshape(patch.shape)
+        return image
+
+
+class Shot:
+    """One camera's rays into one scene. They follow the camera's distortion, if it has any."""
+
+    def __init__(self, scene: Scene, camera: Camera, camera_from_world: Poses, polarized: bool = False) -> None:
+        self._camera, self._polarized, self._stage = camera, polarized, _prepare(scene.stage, scene.floor)
+        self._camera_from_carrier = camera_from_world @ scene.world_from_carrier
+        self._carrier_from_camera, carrier_from_world = (
+            invert(self._camera_from_carrier),
+            invert(scene.world_from_carrier),
+        )
+        lighting, spot = scene.lighting, scene.lighting.spot
+        lights = [
+            [*rotate(carrier_from_world, disc.direction), *disc.lux, disc.radius, *[0] * 6] for disc in lighting.discs
+        ]
+        if spot is not None:
+            place, axis = transform(carrier_from_world, spot.position), rotate(carrier_from_world, spot.direction)
+            lights.append([*place, *spot.candela, 0, *axis, spot.beam, spot.cutoff, np.cos(spot.cutoff)])
+        self._lights = np.reshape(lights, (-1, 13))
+        ambient = np.vstack([carrier_from_world[:3, :3] @ lighting.ambient[:3], lighting.ambient[3]])
+        self._room = lighting.blurred_surroundings, ambient, np.ascontiguousarray(scene.world_from_carrier)
+
+    def window(self) -> Window:
+        return self._stage.renderer.window(self._camera, self._camera_from_carrier, whole_image(self._camera))
+
+    def background(self) -> Image:
+        """The floor and the room alone, with the stage's shadow."""
+        step, camera = _BACKGROUND_STEP, self._camera
+        coarse = whole_image(camera.scaled(1 / step))
+        pixels = (step * coarse.pixels() + (step - 1) / 2).reshape(-1, 2)
+        values = np.concatenate(
+            [self._trace(self._rays(some), np.full(len(some), -1, np.int32))[0] for some in _batches(pixels)]
+        )
+        enlarged = cv2.resize(values.reshape(*coarse.shape, 3), None, fx=step, fy=step, interpolation=cv2.INTER_LINEAR)
+        return np.ascontiguousarray(enlarged[: camera.height, : camera.width], dtype=np.float32)
+
+    def over(self, pixels: Floats, behind: Image) -> Image:
+        """The stage's radiance at (n, 2) pixels, and `behind` where their rays miss it."""
+        values = behind.copy()
+        for some, out in zip(_batches(pixels), _batches(values), strict=True):
+            rays = self._rays(some)
+            faces = self._stage.renderer.caster.faces(self._carrier_from_camera[:3, 3], rays)
+            hits = np.flatnonzero(faces >= 0)
+            out[hits] = self._trace(rays.take(hits, axis=0), faces[hits])[0]
+        return values
+
+    def radiance_and_depth(self, window: Window) -> tuple[Image, Image]:
+        """At the centre of each pixel."""
+        found = []
+        for some in _batches(window.pixels().reshape(-1, 2)):
+            rays = self._rays(some)
+            found.append(self._trace(rays, self._stage.renderer.caster.faces(self._carrier_from_camera[:3, 3], rays)))
+        radiance, depth = (np.concatenate(each) for each in zip(*found, strict=True))
+        return radiance.reshape(*window.shape, 3), depth.reshape(window.shape)
+
+    def _rays(self, pixels: Floats) -> Floats:
+        if self._camera.distortion.any():
+            return self._camera.rays(pixels) @ self._carrier_from_camera[:3, :3].T
+        from_pixels = self._carrier_from_camera[:3, :3] @ np.linalg.inv(self._camera.matrix)
+        return pixels @ from_pixels[:, :2].T + from_pixels[:, 2]
+
+    def _trace(self, rays: Floats, faces: np.ndarray) -> tuple[Image, Image]:
+        stage, caster, eye = self._stage, self._stage.renderer.caster, self._carrier_from_camera[:3, 3].copy()
+        points, normals, mirrors, materials, depths = locate(
+            eye, rays, faces, stage.triangles, stage.normals, stage.face_materials, self._room[2]
+        )
+        is_shaded = np.zeros((len(self._lights), len(rays)), dtype=bool)
+        for light, shaded in zip(self._lights, is_shaded, strict=True):
+            rows, directions = shadow_rays(light, points, normals, stage.sphere)
+            shaded[rows] = caster.is_blocked(points.take(rows, axis=0), directions)
+        mirrored, rows = np.full(len(rays), -1, dtype=np.int32), np.flatnonzero(stage.shows_neighbours[materials])
+        mirrored[rows] = caster.faces(points.take(rows, axis=0), mirrors.take(rows, axis=0))
+        looks = stage.materials, stage.textures, stage.face_materials, stage.normals
+        up = -self._carrier_from_camera[:3, 1]
+        return shade(
+            rays,
+            (points, normals, mirrors, materials),
+            is_shaded,
+            mirrored,
+            looks,
+            self._lights,
+            self._room,
+            up,
+            self._polarized,
+        ), depths
+
+
+class _PreparedStage:
+    """The carrier is rigid, so this serves every robot pose and every camera."""
+
+    def __init__(self, stage: Stage, floor: Material) -> None:
+        self.renderer, self.triangles, self.normals = (
+            PartRenderer(stage.mesh),
+            stage.mesh.triangles,
+            corner_normals(stage.mesh),
+        )
+        self.sphere = np.append(stage.mesh.box_centre, length(stage.mesh.extents) / 2 + 1)
+        counts = [len(body.mesh.faces) for body in stage.bodies]
+        self.face_materials = np.repeat(np.arange(1, len(counts) + 1, dtype=np.int32), counts)
+        materials, textures, rows = [floor, *(body.material for body in stage.bodies)], [], []
+        for each in materials:
+            if each.texture is not None:
+                textures.append(cv2.resize(each.texture, (_TEXTURE_SIZE, _TEXTURE_SIZE)))
+            number = -1 if each.texture is None else len(textures) - 1
+            rows.append([*each.colour, each.roughness, each.index, each.extinction, number, each.texture_mm])
+        self.materials, self.textures = (
+            np.array(rows, dtype=float),
+            np.float32(textures).reshape(-1, _TEXTURE_SIZE, _TEXTURE_SIZE),
+        )
+        # The last entry is the sky's, number -1.
+        self.shows_neighbours = np.array(
+            [False, *(each.extinction > 0 or each.roughness < 0.2 for each in materials[1:]), False]
+        )
+
+
+_prepare = lru_cache(maxsize=2)(_PreparedStage)
+
+
+def _batches(rows: np.ndarray) -> list[np.ndarray]:
+    return [rows[start : start + _SAMPLES_AT_ONCE] for start in range(0, len(rows), _SAMPLES_AT_ONCE)]

@@ -1,0 +1,34 @@
+"""Surfaces, described so that both renderers can take them."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+Colour: TypeAlias = tuple[float, float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Material:
+    """A conductor if `extinction` is above 0, whose reflection `colour` tints; else a diffuse colour under a clear coat.
+
+    `roughness` is GGX's alpha. A square grey `texture` multiplies the diffuse colour, and repeats every `texture_mm`
+    in x and y.
+    """
+
+    colour: Colour
+    roughness: float
+    index: float = 1.5
+    extinction: float = 0.0
+    texture: np.ndarray | None = None
+    texture_mm: float = 1000.0
+
+
+MATERIALS = {
+    "steel": Material((1, 0.99, 0.97), 0.25, 2.8, 3.3),
+    "polished-steel": Material((1, 0.99, 0.97), 0.06, 2.8, 3.3),
+    "aluminium": Material((0.95, 0.96, 0.97), 0.35, 1.0, 6.6),
+    "brass": Material((1, 0.8, 0.42), 0.2, 0.5, 2.6),
+    "black-oxide": Material((0.015, 0.015, 0.018), 0.14, 1.9),
+    "plastic": Material((0.12, 0.25, 0.5), 0.3),
+}

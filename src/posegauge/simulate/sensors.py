@@ -1,0 +1,102 @@
+"""From radiance to what a camera records: distortion, blur, the polarizer mosaic, noise and saturation."""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from posegauge.compiled import kernel
+from posegauge.geometry.camera import Camera
+from posegauge.geometry.poses import Poses
+from posegauge.imaging.polarization import SONY_LAYOUT
+from posegauge.imaging.stack import Image
+from posegauge.model.rig import Sensor
+from posegauge.raycast.silhouettes import whole_image
+from posegauge.simulate.renderers import LUMINANCE, Renderer
+from posegauge.simulate.stage import Scene
+
+# Photons on a square micrometre in one lux-second, at 555 nm.
+_PHOTONS = 4090.0
+# Below this mean a count is drawn from Poisson's law, and above it from the Gaussian that it tends to.
+_FEW_ELECTRONS = 12.0
+
+
+def through_lens(
+    renderer: Renderer,
+    scene: Scene,
+    camera: Camera,
+    camera_from_world: Poses,
+    *,
+    polarized: bool = False,
+    seed: int = 0,
+) -> Image:
+    """Radiance with the camera's distortion: a pinhole image that covers it, warped."""
+    if not camera.distortion.any():
+        return renderer.render(scene, camera, camera_from_world, polarized=polarized, seed=seed)
+    pinhole, sources = _warp(camera)
+    image = renderer.render(scene, pinhole, camera_from_world, polarized=polarized, seed=seed)
+    return np.asarray(cv2.remap(image, sources, None, cv2.INTER_LINEAR), np.float32)  # type: ignore[call-overload]
+
+
+def electrons_per_ms(sensor: Sensor, radiance: Image) -> Image:
+    """The mean charge rate of each pixel, by the camera equation. A polarization sensor takes Stokes images."""
+    if sensor.blur_px > 0:
+        radiance = np.asarray(cv2.GaussianBlur(radiance, (0, 0), sensor.blur_px), np.float32)
+    if sensor.kind == "polarization":
+        mosaic = np.empty(radiance.shape[:2], dtype=np.float32)
+        for index, angle in enumerate(np.radians(SONY_LAYOUT)):
+            cell = np.s_[index // 2 :: 2, index % 2 :: 2]
+            mosaic[cell] = radiance[cell] @ np.float32([0.5, np.cos(2 * angle) / 2, np.sin(2 * angle) / 2])
+        radiance = mosaic
+    elif sensor.kind != "rgb":
+        radiance = np.asarray(cv2.transform(radiance, np.float32([LUMINANCE])), np.float32)
+    return radiance * np.float32(responsivity(sensor))
+
+
+def responsivity(sensor: Sensor) -> float:
+    """Electrons per millisecond for one cd/m^2."""
+    return np.pi / (4 * sensor.f_number**2) * sensor.pixel_um**2 * _PHOTONS * sensor.quantum_efficiency / 1000
+
+
+def expose(sensor: Sensor, rates: Image, time_ms: float, random: np.random.Generator) -> np.ndarray:
+    """A linear image whose top level is the full well."""
+    levels, top = np.empty(rates.shape, dtype=np.uint8 if sensor.bits == 8 else np.uint16), 2**sensor.bits - 1
+    _expose(rates.reshape(-1), time_ms, sensor.read_noise, top / sensor.full_well, top, random, levels.reshape(-1))
+    return levels
+
+
+@kernel
+def _expose(
+    rates: Image,
+    time_ms: float,
+    read_noise: float,
+    gain: float,
+    top: int,
+    random: np.random.Generator,
+    levels: np.ndarray,
+) -> None:
+    for index, rate in enumerate(rates):
+        charge, variance = max(rate * time_ms, 0.0), read_noise * read_noise
+        if charge < _FEW_ELECTRONS:
+            # Inversion takes one random number, where the library's method takes one for each electron.
+            mean, term, left, charge = charge, np.exp(-charge), random.random(), 0.0
+            while left > term and term > 1e-30:
+                left -= term
+                charge += 1
+                term *= mean / charge
+        else:
+            variance += charge
+        levels[index] = min(max(gain * (charge + np.sqrt(variance) * random.standard_normal()) + 0.5, 0.0), top)
+
+
+@lru_cache(maxsize=4)
+def _warp(camera: Camera) -> tuple[Camera, Image]:
+    """The pinhole camera to render, and where in its image each pixel lies."""
+    pinhole, step = Camera(camera.matrix, camera.width, camera.height), 4
+    # The warp is smooth, so it is computed on a coarse grid with a margin, and interpolated.
+    coarse = whole_image(camera.cropped(0, 0, camera.width + 3 * step, camera.height + 3 * step).scaled(1 / step))
+    sources = pinhole.project(camera.rays(step * coarse.pixels() + (step - 1) / 2 - step))
+    sources = cv2.resize(sources, None, fx=step, fy=step)[step : step + camera.height, step : step + camera.width]
+    corner = np.floor([sources[..., axis].min() - 1 for axis in (0, 1)]).astype(int)
+    size = np.ceil([sources[..., axis].max() + 2 for axis in (0, 1)]).astype(int) - corner
+    return pinhole.cropped(*corner.tolist(), *size.tolist()), np.float32(sources - corner)

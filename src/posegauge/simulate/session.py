@@ -1,0 +1,149 @@
+"""A simulated capture session: one carrier, a robot pose and a lighting for each frame, and what each sensor records."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from posegauge import limits
+from posegauge.errors import InputError
+from posegauge.geometry.camera import Camera
+from posegauge.geometry.motion import poses_in_volume
+from posegauge.geometry.poses import Poses, invert, make_poses
+from posegauge.imaging.fusion import as_bytes, fuse, tone_map
+from posegauge.imaging.polarization import decode_polarization
+from posegauge.model.part import Part
+from posegauge.model.rig import Rig, Sensor
+from posegauge.raycast.silhouettes import PartRenderer, whole_image
+from posegauge.raycast.visibility import Visibility, measure_visibility
+from posegauge.simulate.catalogue import built_in_parts
+from posegauge.simulate.lighting import LIGHTINGS, make_lighting
+from posegauge.simulate.renderers import Renderer, make_renderer
+from posegauge.simulate.sensors import electrons_per_ms, expose, through_lens
+from posegauge.simulate.stage import CARRIERS, Scene, build_stage, make_floor
+from posegauge.simulate.structured_light import measure_depth
+
+_VOLUME_CENTRE_MM = np.array([700.0, 0, 900])
+# Shares of the distance. The paper's metre of travel would carry a full basket out of its cameras' view.
+_VOLUME_SHARES = np.array([0.34, 0.23, 0.28])
+_TILT = np.radians(30)
+_GRIPPER_FROM_CARRIER = make_poses(None, (0, 0, 172))
+_CONTACT_MM = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Recorded:
+    """`exposures` are raw and linear, by their time in milliseconds. `images` are by BOP's modality."""
+
+    exposures: dict[float, np.ndarray]
+    images: dict[str, np.ndarray]
+
+
+class Session:
+    """Everything follows from the seed, and each frame and sensor can be made alone, in any order.
+
+    Lighting may be "all", which takes each robot pose under each of the three.
+    """
+
+    def __init__(
+        self,
+        rig: Rig,
+        parts: Sequence[Part] | None = None,
+        *,
+        frames: int = 5,
+        instances: int = 10,
+        lighting: str = "room",
+        carrier: str = "basket",
+        renderer: Renderer | str = "draft",
+        seed: int = 0,
+    ) -> None:
+        self.rig, self.parts, self._seed = rig, list(parts or built_in_parts()), seed
+        _require_sense(self.parts, frames, instances, lighting, carrier, seed)
+        self.renderer = make_renderer(renderer) if isinstance(renderer, str) else renderer
+        self.kinds = np.arange(instances) % len(self.parts)
+        self.stage = build_stage([self.parts[kind] for kind in self.kinds], carrier, self._random("stage"))
+        self._floor = make_floor(self._random("floor"))
+        lightings = LIGHTINGS if lighting == "all" else (lighting,)
+        self.lightings = [name for name in lightings for _ in range(frames)]
+        views = poses_in_volume(self._random("robot").random((frames, 6)), _VOLUME_SHARES * rig.distance_mm, _TILT)
+        self.world_from_carrier = np.tile(make_poses(None, _VOLUME_CENTRE_MM) @ views, (len(lightings), 1, 1))
+        self.base_from_gripper = self.world_from_carrier @ invert(_GRIPPER_FROM_CARRIER)
+        self._base_from_rig = make_poses(np.diag([1.0, -1, -1]), _VOLUME_CENTRE_MM + np.array([0, 0, rig.distance_mm]))
+        self._silhouettes = [PartRenderer(part.mesh) for part in self.parts if part.mesh]
+        self._occluders = PartRenderer(self.stage.mesh)
+
+    def base_from_camera(self, sensor: Sensor) -> Poses:
+        return self._base_from_rig @ sensor.rig_from_camera
+
+    def camera_from_part(self, frame: int, sensor: Sensor) -> Poses:
+        return invert(self.base_from_camera(sensor)) @ self.world_from_carrier[frame] @ self.stage.carrier_from_part
+
+    def scene(self, frame: int) -> Scene:
+        """The room keeps its light; daylight and the spot's aim change from frame to frame."""
+        name, pose = self.lightings[frame], self.world_from_carrier[frame]
+        return Scene(
+            self.stage,
+            pose,
+            make_lighting(name, pose[:3, 3], self._random(name, frame * (name != "room"))),
+            self._floor,
+        )
+
+    def record(self, frame: int, sensor: Sensor, camera: Camera | None = None) -> Recorded:
+        """`camera` may be a crop of the sensor's own, at even offsets for a polarization sensor."""
+        sensor, random = replace(sensor, camera=camera or sensor.camera), self._random(sensor.name, frame)
+        scene, camera_from_world = self.scene(frame), invert(self.base_from_camera(sensor))
+        is_polarized, seed = sensor.kind == "polarization", int(random.integers(2**20))
+        rates = electrons_per_ms(
+            sensor,
+            through_lens(self.renderer, scene, sensor.camera, camera_from_world, polarized=is_polarized, seed=seed),
+        )
+        exposures = {time: expose(sensor, rates, time, random) for time in sensor.exposures_ms}
+        stack, white = (list(exposures.values()), sensor.exposures_ms), 2**sensor.bits - 1
+        if is_polarized:
+            light = decode_polarization(*stack, white_level=white)
+            return Recorded(
+                exposures,
+                {
+                    "gray": as_bytes(tone_map(light.s0)),
+                    "aolp": as_bytes(light.aolp / np.float32(np.pi)),
+                    "dolp": as_bytes(light.dolp),
+                },
+            )
+        picture = fuse(stack[0], "linear", stack[1], white_level=white).picture
+        if sensor.kind != "structured-light":
+            return Recorded(exposures, {sensor.kind: as_bytes(picture)})
+        depth = measure_depth(sensor, scene, camera_from_world, rates, random)
+        return Recorded({}, {"gray": np.rint(4095 * picture).astype(np.uint16), "depth": depth})
+
+    def visibility(self, frame: int, sensor: Sensor) -> list[Visibility]:
+        """Exact masks at pixel centres, with the carrier's wires and walls hiding what they hide."""
+        camera, camera_from_carrier = (
+            sensor.camera,
+            invert(self.base_from_camera(sensor)) @ self.world_from_carrier[frame],
+        )
+        depth = self._occluders.render(camera, camera_from_carrier).depth_over(whole_image(camera))
+        renderers = [self._silhouettes[kind] for kind in self.kinds]
+        return measure_visibility(camera, renderers, self.camera_from_part(frame, sensor), depth, _CONTACT_MM, offset=0)
+
+    def _random(self, purpose: str, number: int = 0) -> np.random.Generator:
+        return np.random.default_rng([self._seed, zlib.crc32(purpose.encode()), number])
+
+
+def _require_sense(parts: list[Part], frames: int, instances: int, lighting: str, carrier: str, seed: int) -> None:
+    for option, value, least, most in (
+        ("--frames", frames, 1, limits.SIMULATED_FRAMES),
+        ("--instances", instances, 1, limits.SIMULATED_INSTANCES),
+        ("--seed", seed, 0, 2**63),
+    ):
+        if not least <= value <= most:
+            raise InputError(option, f"{value} is out of range", f"Give {least} to {most:,}")
+    for option, name, known in (("--lighting", lighting, (*LIGHTINGS, "all")), ("--carrier", carrier, CARRIERS)):
+        if name not in known:
+            raise InputError(option, f"`{name}` is not known", f"Choose among {', '.join(known)}")
+    for part in parts:
+        if part.mesh is None or len(part.mesh.faces) == 0:
+            raise InputError(part.source or part.name, "it has no surface to render", "Give a mesh with faces")
+        if not (1 if part.unit else 8) <= part.mesh.diameter <= 1000:
+            cause = f"the mesh is {part.mesh.diameter:.4g} mm across, an implausible size for a part on a carrier"
+            raise InputError(part.source or part.name, cause, "Pass --part-units m, in or mm")
