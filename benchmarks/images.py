@@ -46,9 +46,16 @@ def results():
     images, times = list(session.record(0, colour).exposures.values()), np.float32(colour.exposures_ms)
     curve, debevec = np.arange(256.0), cv2.createMergeDebevec()
     yield race("Mertens", lambda: pg.fuse(images), lambda: cv2.createMergeMertens().process(images), 2)
-    yield race("linear, beside Debevec", lambda: pg.fuse(images, "linear", times), lambda: debevec.process(images, times), 3)
+    yield race(
+        "linear, beside Debevec", lambda: pg.fuse(images, "linear", times), lambda: debevec.process(images, times), 3
+    )
     for name, peer in (("debevec", debevec), ("robertson", cv2.createMergeRobertson())):
-        yield race(name, lambda name=name: pg.fuse(images, name, times, response=curve), lambda peer=peer: peer.process(images, times), 2)
+        yield race(
+            name,
+            lambda name=name: pg.fuse(images, name, times, response=curve),
+            lambda peer=peer: peer.process(images, times),
+            2,
+        )
     if find_spec("polanalyser"):
         import polanalyser as pa
 
@@ -66,7 +73,10 @@ def results():
     for carrier in ("basket", "dark-board", "patterned-board"):
         session = pg.Session(session.rig, carrier=carrier, seed=3)
         frame = seconds(lambda session=session: session.record(0, colour), 1)
-        yield f"draft, {carrier}: a 5 MP frame of 10 parts with its four exposures in {frame:.1f} s (target 4)", frame < 4
+        yield (
+            f"draft, {carrier}: a 5 MP frame of 10 parts with its four exposures in {frame:.1f} s (target 4)",
+            frame < 4,
+        )
         rate = 50 / seconds(lambda session=session: crops(session, colour), 1)
         yield f"draft, {carrier}: {rate:.0f} crops of 128 x 128 a second (target 50)", rate >= 50
 
@@ -78,7 +88,9 @@ def crops(session, sensor):
     random = np.random.default_rng(0)
     for frame in range(5):
         scene, camera_from_world = session.scene(frame), invert(session.base_from_camera(sensor))
-        for left, top in sensor.camera.project(transform(session.camera_from_part(frame, sensor), np.zeros(3))).astype(int) - 64:
+        for left, top in (
+            sensor.camera.project(transform(session.camera_from_part(frame, sensor), np.zeros(3))).astype(int) - 64
+        ):
             radiance = session.renderer.render(scene, sensor.camera.cropped(left, top, 128, 128), camera_from_world)
             expose(sensor, electrons_per_ms(sensor, radiance), 80, random)
 

@@ -18,7 +18,7 @@ from posegauge.imaging.stack import CLIPPED_SHARE, Image, Stack, make_stack
 RADIANCE_METHODS = ("debevec", "robertson", "linear")
 METHODS = ("none", "mertens", *RADIANCE_METHODS)
 
-_MIDDLE_GREY = 0.18
+_KNEE = 2.0
 _DARK_SHARE = 0.02
 
 
@@ -87,15 +87,18 @@ def best_exposure(stack: Stack) -> int:
 
 
 def tone_map(radiance: ArrayLike) -> Image:
-    """Reinhard's global operator and a gamma of 2, from linear values of any scale to 0..1."""
+    """From linear values of any scale to 0..1: a gamma of 2 up to a few times the usual value, and a logarithm above."""
     image = np.asarray(radiance, dtype=np.float32)
     sample = image[:: 1 + len(image) // 200, :: 1 + image.shape[1] // 200].astype(float)
     if not np.isfinite(sample).all():
         raise InputError("radiance", "it holds NaN or infinity", "Replace them")
     usual = np.exp(np.log(sample[sample > 0]).mean()) if (sample > 0).any() else 1.0
-    scaled = np.maximum(image, 0)
-    scaled /= scaled + np.float32(usual / _MIDDLE_GREY)
-    return np.sqrt(scaled, out=scaled)
+    knee, top = usual * _KNEE, max(float(np.quantile(sample, 0.9995)), 2 * usual)
+    scaled = np.clip(image, 0, top)
+    scaled *= np.float32(1 / knee)
+    np.log1p(scaled, out=scaled)
+    scaled *= np.float32(1 / np.log1p(top / knee))
+    return np.sqrt(np.minimum(scaled, 1, out=scaled), out=scaled)
 
 
 def as_bytes(picture: Image) -> np.ndarray:

@@ -22,10 +22,13 @@ def recover_response(stack: Stack, method: Literal["debevec", "robertson"]) -> F
     linear = np.tile(np.maximum(_LEVELS, 0.5)[:, None] / 128, channels)
     if len(set(stack.times_ms.tolist())) < 2:
         return linear
-    step = max(1, int(np.sqrt(height * width / _CURVE_PIXELS)))
-    small = [np.rint(255 * stack.shares(index, step)).astype(np.uint8) for index in range(len(stack.images))]
+    # Debevec's calibration picks its own few pixels; Robertson's iterates over all that it is given.
+    step = 1 if method == "debevec" else max(1, int(np.sqrt(height * width / _CURVE_PIXELS)))
+    small = [cv2.convertScaleAbs(stack.shares(index, step), alpha=255) for index in range(len(stack.images))]
     calibrator = cv2.createCalibrateDebevec() if method == "debevec" else cv2.createCalibrateRobertson()
-    curves = calibrator.process(small, stack.times_ms).reshape(256, channels).astype(float)
+    # OpenCV's Robertson calibration corrupts the heap on grey images, so those go in as three equal channels.
+    small = [image if channels == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2RGB) for image in small]
+    curves = calibrator.process(small, stack.times_ms).reshape(256, 3)[:, :channels].astype(float)
     for channel, curve in enumerate(curves.T):
         # Robertson's curve is NaN at a level that never occurs, and everywhere if that level is 128.
         is_known = np.isfinite(curve) & (curve > 0)

@@ -32,5 +32,8 @@ class RayCaster:
 
     def _rays(self, origins: Floats, directions: Floats) -> np.ndarray:
         rays = np.empty((2, *np.broadcast_shapes(origins.shape, directions.shape)), dtype=np.float32)
-        rays[0], rays[1] = origins - self._origin, directions
+        # Whole columns at a time are several times faster than rows of three.
+        for axis, start in enumerate(self._origin.tolist()):
+            rays[0, ..., axis] = origins[..., axis] - start
+        rays[1] = directions
         return rays.reshape(2, -1, 3)

@@ -17,7 +17,7 @@ from posegauge.simulate.stage import Scene, Stage
 _TEXTURE_SIZE = 512
 _BACKGROUND_STEP = 3
 _SAMPLES_AT_ONCE = 2**16
-_EDGE_CONTRAST = 0.15
+_EDGE_CONTRAST = 0.2
 # A rotated grid, which gives a nearly level or upright edge four steps instead of two.
 _SUBPIXELS = np.float32([(-3, -1), (1, -3), (3, 1), (-1, 3)]) / 8
 
@@ -26,21 +26,21 @@ class DraftRenderer:
     def render(
         self, scene: Scene, camera: Camera, camera_from_world: Poses, *, polarized: bool = False, seed: int = 0
     ) -> Image:
-        """The floor is rendered coarsely. Pixels at an edge of the stage get four more samples."""
+        """The floor is rendered coarsely. Pixels at an edge between faces get four more samples."""
         shot = Shot(scene, Camera(camera.matrix, camera.width, camera.height), camera_from_world, polarized)
         image, window = shot.background(), shot.window()
         if 0 in window.shape:
             return image
         patch, pixels = image[window.within(whole_image(camera))], window.pixels().reshape(-1, 2)
-        behind = patch.reshape(-1, 3).copy()
-        sharp = shot.over(pixels, behind)
-        brightness = sharp.reshape(patch.shape)[..., 0 if polarized else 1].copy()
-        low, high = (
-            bound(brightness, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) for bound in (cv2.erode, cv2.dilate)
+        behind, nothing = patch.reshape(-1, 3).copy(), np.full(len(pixels), -1, dtype=np.int32)
+        sharp, faces = shot.over(pixels, behind, behind, nothing)
+        (low, high), (first, last) = map(
+            _range_around, (sharp[:, 0 if polarized else 1].reshape(window.shape), faces.reshape(window.shape))
         )
-        edges = np.flatnonzero(high - low > _EDGE_CONTRAST * high)
-        more = shot.over((pixels[edges] + _SUBPIXELS[:, None]).reshape(-1, 2), np.tile(behind[edges], (4, 1)))
-        sharp[edges] = more.reshape(4, -1, 3).sum(axis=0) / 4
+        edges = np.flatnonzero((high - low > _EDGE_CONTRAST * high) & (first != last))
+        known = [each.take(edges, axis=0).repeat(4, axis=0) for each in (behind, sharp, faces)]
+        more = shot.over((pixels.take(edges, axis=0)[:, None] + _SUBPIXELS).reshape(-1, 2), *known)[0]
+        sharp[edges] = np.einsum("nsc->nc", more.reshape(-1, 4, 3)) / 4
         patch[:] = sharp.reshape(patch.shape)
         return image
 
@@ -80,15 +80,17 @@ class Shot:
         enlarged = cv2.resize(values.reshape(*coarse.shape, 3), None, fx=step, fy=step, interpolation=cv2.INTER_LINEAR)
         return np.ascontiguousarray(enlarged[: camera.height, : camera.width], dtype=np.float32)
 
-    def over(self, pixels: Floats, behind: Image) -> Image:
-        """The stage's radiance at (n, 2) pixels, and `behind` where their rays miss it."""
-        values = behind.copy()
-        for some, out in zip(_batches(pixels), _batches(values), strict=True):
+    def over(self, pixels: Floats, behind: Image, known: Image, known_faces: np.ndarray) -> tuple[Image, np.ndarray]:
+        """The radiance and the face at (n, 2) pixels: `known` if it is the known face, and `behind` if there is none."""
+        values, faces = known.copy(), np.empty_like(known_faces)
+        for some, out, found, missed, same in zip(
+            *map(_batches, (pixels, values, faces, behind, known_faces)), strict=True
+        ):
             rays = self._rays(some)
-            faces = self._stage.renderer.caster.faces(self._carrier_from_camera[:3, 3], rays)
-            hits = np.flatnonzero(faces >= 0)
-            out[hits] = self._trace(rays.take(hits, axis=0), faces[hits])[0]
-        return values
+            found[:] = self._stage.renderer.caster.faces(self._carrier_from_camera[:3, 3], rays)
+            hits, misses = (np.flatnonzero((found != same) & side) for side in (found >= 0, found < 0))
+            out[hits], out[misses] = self._trace(rays.take(hits, axis=0), found[hits])[0], missed.take(misses, axis=0)
+        return values, faces
 
     def radiance_and_depth(self, window: Window) -> tuple[Image, Image]:
         """At the centre of each pixel."""
@@ -103,7 +105,7 @@ class Shot:
         if self._camera.distortion.any():
             return self._camera.rays(pixels) @ self._carrier_from_camera[:3, :3].T
         from_pixels = self._carrier_from_camera[:3, :3] @ np.linalg.inv(self._camera.matrix)
-        return pixels @ from_pixels[:, :2].T + from_pixels[:, 2]
+        return cv2.transform(pixels[:, None], from_pixels).reshape(-1, 3)
 
     def _trace(self, rays: Floats, faces: np.ndarray) -> tuple[Image, Image]:
         stage, caster, eye = self._stage, self._stage.renderer.caster, self._carrier_from_camera[:3, 3].copy()
@@ -160,6 +162,12 @@ class _PreparedStage:
 
 
 _prepare = lru_cache(maxsize=2)(_PreparedStage)
+
+
+def _range_around(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The least and the greatest of each pixel and its four neighbours."""
+    values, cross = image.astype(np.float32), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+    return cv2.erode(values, cross), cv2.dilate(values, cross)
 
 
 def _batches(rows: np.ndarray) -> list[np.ndarray]:

@@ -11,7 +11,7 @@ from posegauge.geometry.poses import Floats, unit
 LIGHTINGS = ("room", "daylight", "spotlight")
 
 _MAP_ROWS = 64
-_FLOOR_ALBEDO = 0.2
+_FLOOR_ALBEDO = 0.09
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +46,15 @@ class Lighting:
     def blurred_surroundings(self) -> np.ndarray:
         """Six maps, for reflections that are 0.05 radians wide, then 0.1, and so on."""
         rows = len(self.surroundings)
+        polar, spectra = (np.arange(rows) + 0.5) * np.pi / rows, np.fft.rfft(self.surroundings, axis=1)
         maps = [self.surroundings]
-        for level in range(5):
-            padded = np.pad(maps[-1], [(0, 0), (rows // 2, rows // 2), (0, 0)], mode="wrap")
-            maps.append(cv2.GaussianBlur(padded, (0, 0), 0.06 * 2**level * rows / np.pi)[:, rows // 2 : -rows // 2])
-        return np.array(maps, dtype=np.float32)
+        for width in 0.06 * 2.0 ** np.arange(5):
+            # Columns crowd together towards the poles, so a row is blurred over more of them there.
+            along = np.exp(-0.5 * np.square(np.outer(width / np.sin(polar), np.arange(rows + 1))))
+            across = np.exp(-0.5 * np.square((polar[:, None] - polar) / width)) * np.sin(polar)
+            blurred = np.tensordot(across / across.sum(axis=1, keepdims=True), spectra, 1) * along[..., None]
+            maps.append(np.fft.irfft(blurred, axis=1))
+        return np.maximum(maps, 0).astype(np.float32)
 
     @cached_property
     def ambient(self) -> Floats:

@@ -34,6 +34,7 @@ def load_mitsuba(polarized: bool) -> Any:
     import mitsuba
 
     mitsuba.set_variant(variants[polarized])
+    mitsuba.set_log_level(mitsuba.LogLevel.Error)
     return mitsuba
 
 

@@ -222,7 +222,8 @@ def shade(
             # The rougher the surface, the less of its lobe one neighbour fills.
             near = _plus((0.0, 0.0, 0.0), (0.35 if other[5] > 0 else 1.0) / math.pi, _times(lux, _of(other)))
             seen = _plus(seen, max(1 - 1.6 * roughness, 0.2), _plus(near, -1.0, seen))
-        across, along = fresnel(facing, index, extinction)
+        # At a grazing angle, a rough surface shows the facets that lean towards the eye.
+        across, along = fresnel(max(facing, min(1.5 * roughness, 0.5)), index, extinction)
         reflected = _plus((0.0, 0.0, 0.0), (across + along) / 2, seen)
         sideways = _cross(normal, view)
         stokes = _stokes(
@@ -256,7 +257,9 @@ def shade(
             )
             # Light from inside crosses the coat on its way in and out, which polarizes it a little in the plane.
             body = _plus(
-                (0.0, 0.0, 0.0), 0.92 * _texel(textures, material, place) / math.pi, _times(lux, _of(material))
+                (0.0, 0.0, 0.0),
+                (1 - 2.2 * ((index - 1) / (index + 1)) ** 2) * _texel(textures, material, place) / math.pi,
+                _times(lux, _of(material)),
             )
             total = _plus(total, 1 - (across + along) / 2, body)
             stokes = _stokes(stokes, _dot(body, LUMINANCE) * (along - across) / 2, sideways, right, up)

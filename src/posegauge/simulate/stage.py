@@ -98,7 +98,7 @@ def make_floor(random: np.random.Generator) -> Material:
     """Mottled, glossy paint with the seams of its tiles."""
     texture = np.exp(0.12 * cv2.resize(random.normal(size=(24, 24)), (256, 256), interpolation=cv2.INTER_CUBIC))
     texture[::128], texture[:, ::128] = 0.4, 0.4
-    return Material((0.19, 0.2, 0.21), 0.25, texture=np.float32(texture), texture_mm=1200)
+    return Material((0.055, 0.06, 0.065), 0.25, texture=np.float32(texture), texture_mm=1200)
 
 
 def resting_poses(part: Part) -> tuple[Poses, Floats]:
@@ -115,8 +115,8 @@ def resting_poses(part: Part) -> tuple[Poses, Floats]:
     slack = 1e-6 * np.abs(sides).max(axis=1, keepdims=True)
     is_stable = (sides >= -slack).all(axis=1) | (sides <= slack).all(axis=1)
     heights, areas = -(normals @ centre + hull.equations[:, 3]), np.abs(sides.sum(axis=1))
-    # A face is as likely as it looks large from the centre.
-    chances = np.minimum(areas / heights**2, 4)[is_stable]
+    # A face is as likely as it looks large from the centre, and a low pose far likelier than a tall one.
+    chances = (np.minimum(areas / heights**2, 4) / heights**2)[is_stable]
     rotations = np.roll(frame_along(-normals[is_stable]), -1, axis=2).mT
     return make_poses(rotations, np.outer(heights[is_stable], (0, 0, 1))) @ make_poses(
         None, -centre
