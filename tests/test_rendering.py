@@ -128,7 +128,7 @@ def test_renderers_and_the_ray_caster_agree_with_the_projection(renderer, distor
             through_lens(renderer, scene, crop, looking())[..., 1],
             (cast > 0).reshape(81, 4, 80, 4).mean(axis=(1, 3)),
         ):
-            assert np.average(whole_image(crop).pixels(), (0, 1), image) + (left, top) == pytest.approx(
+            assert np.average(whole_image(crop).pixels(), (0, 1), image) + np.array([left, top]) == pytest.approx(
                 expected, abs=0.05
             )
 

@@ -117,7 +117,10 @@ def test_own_parts_and_an_own_rig(tmp_path, command):
     mesh = built_in_parts()[2].mesh
     (tmp_path / "cad").mkdir()
     (tmp_path / "cad/plate.stl").write_bytes(stl_bytes(pg.Mesh(mesh.vertices / 1000, mesh.faces)))
-    rig = 'distance_mm = 900\nexposures_ms = [20]\n[sensors.top]\nkind = "gray"\nwidth = 160\nheight = 120\nfocal_px = 150\nposition_mm = [0, 0, 0]\n'
+    rig = (
+        'distance_mm = 900\nexposures_ms = [20]\n[sensors.top]\nkind = "gray"\n'
+        "width = 160\nheight = 120\nfocal_px = 150\nposition_mm = [0, 0, 0]\n"
+    )
     (tmp_path / "rig.toml").write_text(rig)
     words = [
         "simulate",

@@ -58,6 +58,7 @@ def run(arguments: Namespace) -> int:
     )
     say(
         f"{out}: {content}",
-        f"Black level {fused.used.black:g}, white level {fused.used.white:g}; {100 * (1 - fused.valid.mean()):.2f} % of the pixels stay clipped.",
+        f"Black level {fused.used.black:g}, white level {fused.used.white:g}; "
+        f"{100 * (1 - fused.valid.mean()):.2f} % of the pixels stay clipped.",
     )
     return 0

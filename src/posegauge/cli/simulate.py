@@ -46,7 +46,8 @@ def run(arguments: Namespace) -> int:
     session = simulate_to_folder(arguments)
     names = ", ".join(sensor.name for sensor in session.rig.sensors)
     say(
-        f"Simulated {counted(len(session.lightings), 'frame')} of {counted(len(session.kinds), 'instance')} for {names}.",
+        f"Simulated {counted(len(session.lightings), 'frame')} "
+        f"of {counted(len(session.kinds), 'instance')} for {names}.",
         f"Data set: {arguments.out}",
     )
     return 0

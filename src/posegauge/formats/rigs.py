@@ -103,6 +103,5 @@ def _sensor(name: str, entry: dict[str, Any], distance: float, path: Path) -> Se
         np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]]), width, height, distortion
     )
     rotation = np.roll(frame_along(np.array([0, 0, distance]) - position, np.array([1.0, 0, 0])), -1, axis=1)
-    return Sensor(
-        name, entry.get("model", name), entry["kind"], camera, make_poses(rotation, position), exposures, **tuned
-    )  # type: ignore[arg-type]
+    pose = make_poses(rotation, position)
+    return Sensor(name, entry.get("model", name), entry["kind"], camera, pose, exposures, **tuned)  # type: ignore[arg-type]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -66,7 +67,7 @@ def fuse(
     elif method == "linear":
         image = merge_linear(stack)
     else:
-        kind = "debevec" if method == "debevec" else "robertson"
+        kind: Literal["debevec", "robertson"] = "debevec" if method == "debevec" else "robertson"
         curve = recover_response(stack, kind) if response is None else _checked_response(response, stack)
         image = merge_with_response(stack, kind, curve)
     return Fused(image.reshape(np.shape(images[0])), method in RADIANCE_METHODS, stack)
@@ -87,7 +88,7 @@ def best_exposure(stack: Stack) -> int:
 
 
 def tone_map(radiance: ArrayLike) -> Image:
-    """From linear values of any scale to 0..1: a gamma of 2 up to a few times the usual value, and a logarithm above."""
+    """From linear values of any scale to 0..1: a gamma of 2 up to a few times the usual value, then a logarithm."""
     image = np.asarray(radiance, dtype=np.float32)
     sample = image[:: 1 + len(image) // 200, :: 1 + image.shape[1] // 200].astype(float)
     if not np.isfinite(sample).all():

@@ -12,11 +12,10 @@ _READ_EQUIVALENT = 0.003
 def merge_linear(stack: Stack, guides: tuple[np.ndarray, ...] | None = None) -> Image:
     """Shares of the white level per millisecond. `guides` decide the weights in place of the images themselves."""
     merged = np.empty(stack.images[0].shape, dtype=np.float32)
-    images, guides = (
-        np.stack([image.reshape(len(image), -1) for image in each]) if each else None for each in (stack.images, guides)
-    )
-    levels = np.float32([stack.black, stack.span, stack.clip_level])
-    _merge(images, images if guides is None else guides, stack.times_ms, levels, merged.reshape(len(merged), -1))
+    images = np.stack(stack.images).reshape(len(stack.images), len(merged), -1)
+    deciding = images if guides is None else np.stack(guides).reshape(images.shape)
+    levels = np.array([stack.black, stack.span, stack.clip_level], np.float32)
+    _merge(images, deciding, stack.times_ms, levels, merged.reshape(len(merged), -1))
     return merged
 
 

@@ -15,7 +15,7 @@ def fuse_mertens(stack: Stack) -> Image:
     count, (height, width, channels) = len(stack.images), stack.images[0].shape
     shares = np.empty((height, width, channels), dtype=np.float32)
     weights = np.empty((count, height, width), dtype=np.float32)
-    levels = np.float32([stack.black, 1 / stack.span])
+    levels = np.array([stack.black, 1 / stack.span], np.float32)
     for image, weight in zip(stack.images, weights, strict=True):
         _normalise(image.reshape(-1), levels, shares.reshape(-1))
         grey = cv2.cvtColor(shares, cv2.COLOR_RGB2GRAY) if channels == 3 else shares[..., 0]
@@ -38,7 +38,7 @@ def fuse_mertens(stack: Stack) -> Image:
             else:
                 below[:] = 0
             _blend(finer.reshape(-1), below.reshape(-1), weight.reshape(-1), blended[level].reshape(-1))
-            finer, weight = coarser, cv2.pyrDown(weight)
+            finer, weight = np.asarray(coarser), np.asarray(cv2.pyrDown(weight))
     for level in range(depth, 0, -1):
         target = blended[level - 1]
         target += cv2.pyrUp(

@@ -67,7 +67,8 @@ class Polarization:
             for order in ((1, 0), (0, 1))
         ]
         reach = np.ones((2 * int(2 * blur_px) + 3,) * 2, dtype=np.uint8)
-        return np.sqrt(sum(slope * slope for slope in slopes)) * cv2.erode(self.valid.view(np.uint8), reach)
+        strength = np.sqrt(sum(slope * slope for slope in slopes))
+        return np.asarray(strength * cv2.erode(self.valid.view(np.uint8), reach), np.float32)
 
 
 def decode_polarization(
@@ -92,11 +93,12 @@ def decode_polarization(
     mosaic, valid = _merged(stack)
     # The brightness under all four polarizers is known at every pixel, so only each one's difference from it is
     # interpolated. An edge in brightness then leaves far less false polarization than interpolating the channels.
-    taps = np.float32([0.25, 0.5, 0.25])
+    taps = np.array([0.25, 0.5, 0.25], np.float32)
     mean = cv2.sepFilter2D(mosaic, cv2.CV_32F, taps, taps)
     angles = np.radians(2 * np.reshape(layout, (2, 2)))
     stokes = np.empty((3, height, width), dtype=np.float32)
-    _demosaic(mosaic, mean, np.float32(np.rint([np.ones((2, 2)), 2 * np.cos(angles), 2 * np.sin(angles)])), stokes)
+    signs = np.rint([np.ones((2, 2)), 2 * np.cos(angles), 2 * np.sin(angles)]).astype(np.float32)
+    _demosaic(mosaic, np.asarray(mean), signs, stokes)
     return Polarization(stokes[0], stokes[1], stokes[2], valid)
 
 
@@ -112,7 +114,8 @@ def _merged(stack: Stack) -> tuple[Image, Mask]:
     )
     levels = [stack.clip_level, stack.black + _DARK_SHARE * stack.span]
     clip_level, dark_level = np.array(np.ceil(levels) if darkest.dtype.kind == "u" else levels).tolist()
-    return mosaic, (cv2.compare(darkest, clip_level, cv2.CMP_LT) & cv2.compare(brightest, dark_level, cv2.CMP_GE)) > 0
+    is_unclipped, is_lit = cv2.compare(darkest, clip_level, cv2.CMP_LT), cv2.compare(brightest, dark_level, cv2.CMP_GE)
+    return mosaic, cv2.bitwise_and(is_unclipped, is_lit) > 0
 
 
 def _cell_maxima(image: np.ndarray) -> np.ndarray:

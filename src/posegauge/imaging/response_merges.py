@@ -56,7 +56,8 @@ def merge_with_response(stack: Stack, method: Literal["debevec", "robertson"], r
         weights, values = (np.exp(4 - (levels / 63.75 - 2) ** 2) - 1) / (np.exp(4) - 1), exposures
         gains, factors, offsets = np.square(times / times.max()), 1 / times, np.zeros_like(times)
     merged = np.empty(images.shape[1:], dtype=np.float32)
-    tables = np.float32(weights), np.float32(is_usable), np.float32(values), np.float32([gains, factors, offsets])
+    per_exposure = np.array([gains, factors, offsets], np.float32)
+    tables = np.asarray(weights, np.float32), is_usable.astype(np.float32), np.asarray(values, np.float32), per_exposure
     _merge(
         images,
         *tables,

@@ -47,7 +47,7 @@ def make_stack(
     *,
     needs_times: bool = True,
 ) -> Stack:
-    """The white level is 255 for 8 bits, 1 for floats, and for 16 bits the top of the least of 12, 14 or 16 that fits."""
+    """The white level is 255 for 8 bits, 1 for floats, and for 16 bits the top of 12, 14 or 16, as fits first."""
     arrays = [np.asarray(image) for image in images]
     if not 0 < len(arrays) <= limits.EXPOSURES:
         raise InputError("images", f"there are {len(arrays)}", f"Give 1 to {limits.EXPOSURES} exposures")

@@ -19,7 +19,7 @@ _BACKGROUND_STEP = 3
 _SAMPLES_AT_ONCE = 2**16
 _EDGE_CONTRAST = 0.2
 # A rotated grid, which gives a nearly level or upright edge four steps instead of two.
-_SUBPIXELS = np.float32([(-3, -1), (1, -3), (3, 1), (-1, 3)]) / 8
+_SUBPIXELS = np.array([(-3, -1), (1, -3), (3, 1), (-1, 3)], np.float32) / 8
 
 
 class DraftRenderer:
@@ -81,11 +81,10 @@ class Shot:
         return np.ascontiguousarray(enlarged[: camera.height, : camera.width], dtype=np.float32)
 
     def over(self, pixels: Floats, behind: Image, known: Image, known_faces: np.ndarray) -> tuple[Image, np.ndarray]:
-        """The radiance and the face at (n, 2) pixels: `known` if it is the known face, and `behind` if there is none."""
+        """The radiance and the face at (n, 2) pixels: `known` if it is the known face, `behind` if there is none."""
         values, faces = known.copy(), np.empty_like(known_faces)
-        for some, out, found, missed, same in zip(
-            *map(_batches, (pixels, values, faces, behind, known_faces)), strict=True
-        ):
+        arrays: list[np.ndarray] = [pixels, values, faces, behind, known_faces]
+        for some, out, found, missed, same in zip(*map(_batches, arrays), strict=True):
             rays = self._rays(some)
             found[:] = self._stage.renderer.caster.faces(self._carrier_from_camera[:3, 3], rays)
             hits, misses = (np.flatnonzero((found != same) & side) for side in (found >= 0, found < 0))
@@ -105,7 +104,7 @@ class Shot:
         if self._camera.distortion.any():
             return self._camera.rays(pixels) @ self._carrier_from_camera[:3, :3].T
         from_pixels = self._carrier_from_camera[:3, :3] @ np.linalg.inv(self._camera.matrix)
-        return cv2.transform(pixels[:, None], from_pixels).reshape(-1, 3)
+        return np.asarray(cv2.transform(pixels[:, None], from_pixels), float).reshape(-1, 3)
 
     def _trace(self, rays: Floats, faces: np.ndarray) -> tuple[Image, Image]:
         stage, caster, eye = self._stage, self._stage.renderer.caster, self._carrier_from_camera[:3, 3].copy()
@@ -153,7 +152,7 @@ class _PreparedStage:
             rows.append([*each.colour, each.roughness, each.index, each.extinction, number, each.texture_mm])
         self.materials, self.textures = (
             np.array(rows, dtype=float),
-            np.float32(textures).reshape(-1, _TEXTURE_SIZE, _TEXTURE_SIZE),
+            np.array(textures, np.float32).reshape(-1, _TEXTURE_SIZE, _TEXTURE_SIZE),
         )
         # The last entry is the sky's, number -1.
         self.shows_neighbours = np.array(

@@ -120,4 +120,4 @@ def _room(
     )
     is_up = directions[..., 2] > 0
     above = patches * level_lux / (patches * directions[..., 2] * solid_angles)[is_up].sum()
-    return np.float32(np.where(is_up, above, _FLOOR_ALBEDO * total_lux / np.pi)[..., None] * colour)
+    return (np.where(is_up, above, _FLOOR_ALBEDO * total_lux / np.pi)[..., None] * colour).astype(np.float32)

@@ -10,7 +10,7 @@ Colour: TypeAlias = tuple[float, float, float]
 
 @dataclass(frozen=True, eq=False)
 class Material:
-    """A conductor if `extinction` is above 0, whose reflection `colour` tints; else a diffuse colour under a clear coat.
+    """A conductor if `extinction` is above 0, whose reflection `colour` tints; else a diffuse colour under a coat.
 
     `roughness` is GGX's alpha. A square grey `texture` multiplies the diffuse colour, and repeats every `texture_mm`
     in x and y.

@@ -1,4 +1,4 @@
-"""Choose Mitsuba's back end. With LLVM 16 or older its first render aborts the process, so a child process tries first."""
+"""Choose Mitsuba's back end. With LLVM 16 or older its first render aborts the process, so a child tries first."""
 
 import os
 import re

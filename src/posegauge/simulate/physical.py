@@ -52,7 +52,9 @@ class PhysicalRenderer:
                 camera.cropped(0, band * rows, camera.width, rows), camera_from_world, self._samples
             )
             image = np.array(mitsuba.render(loaded, sensor=sensor, seed=(seed * 1021 + band) % 2**31))
-            images.append(image[..., -12:-3].reshape(rows, -1, 3, 3) @ np.float32(LUMINANCE) if polarized else image)
+            if polarized:
+                image = image[..., -12:-3].reshape(rows, -1, 3, 3) @ np.array(LUMINANCE, np.float32)
+            images.append(image)
         return np.nan_to_num(np.concatenate(images)[: camera.height], posinf=0, neginf=0)
 
 

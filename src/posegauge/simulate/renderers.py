@@ -18,7 +18,7 @@ class Renderer(Protocol):
     ) -> Image:
         """(height, width, 3) radiance in cd/m^2 through a pinhole, whatever the camera's distortion.
 
-        The channels are R, G and B, or if `polarized` the luminance's S0, S1 and S2. Angles run from the image's x axis,
+        The channels are RGB, or if `polarized` the luminance's S0, S1 and S2. Angles run from the image's x axis,
         counter-clockwise as the image is shown.
         """
 

@@ -35,7 +35,7 @@ def through_lens(
         return renderer.render(scene, camera, camera_from_world, polarized=polarized, seed=seed)
     pinhole, sources = _warp(camera)
     image = renderer.render(scene, pinhole, camera_from_world, polarized=polarized, seed=seed)
-    return np.asarray(cv2.remap(image, sources, None, cv2.INTER_LINEAR), np.float32)  # type: ignore[call-overload]
+    return np.asarray(cv2.remap(image, sources, None, cv2.INTER_LINEAR), np.float32)
 
 
 def electrons_per_ms(sensor: Sensor, radiance: Image) -> Image:
@@ -46,10 +46,10 @@ def electrons_per_ms(sensor: Sensor, radiance: Image) -> Image:
         mosaic = np.empty(radiance.shape[:2], dtype=np.float32)
         for index, angle in enumerate(np.radians(SONY_LAYOUT)):
             cell = np.s_[index // 2 :: 2, index % 2 :: 2]
-            mosaic[cell] = radiance[cell] @ np.float32([0.5, np.cos(2 * angle) / 2, np.sin(2 * angle) / 2])
+            mosaic[cell] = radiance[cell] @ np.array([1, np.cos(2 * angle), np.sin(2 * angle)], np.float32) / 2
         radiance = mosaic
     elif sensor.kind != "rgb":
-        radiance = np.asarray(cv2.transform(radiance, np.float32([LUMINANCE])), np.float32)
+        radiance = np.asarray(cv2.transform(radiance, np.array([LUMINANCE], np.float32)), np.float32)
     return radiance * np.float32(responsivity(sensor))
 
 
@@ -95,8 +95,8 @@ def _warp(camera: Camera) -> tuple[Camera, Image]:
     pinhole, step = Camera(camera.matrix, camera.width, camera.height), 4
     # The warp is smooth, so it is computed on a coarse grid with a margin, and interpolated.
     coarse = whole_image(camera.cropped(0, 0, camera.width + 3 * step, camera.height + 3 * step).scaled(1 / step))
-    sources = pinhole.project(camera.rays(step * coarse.pixels() + (step - 1) / 2 - step))
-    sources = cv2.resize(sources, None, fx=step, fy=step)[step : step + camera.height, step : step + camera.width]
+    grid = pinhole.project(camera.rays(step * coarse.pixels() + (step - 1) / 2 - step))
+    sources = cv2.resize(grid, None, fx=step, fy=step)[step : step + camera.height, step : step + camera.width]
     corner = np.floor([sources[..., axis].min() - 1 for axis in (0, 1)]).astype(int)
     size = np.ceil([sources[..., axis].max() + 2 for axis in (0, 1)]).astype(int) - corner
-    return pinhole.cropped(*corner.tolist(), *size.tolist()), np.float32(sources - corner)
+    return pinhole.cropped(*corner.tolist(), *size.tolist()), (sources - corner).astype(np.float32)

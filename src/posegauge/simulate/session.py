@@ -1,4 +1,4 @@
-"""A simulated capture session: one carrier, a robot pose and a lighting for each frame, and what each sensor records."""
+"""A simulated capture session: one carrier, a robot pose and a lighting a frame, and what each sensor records."""
 
 import zlib
 from collections.abc import Sequence

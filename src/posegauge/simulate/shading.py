@@ -1,7 +1,7 @@
-"""The draft renderer's loops over samples. Vectors are in the carrier's frame, and are tuples so that they stay in registers.
+"""The draft renderer's loops over samples. Vectors are in the carrier's frame, and are tuples, to stay in registers.
 
 A material's row is R, G, B, roughness, index, extinction, texture number (or -1) and the texture's size.
-A light's row is its direction (for a spot, its position), R, G, B, angular radius, and for a spot its axis and two angles.
+A light's row is its direction (for a spot, its position), R, G, B, angular radius, and a spot's axis and two angles.
 """
 
 import math

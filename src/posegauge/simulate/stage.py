@@ -98,7 +98,7 @@ def make_floor(random: np.random.Generator) -> Material:
     """Mottled, glossy paint with the seams of its tiles."""
     texture = np.exp(0.12 * cv2.resize(random.normal(size=(24, 24)), (256, 256), interpolation=cv2.INTER_CUBIC))
     texture[::128], texture[:, ::128] = 0.4, 0.4
-    return Material((0.055, 0.06, 0.065), 0.25, texture=np.float32(texture), texture_mm=1200)
+    return Material((0.055, 0.06, 0.065), 0.25, texture=texture.astype(np.float32), texture_mm=1200)
 
 
 def resting_poses(part: Part) -> tuple[Poses, Floats]:

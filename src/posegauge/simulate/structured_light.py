@@ -23,7 +23,7 @@ _CONE = np.radians(50)
 def measure_depth(
     sensor: Sensor, scene: Scene, camera_from_world: Poses, ambient_rates: Image, random: np.random.Generator
 ) -> Image:
-    """Millimetres, 0 where there is no reading. `ambient_rates` are the electrons per millisecond of the scene's own light."""
+    """Millimetres, 0 where there is no reading. `ambient_rates` are the electrons per ms of the scene's own light."""
     world_from_camera = invert(camera_from_world)
     position, aim = transform(world_from_camera, np.array([(sensor.baseline_mm, 0, 0), (0, 0, 2000)]))
     projector = Spot(position, unit(aim - position), np.full(3, sensor.projector_lux * 2.0**2), 0.9 * _CONE, _CONE)
