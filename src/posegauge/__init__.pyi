@@ -1,5 +1,7 @@
 from .calibrate.hand_eye import calibrate_hand_eye as calibrate_hand_eye
 from .errors import InputError as InputError
+from .estimate.refinement import Refined as Refined
+from .estimate.refiner import Refiner as Refiner
 from .evaluate.annotation import make_labels as make_labels
 from .evaluate.bop.scoring import score_poses as score_poses
 from .evaluate.comparison import compare_results as compare_results
@@ -21,6 +23,7 @@ from .formats.parts import read_parts as read_parts
 from .formats.results import load_result as load_result
 from .formats.results import save_result as save_result
 from .formats.rigs import read_rig as read_rig
+from .geometry.camera import Camera as Camera
 from .geometry.distances import add as add
 from .geometry.distances import add_s as add_s
 from .geometry.distances import mvd as mvd
@@ -32,6 +35,7 @@ from .imaging.fusion import fuse as fuse
 from .imaging.fusion import tone_map as tone_map
 from .imaging.polarization import decode_polarization as decode_polarization
 from .model.benchmark import BopPoses as BopPoses
+from .model.capture import View as View
 from .model.part import Part as Part
 from .model.poses import Estimates as Estimates
 from .model.poses import Labels as Labels

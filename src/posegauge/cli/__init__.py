@@ -20,6 +20,7 @@ from posegauge.cli import (
     part,
     plan,
     polar,
+    refine,
     score,
     simulate,
     view,
@@ -44,6 +45,7 @@ _COMMANDS = (
     fuse,
     polar,
     simulate,
+    refine,
 )
 _BAD_INPUT, _OWN_FAULT, _INTERRUPTED = 2, 70, 130
 

@@ -54,11 +54,11 @@ class BopDataset:
             found[1] or "" for name in names if (found := re.fullmatch(r"scene_camera(?:_(.+))?\.json", name))
         )
 
-    def choose_sensor(self, wanted: str | None) -> str:
+    def choose_sensor(self, wanted: str | None, option: str = "--sensor") -> str:
         """By default the one that BOP scores or that the set names first, else the only or the first labelled one."""
         if wanted is not None:
             if wanted not in self.sensors:
-                remedy = f"Choose among {some_of(self.sensors, 16)}" if any(self.sensors) else "Leave out --sensor"
+                remedy = f"Choose among {some_of(self.sensors, 16)}" if any(self.sensors) else f"Leave out {option}"
                 raise InputError(self.root / self.split, f"there is no sensor `{wanted}`", remedy)
             return wanted
         for usual in (SCORED_SENSORS.get(self.name), self.cell(next(iter(self.scenes))).get("first_sensor")):
@@ -67,7 +67,7 @@ class BopDataset:
         labelled = [sensor for sensor in self.sensors if self.has_labels(sensor)] or self.sensors
         if len(labelled) > 1:
             cause = "the poses could be in any of several sensors' frames"
-            raise InputError(self.root / self.split, cause, f"Pass --sensor with one of {some_of(labelled, 16)}")
+            raise InputError(self.root / self.split, cause, f"Pass {option} with one of {some_of(labelled, 16)}")
         return labelled[0]
 
     def has_labels(self, sensor: str) -> bool:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,6 +32,18 @@ def read_bytes(path: Path, most: int) -> bytes:
     if not data:
         raise InputError(path, "the file is empty", "Check that the export finished")
     return data
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """A kill leaves the old file or the new one."""
+    staging = path.with_name(f".posegauge-{uuid.uuid4().hex}")
+    with opening(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            staging.write_bytes(content)
+            staging.replace(path)
+        finally:
+            staging.unlink(missing_ok=True)
 
 
 def decode(data: bytes, path: Path) -> str:

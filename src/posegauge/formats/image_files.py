@@ -2,7 +2,6 @@
 
 import io
 import struct
-import uuid
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -11,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from posegauge.errors import InputError
-from posegauge.formats.files import opening
+from posegauge.formats.files import opening, write_whole
 
 _MARK = b"Software\0posegauge"
 _PNG_HEADER = 33
@@ -34,14 +33,7 @@ def write_marked(files: Mapping[Path, bytes]) -> None:
     for path in files:
         require_replaceable(path)
     for path, content in files.items():
-        staging = path.with_name(f".posegauge-{uuid.uuid4().hex}")
-        with opening(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                staging.write_bytes(_marked(content))
-                staging.replace(path)
-            finally:
-                staging.unlink(missing_ok=True)
+        write_whole(path, _marked(content))
 
 
 def npy_bytes(array: np.ndarray) -> bytes:

@@ -1,0 +1,99 @@
+"""The refiner's accuracy and CPU time after warm-up, on public data. Labels serve only to make starts and to score.
+
+    python benchmarks/refine.py [DATA] [--seed N]
+
+Exits with 1 if a target is missed.
+"""
+
+import argparse
+import sys
+import time
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import mannwhitneyu
+
+import posegauge as pg
+from posegauge.geometry.poses import length, nudge, unit
+
+# Data set, split, sensors, starts, and the targets: median in mm, share under 3 mm, ms an instance.
+CASES = [
+    ("ipd", "synthetic", "cam1,cam2,cam3", "starts_ipd-synthetic.csv", 0.35, 0.96, 150),
+    ("ipd", "synthetic", "cam1,scan1", "starts_ipd-synthetic.csv", 0.07, 0.98, 60),
+    ("tless", "four_views", "cam1,cam2,cam3,cam4", "starts_tless-fourviews.csv", 1.3, 0.95, np.inf),
+]
+REFINER = pg.Refiner()
+
+
+@cache
+def part_of(root, number):
+    return pg.read_parts(root / "models", [str(number)], "mm")[str(number)]
+
+
+def perturbed(part, pose, rng, size=5):
+    shift, axis = unit(rng.normal(size=(2, 3)))
+    return pose @ nudge(np.append(size * shift, np.radians(size) * axis), part.mesh.box_centre)
+
+
+def refined(dataset, sensors, starts, rng=None, size=5):
+    """Errors, confidences and seconds an instance. With `rng`, the labels are moved afresh by `size` mm and degrees."""
+    errors, confidences, seconds = [], [], 0.0
+    for image in sorted(set(starts.image_ids)):
+        views = [dataset.view(image, sensor) for sensor in sensors]
+        views = [pg.View(v.camera, v.camera_from_world, {k: cache(f) for k, f in v.images.items()}) for v in views]
+        own, labels = starts.take(starts.positions_in([image]) == 0), dataset.labels([image], sensors[0])
+        parts = [part_of(dataset.root, number) for number in own.part]
+        alike = [labels.poses[labels.part == number] for number in own.part]
+        truths = [
+            each[length(each[:, :3, 3] - pose[:3, 3]).argmin()] for each, pose in zip(alike, own.poses, strict=True)
+        ]
+        poses = [perturbed(*pair, rng, size) for pair in zip(parts, truths, strict=True)] if rng else own.poses
+        warm = np.unique(own.part, return_index=True)[1]
+        REFINER.refine(views, [parts[row] for row in warm], own.poses[warm])
+        began = time.process_time()
+        results = REFINER.refine(views, parts, poses)
+        seconds += time.process_time() - began
+        for part, result, truth in zip(parts, results, truths, strict=True):
+            errors.append(pg.mvd(part.mesh, result.pose, truth, part.symmetry))
+            confidences.append(result.confidence)
+    return np.array(errors), np.array(confidences), seconds / len(errors)
+
+
+def agreeing(root, rng):
+    dataset, count = pg.BopDataset(root, "val"), 0
+    view, labels = dataset.view((0, 3), "photoneo"), dataset.labels([(0, 3)], "photoneo")
+    for number, label in zip(labels.part, labels.poses, strict=True):
+        part = part_of(root, number)
+        results = REFINER.refine([view], [part] * 10, [perturbed(part, label, rng) for _ in range(10)])
+        poses = np.array([each.pose for each in results])
+        count += max((pg.mvd(part.mesh, poses, pose, part.symmetry) < 1).sum() for pose in poses)
+    return count
+
+
+def results(data, rng):
+    for name, split, sensors, file, median, share, milliseconds in CASES:
+        given = pg.BopDataset(data / name, split), sensors.split(","), pg.read_bop_results(data / "results" / file)
+        errors, confidences, seconds = refined(*given)
+        case, found, within = f"{name}/{split} {sensors}", np.median(errors), np.mean(errors < 3)
+        yield f"{case}: median {found:.3f} mm (target {median})", found <= median
+        yield f"{case}: {within:.1%} under 3 mm (target {share:.0%})", within >= share
+        yield f"{case}: {1000 * seconds:.0f} ms an instance (target {milliseconds})", 1000 * seconds <= milliseconds
+        # Starts that are too far off supply the wrong poses.
+        errors, confidences = np.hstack([(errors, confidences), refined(*given, rng, 20)[:2]])
+        right, wrong = confidences[errors < 3], confidences[errors >= 3]
+        area = mannwhitneyu(right, wrong).statistic / len(right) / len(wrong)
+        yield f"{case}: AUROC {area:.3f} on {len(right)} right and {len(wrong)} wrong poses (target 0.95)", area >= 0.95
+    count = agreeing(data / "ipd", rng)
+    yield f"ipd/val photoneo: {count} of 60 starts agree within 1 mm (target 59)", count >= 59
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("data", type=Path, nargs="?", default=Path(__file__).parents[2] / "shared" / "data")
+    parser.add_argument("--seed", type=int, default=100)
+    arguments, missed = parser.parse_args(), False
+    for line, is_met in results(arguments.data, np.random.default_rng(arguments.seed)):
+        print("ok  " if is_met else "MISS", line, flush=True)
+        missed |= not is_met
+    sys.exit(missed)

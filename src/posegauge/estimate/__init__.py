@@ -1,0 +1,1 @@
+"""Poses from images and CAD. Nothing here sees a label."""

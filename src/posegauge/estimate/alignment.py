@@ -1,0 +1,89 @@
+"""The step that best explains all evidence, where each sample may match any of its candidates or none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from posegauge.compiled import kernel
+from posegauge.estimate.cues import Evidence
+from posegauge.geometry.poses import Floats, Indices
+
+_NO_MATCH = 0.1
+# Soft matches follow the pose, so a plain step falls short.
+_OVERSHOOT = 1.8
+_EDGE_SHIFT_PX = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """`support` is each cue's mean log odds of a match, and `scatter` the spread of its matches in its own unit."""
+
+    step: Floats
+    information: Floats
+    support: Floats
+    scatter: Floats
+
+
+class Aligner:
+    def __init__(self, evidence: Sequence[Evidence], expected: Floats, prior_mm: float) -> None:
+        self._expected = np.append(expected, np.zeros(len(evidence)))
+        self._jacobians = np.concatenate([each.jacobians for each in evidence])
+        self._candidates = np.concatenate([each.candidates for each in evidence], axis=1)
+        self._ends = np.cumsum([0, *(len(each.jacobians) for each in evidence)])
+        self._prior = np.append(np.full(6, prior_mm), np.full(len(evidence), _EDGE_SHIFT_PX)) ** -2.0
+
+    def align(self, start: Floats, widths: Floats, trust: Floats) -> Alignment:
+        """`widths`, (iterations, cues), is how far a match may lie. `trust` weighs the cues."""
+        step, normal, support, scatter = _iterate(
+            self._jacobians, self._candidates, self._ends, np.stack([self._expected, self._prior]), start, widths, trust
+        )
+        information = normal[:6, :6] - normal[:6, 6:] @ np.linalg.solve(normal[6:, 6:], normal[6:, :6])
+        return Alignment(step, information, support, scatter)
+
+
+@kernel
+def _iterate(
+    jacobians: Floats, candidates: Floats, ends: Indices, prior: Floats, start: Floats, widths: Floats, trust: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Bright regions grow in an image, so each cue also has a shift that moves its edges by their signs.
+
+    `prior` holds the expected step and shifts, and their inverse variances.
+    """
+    state, normal = np.zeros(len(prior[0])), np.diag(prior[1])
+    state[:6] = start
+    support, scatter = np.zeros(len(trust)), np.zeros(len(trust))
+    for iteration in range(len(widths)):
+        normal, pull = np.diag(prior[1]), prior[1] * (prior[0] - state)
+        for cue in range(len(trust)):
+            width, shift, odds, squares, matches = widths[iteration, cue], 6 + cue, 0.0, 0.0, 1e-9
+            for row in range(ends[cue], ends[cue + 1]):
+                predicted = total = mean = square = sign = signed = 0.0
+                for axis in range(6):
+                    predicted += jacobians[row, axis] * state[axis]
+                for peak in range(candidates.shape[2]):
+                    own_sign = candidates[2, row, peak]
+                    miss = candidates[0, row, peak] - predicted - own_sign * state[shift]
+                    if candidates[1, row, peak] > 0 and abs(miss) < 3.5 * width:
+                        weight = candidates[1, row, peak] * np.exp(-0.5 * (miss / width) ** 2)
+                        total, mean, square = total + weight, mean + weight * miss, square + weight * miss * miss
+                        sign, signed = sign + weight * own_sign, signed + weight * own_sign * miss
+                if total == 0:
+                    continue
+                share = 1 / (total + _NO_MATCH)
+                odds += np.log1p(total / _NO_MATCH)
+                squares, matches = squares + share * square, matches + share * total
+                share *= trust[cue] / width**2
+                for axis in range(6):
+                    slope = share * jacobians[row, axis]
+                    pull[axis] += slope * mean
+                    normal[axis, shift] += slope * sign
+                    for other in range(6):
+                        normal[axis, other] += slope * total * jacobians[row, other]
+                pull[shift] += share * signed
+                normal[shift, shift] += share * total
+            normal[shift, :6] = normal[:6, shift]
+            support[cue] = odds / max(ends[cue + 1] - ends[cue], 1) / np.log1p(1 / _NO_MATCH)
+            scatter[cue] = np.sqrt(squares / matches)
+        state += (_OVERSHOOT if iteration < len(widths) - 2 else 1.0) * np.linalg.solve(normal, pull)
+    return state[:6].copy(), normal, support, scatter

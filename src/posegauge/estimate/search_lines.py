@@ -1,0 +1,59 @@
+"""The edges of an image that cross short lines."""
+
+import numpy as np
+
+from posegauge.compiled import kernel
+from posegauge.geometry.poses import Floats
+
+PEAKS = 5
+
+
+@kernel
+def find_edges(image: np.ndarray, pixels: Floats, normals: Floats, reach: int, ranges: Floats) -> Floats:
+    """For each line the offsets, contrasts and signs of its strongest edges: (3, lines, PEAKS), padded with zeros.
+
+    `image` is (rows, columns, channels). With `ranges`, (lines, 2), it is depth, and is clipped to each line's range.
+    """
+    found, size = np.zeros((3, len(pixels), PEAKS)), 2 * reach + 5
+    values, slopes, signs, fits = np.empty((3, size, image.shape[2])), np.zeros(size), np.zeros(size), np.zeros(size)
+    for line in range(len(pixels)):
+        across_x, across_y = normals[line, 0], normals[line, 1]
+        near, far = (ranges[line, 0], ranges[line, 1]) if len(ranges) else (0.0, 0.0)
+        for side in range(3):
+            for step in range(size):
+                x = pixels[line, 0] + (step - reach - 2) * across_x - 1.5 * (side - 1) * across_y
+                y = pixels[line, 1] + (step - reach - 2) * across_y + 1.5 * (side - 1) * across_x
+                x, y = min(max(x, 0.0), image.shape[1] - 1.001), min(max(y, 0.0), image.shape[0] - 1.001)
+                column, row = int(x), int(y)
+                x, y = x - column, y - row
+                for channel in range(image.shape[2]):
+                    upper = (1 - x) * _read(image[row, column, channel], near, far)
+                    upper += x * _read(image[row, column + 1, channel], near, far)
+                    lower = (1 - x) * _read(image[row + 1, column, channel], near, far)
+                    lower += x * _read(image[row + 1, column + 1, channel], near, far)
+                    values[side, step, channel] = (1 - y) * upper + y * lower
+        for step in range(1, size - 1):
+            across = along = signed = 0.0
+            for channel in range(image.shape[2]):
+                rise = 0.0
+                for side in range(3):
+                    rise += (values[side, step + 1, channel] - values[side, step - 1, channel]) / 6
+                across, signed = across + rise * rise, signed + rise
+                along += ((values[2, step, channel] - values[0, step, channel]) / 3) ** 2
+            slopes[step], signs[step], fits[step] = np.sqrt(across), np.sign(signed), across / (across + along + 1e-20)
+        for step in range(2, size - 2):
+            before, here, after = slopes[step - 1], slopes[step], slopes[step + 1]
+            if here > before and here >= after:
+                weakest, contrast = np.argmin(found[1, line]), here * fits[step] ** 4
+                if contrast > found[1, line, weakest]:
+                    found[0, line, weakest] = step - reach - 2 + (after - before) / (2 * (2 * here - before - after))
+                    found[1, line, weakest], found[2, line, weakest] = contrast, signs[step]
+    return found
+
+
+@kernel
+def _read(value: float, near: float, far: float) -> float:
+    """Missing depth counts as far, since a part's outline often borders on its own shadow."""
+    if far == 0:
+        return value
+    return min(max((value - near) / (far - near), 0.0), 1.0) if value > 0 else 1.0

@@ -1,0 +1,89 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import posegauge as pg
+from posegauge.cli import main
+from posegauge.estimate.cues import Cue, _edge_evidence
+from posegauge.estimate.outlines import PartModel
+from posegauge.estimate.refinement import moved
+from posegauge.formats.bop_results import bop_results_csv
+from posegauge.geometry.poses import make_poses, nudge, rotation_from_vector, transform, unit
+from posegauge.raycast.silhouettes import whole_image
+from posegauge.simulate.catalogue import built_in_parts
+
+CAMERA = pg.Camera(np.array([[900, 0, 199.5], [0, 900, 199.5], [0, 0, 1]]), 400, 400, np.array([-0.2, 0.1, 0, 0, 0]))
+TRUTH = make_poses(rotation_from_vector([2.5, 0.6, 0.3]), [20, -10, 600])
+
+
+@pytest.fixture(scope="module")
+def part():
+    return pg.Part("bracket", built_in_parts()[0].mesh)
+
+
+@pytest.fixture(scope="module")
+def view(part):
+    depth = PartModel(part.mesh).render(CAMERA, TRUTH).depth_over(whole_image(CAMERA))
+    return pg.View(CAMERA, images={"depth": lambda: np.where(depth > 0, depth, 700)})
+
+
+def off(part, pose, seed):
+    shift, axis = unit(np.random.default_rng(seed).normal(size=(2, 3)))
+    return pose @ nudge(np.append(5 * shift, np.radians(5) * axis), part.mesh.box_centre)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_exact_depth_through_a_distorting_lens_gives_the_pose_every_time(part, view, seed):
+    first, second = (pg.Refiner().refine([view], [part], [off(part, TRUTH, seed)])[0] for _ in range(2))
+    assert pg.mvd(part.mesh, first.pose, TRUTH) < 0.3
+    assert first.confidence > 0.4
+    assert np.linalg.eigvalsh(first.covariance).min() > 0
+    assert np.array_equal(first.pose, second.pose)
+
+
+def test_edge_jacobians_match_finite_differences(part):
+    model = PartModel(part.mesh)
+    outline = model.outline(CAMERA, TRUTH, 50)
+    cue = Cue("edges", CAMERA, np.eye(4), np.zeros((400, 400, 1), np.float32))
+
+    def pixels(pose, points=outline.points):
+        return CAMERA.project(transform(pose, points))
+
+    normals = unit(pixels(TRUTH, outline.points + 1e-4 * outline.tangents) - pixels(TRUTH))[:, ::-1] * [1, -1]
+    slopes = [np.vecdot(pixels(moved(model, TRUTH, 1e-4 * step)) - pixels(TRUTH), normals) / 1e-4 for step in np.eye(6)]
+    assert _edge_evidence(cue, model, TRUTH, outline, 2).jacobians == pytest.approx(np.transpose(slopes), abs=1e-3)
+
+
+def test_poses_that_cannot_be_refined_and_duplicates_get_reasons(part, view):
+    aside, behind = make_poses(None, [2000, 0, 600]), make_poses(None, [0, 0, -600])
+    starts = [aside, behind, TRUTH * [2, 2, 2, 1], off(part, TRUTH, 0), off(part, TRUTH, 1)]
+    results = pg.Refiner().refine([view], [part] * 5, starts)
+    assert [bool(each.reason) for each in results[:3]] == [True] * 3
+    assert np.array_equal(results[0].pose, aside)
+    assert sorted(each.reason for each in results[3:]) == ["", "it repeats a better pose"]
+
+
+def test_a_scene_without_the_part_gives_no_confidence(part):
+    noise = np.random.default_rng(0).random((400, 400))
+    empty = pg.View(CAMERA, images={"depth": lambda: 700 + noise, "gray": lambda: noise})
+    assert pg.Refiner().refine([empty], [part], [TRUTH])[0].confidence < 0.02
+
+
+def test_the_command_needs_no_labels_and_overwrites_only_its_own_file(tmp_path, command):
+    folder = command("simulate", "--cameras", "photoneo", "--frames", 1, "--instances", 3, "--scale", 0.5).folder
+    labels = pg.BopDataset(folder).labels([(0, 0)], "photoneo")
+    parts = [pg.read_parts(folder / "models", [str(number)])[str(number)] for number in labels.part]
+    poses = np.array([off(part, pose, 0) for part, pose in zip(parts, labels.poses, strict=True)])
+    starts, out = tmp_path / "starts.csv", tmp_path / "refined.csv"
+    starts.write_bytes(bop_results_csv(replace(labels, poses=poses, scores=np.ones(3), seconds=np.zeros(3))))
+    for path in folder.glob("test/*/scene_gt*"):
+        path.unlink()
+    words = ["refine", str(starts), "--dataset", str(folder), "--out"]
+    assert [main([*words, str(path)]) for path in (out, out, starts)] == [0, 0, 2]
+    for part, pose, label in zip(parts, pg.read_bop_results(out).poses, labels.poses, strict=True):
+        assert pg.mvd(part.mesh, pose, label, part.symmetry) < 2
+    assert np.shape(json.loads((tmp_path / "refined.csv.details.json").read_text())["rows"][2]["covariance"]) == (6, 6)
+    out.write_text("edited")
+    assert main([*words, str(out)]) == 2
