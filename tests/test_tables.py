@@ -242,3 +242,10 @@ def test_a_hand_eye_document_may_state_its_unit_but_not_hold_two_matrices(tmp_pa
     assert pg.read_hand_eye(path).mount_from_camera[:3, 3] == pytest.approx(1000 * XYZ[0])
     with pytest.raises(pg.InputError, match="several matrices"):
         pg.read_hand_eye(saved(tmp_path, opencv_yaml(a=POSES[0], b=POSES[1]), "x.yml"))
+
+
+def test_a_lost_angle_column_does_not_shift_the_frame_number_into_x(tmp_path):
+    path = tmp_path / "robot.csv"
+    path.write_text("frame,x_mm,y_mm,z_mm,a_deg,b_deg\n0,1000,-175,118,-157,31\n1,800,207,370,176,4\n")
+    with pytest.raises(pg.InputError, match="missing column"):
+        pg.read_robot_log(path, pg.Convention("kuka"))

@@ -160,6 +160,12 @@ def _without_header(path: Path, grid: Grid, pose_format: PoseFormat) -> tuple[li
         ]
     width = len(rows[0][1]) if rows else 0
     names = next((names for names in _pose_columns(pose_format) if 0 <= width - len(names) <= 2), [])
+    for number, cells in grid.skipped:
+        # With a column lost, the frame number would be read as x.
+        position = Header(cells).position() if len(cells) == width else None
+        if position and pose_format.orientation is not None and position[0] != width - len(names):
+            cause = f"x, y and z are not followed by exactly {', '.join(pose_format.columns)}"
+            raise InputError(path, cause, "Check for a missing column", place=f"{grid.row_word} {number}")
     is_timed = pose_format.is_timed or any(
         is_number(row[0]) and not plain_name(row[0]).isdecimal() for _, row in rows[:100]
     )
