@@ -6,7 +6,7 @@ import pytest
 
 import posegauge as pg
 from posegauge.cli import main
-from posegauge.estimate.cues import Cue, _edge_evidence
+from posegauge.estimate.cues import Cue, edge_evidence
 from posegauge.estimate.outlines import PartModel
 from posegauge.estimate.refinement import moved
 from posegauge.formats.bop_results import bop_results_csv
@@ -53,7 +53,7 @@ def test_edge_jacobians_match_finite_differences(part):
 
     normals = unit(pixels(TRUTH, outline.points + 1e-4 * outline.tangents) - pixels(TRUTH))[:, ::-1] * [1, -1]
     slopes = [np.vecdot(pixels(moved(model, TRUTH, 1e-4 * step)) - pixels(TRUTH), normals) / 1e-4 for step in np.eye(6)]
-    assert _edge_evidence(cue, model, TRUTH, outline, 2).jacobians == pytest.approx(np.transpose(slopes), abs=1e-3)
+    assert edge_evidence(cue, model, TRUTH, outline, 2).jacobians == pytest.approx(np.transpose(slopes), abs=1e-3)
 
 
 def test_poses_that_cannot_be_refined_and_duplicates_get_reasons(part, view):

@@ -5,36 +5,41 @@ A step is a translation and a rotation vector times the part's radius, in the pa
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import NamedTuple
 
 import numpy as np
 
 from posegauge.errors import InputError
 from posegauge.estimate.outlines import Outline, PartModel
+from posegauge.estimate.pictures import DEFAULT_FUSION, Fusion, Kind, pictures_of
 from posegauge.estimate.search_lines import PEAKS, find_edges
 from posegauge.geometry.camera import Camera
-from posegauge.geometry.poses import Floats, Poses, invert, length, transform, unit
+from posegauge.geometry.poses import Floats, Indices, Poses, invert, length, transform, unit
 from posegauge.model.capture import View
 from posegauge.raycast.silhouettes import whole_image
-
-USES = ("edges", "depth", "polarization")
 
 _LEAST_CONTRAST = 0.01
 _CREASE_STRENGTH = 0.6
 _USUAL_CONTRAST_SHARE = 0.5
 _LEAST_FACING = 0.25
 _DEPTH_STEP_PX = 4.0
+_SAME_PLACE_MM = 2.0
 _PROBE_MM = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
 class Cue:
-    """`image` is (rows, columns, channels). "surface" and "depth edges" both hold depth."""
+    """`image` is (rows, columns, channels). "surface" and "depth edges" both hold depth.
 
-    kind: Literal["edges", "polarization", "depth edges", "surface"]
+    `view` numbers its view, and `place` the first cue that was seen from the same spot.
+    """
+
+    kind: Kind
     camera: Camera
     camera_from_first: Poses
     image: np.ndarray
+    view: int = 0
+    place: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,64 +54,70 @@ class Evidence:
     per_mm: float
 
 
-def cues_of(views: Sequence[View], use: Collection[str]) -> list[Cue]:
-    cues, first = [], views[0].camera_from_world
-    for view in views:
-        if view is views[0]:
+class Crossing(NamedTuple):
+    """The samples of an outline that are in view, the pixels that each moves per mm, and the edges across it."""
+
+    rows: Indices
+    gradients: Floats
+    edges: Floats
+    per_mm: float
+
+
+def cues_of(views: Sequence[View], use: Collection[str], fusion: Fusion = DEFAULT_FUSION) -> list[Cue]:
+    cues: list[Cue] = []
+    for number, view in enumerate(views):
+        if number == 0:
             placed = np.eye(4)
-        elif first is None or view.camera_from_world is None:
+        elif views[0].camera_from_world is None or view.camera_from_world is None:
             raise InputError("views", "a camera's pose in the world is missing", "Give cam_R_w2c, or use one sensor")
         else:
-            placed = view.camera_from_world @ np.linalg.inv(first)
-        for kind, image in _images(view, use).items():
+            placed = view.camera_from_world @ np.linalg.inv(views[0].camera_from_world)
+        beside = (cue.place for cue in cues if length((cue.camera_from_first @ invert(placed))[:3, 3]) < _SAME_PLACE_MM)
+        place = next(beside, len(cues))
+        for kind, image in pictures_of(view, use, fusion).items():
             (height, width), known = image.shape[:2], view.camera
             if min(height, width) < 2 or (known.width and (known.height, known.width) != (height, width)):
                 cause = f"an image of {width} x {height} does not fit its camera of {known.width} x {known.height}"
                 raise InputError("views", cause, "Give each image its own camera")
-            channels = np.nan_to_num(image.astype(np.float32).reshape(height, width, -1), copy=False, posinf=0)
+            channels = np.ascontiguousarray(image, np.float32).reshape(height, width, -1)
+            if not np.isfinite(channels.sum()):
+                channels = np.nan_to_num(channels, posinf=0, neginf=0)
             camera = Camera(known.matrix, width, height, known.distortion)
-            cues.append(Cue(kind, camera, placed, channels))
+            cues.append(Cue(kind, camera, placed, channels, number, place))
             if kind == "surface":
-                cues.append(Cue("depth edges", camera, placed, channels))
+                cues.append(Cue("depth edges", camera, placed, channels, number, place))
+    if not cues:
+        raise InputError("views", f"no image serves for {', '.join(use)}", "Choose other sensors or cues")
     return cues
 
 
-def _images(view: View, use: Collection[str]) -> dict[Literal["edges", "polarization", "surface"], np.ndarray]:
-    images: dict[Literal["edges", "polarization", "surface"], np.ndarray] = {}
-    if "edges" in use and (name := next((name for name in ("gray", "rgb") if name in view.images), None)):
-        picture = view.images[name]().astype(np.float32)
-        picture = picture[..., :3].mean(axis=2) if picture.ndim == 3 else picture
-        images["edges"] = picture / max(float(np.nanmax(picture)), 1e-20)
-    if "polarization" in use and {"aolp", "dolp"} <= set(view.images):
-        angle, degree = view.images["aolp"](), view.images["dolp"]()
-        if angle.dtype.kind == "u":
-            angle, degree = angle * np.float32(np.pi / np.iinfo(angle.dtype).max), degree / np.iinfo(degree.dtype).max
-        images["polarization"] = np.stack([degree * np.cos(2 * angle), degree * np.sin(2 * angle)], axis=-1)
-    if "depth" in use and "depth" in view.images:
-        images["surface"] = view.images["depth"]()
-    return images
+def by_place(cues: Sequence[Cue]) -> list[list[Cue]]:
+    """Cues from one viewpoint share their outline."""
+    places: dict[int, list[Cue]] = {}
+    for cue in cues:
+        places.setdefault(cue.place, []).append(cue)
+    return list(places.values())
 
 
 def gather_evidence(
     cues: Sequence[Cue], model: PartModel, pose: Poses, outline_samples: int, rays: int, reach_mm: float
 ) -> list[Evidence]:
-    outlines: dict[bytes, Outline] = {}
-    evidence = []
-    for cue in cues:
-        if cue.kind == "surface":
-            evidence.append(_surface_evidence(cue, model, pose, rays))
-            continue
-        # Cues from one viewpoint share their outline.
-        if (place := (cue.camera_from_first.round(3) + 0).tobytes()) not in outlines:
-            outlines[place] = model.outline(cue.camera, cue.camera_from_first @ pose, outline_samples)
-        evidence.append(_edge_evidence(cue, model, pose, outlines[place], reach_mm))
-    return evidence
+    outlines = {
+        own[0].place: model.outline(own[0].camera, own[0].camera_from_first @ pose, outline_samples)
+        for own in by_place(cues)
+    }
+    return [
+        surface_evidence(cue, model, pose, rays)
+        if cue.kind == "surface"
+        else edge_evidence(cue, model, pose, outlines[cue.place], reach_mm)
+        for cue in cues
+    ]
 
 
-def _edge_evidence(cue: Cue, model: PartModel, pose: Poses, outline: Outline, reach_mm: float) -> Evidence:
+def cross_outline(cue: Cue, model: PartModel, pose: Poses, outline: Outline, reach_mm: float) -> Crossing:
     camera, camera_from_part = cue.camera, cue.camera_from_first @ pose
-    kept = outline.is_occluding if cue.kind == "depth edges" else slice(None)
-    points, tangents = outline.points[kept], outline.tangents[kept]
+    rows = np.flatnonzero(outline.is_occluding | (cue.kind != "depth edges"))
+    points, tangents = outline.points[rows], outline.tangents[rows]
     aside = unit(np.cross(points - invert(camera_from_part)[:3, 3], tangents))
     placed = transform(camera_from_part, np.stack([points, points + _PROBE_MM * tangents, points + _PROBE_MM * aside]))
     pixels, along, moved = camera.project(placed)
@@ -118,16 +129,21 @@ def _edge_evidence(cue: Cue, model: PartModel, pose: Poses, outline: Outline, re
     if cue.kind == "depth edges":
         ranges = placed[0, inside, 2:] + np.array([-reach_mm, reach_mm + _DEPTH_STEP_PX / per_mm])
     found = find_edges(cue.image, pixels[inside], normals[inside], int(min(reach_mm * per_mm, 200)) + 2, ranges)
+    return Crossing(rows[inside], gradients[inside], found, per_mm)
+
+
+def edge_evidence(cue: Cue, model: PartModel, pose: Poses, outline: Outline, reach_mm: float) -> Evidence:
+    rows, gradients, found, per_mm = cross_outline(cue, model, pose, outline, reach_mm)
     # A faint edge counts in proportion to its contrast, and clear ones count alike.
-    usual = np.median(found[1].max(axis=1)) if inside.any() else 0
+    usual = np.median(found[1].max(axis=1)) if len(rows) else 0
     found[1] /= found[1] + max(_USUAL_CONTRAST_SHARE * usual, _LEAST_CONTRAST)
-    found[1] *= np.where(outline.is_occluding[kept][inside], 1, _CREASE_STRENGTH)[:, None]
+    found[1] *= np.where(outline.is_occluding[rows], 1, _CREASE_STRENGTH)[:, None]
     if cue.kind == "polarization":
         found[2] = 0
-    return Evidence(_jacobians(model, points[inside], gradients[inside]), found, per_mm)
+    return Evidence(_jacobians(model, outline.points[rows], gradients), found, per_mm)
 
 
-def _surface_evidence(cue: Cue, model: PartModel, pose: Poses, rays_wanted: int) -> Evidence:
+def surface_evidence(cue: Cue, model: PartModel, pose: Poses, rays_wanted: int) -> Evidence:
     """Point-to-plane distances along rays through pixel centres. A positive one is a reading in front of the part."""
     camera_from_part = cue.camera_from_first @ pose
     part_from_camera = invert(camera_from_part)

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from posegauge.compiled import kernel
+from posegauge.errors import InputError
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.mesh import Mesh
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert, length, transform, unit
+from posegauge.geometry.symmetry import Symmetry
+from posegauge.model.part import Part
 from posegauge.raycast.silhouettes import PartRenderer
 
 _CREASE_COSINE = np.cos(np.radians(35))
@@ -25,11 +28,15 @@ class Outline:
 
 
 class PartModel(PartRenderer):
-    def __init__(self, mesh: Mesh) -> None:
+    def __init__(self, mesh: Mesh, symmetry: Symmetry | None = None) -> None:
         super().__init__(mesh)
+        self.axes = (symmetry or Symmetry()).axes
         self.centre = mesh.box_centre
         self.radius = float(length(mesh.vertices - self.centre).max())
         self.normals = unit(mesh.area_normals)
+        self._some_normals = self.normals[
+            np.searchsorted(np.cumsum(mesh.areas), (np.arange(256) + 0.5) / 256 * mesh.areas.sum())
+        ]
         solid = np.flatnonzero(mesh.areas > 0)
         ends = np.sort(mesh.faces[solid][:, [[0, 1], [1, 2], [2, 0]]].reshape(-1, 2), axis=1)
         keys = ends[:, 0] * len(mesh.vertices) + ends[:, 1]
@@ -42,6 +49,10 @@ class PartModel(PartRenderer):
         is_bent = np.vecdot(left, right) < 1 - 1e-9
         starts, stops = mesh.vertices[ends[first].T]
         self._edges = np.stack([starts, stops - starts, left, right], axis=1)[is_bent].astype(np.float32)
+
+    def breadth(self, direction: Floats) -> float:
+        """How large the part looks from a direction, over its mean."""
+        return float(2 * np.abs(self._some_normals @ direction).mean())
 
     def outline(self, camera: Camera, camera_from_part: Poses, count: int) -> Outline:
         """About `count` samples, spread evenly in the image, so that a screw thread cannot take them all."""
@@ -59,6 +70,12 @@ class PartModel(PartRenderer):
             pixels = camera.project(transform(camera_from_part, points[seen]))
             seen = seen[_one_a_cell(pixels, count)]
         return Outline(points[seen], tangents[seen], drops_px[seen] > _JUMP_PX)
+
+
+def model_of(part: Part) -> PartModel:
+    if part.mesh is None or not part.mesh.areas.any():
+        raise InputError(f"part {part.name}", "it has no mesh with faces", "Add its CAD file to the models")
+    return PartModel(part.mesh, part.symmetry)
 
 
 def _one_a_cell(pixels: Floats, count: int) -> Indices:

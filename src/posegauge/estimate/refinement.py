@@ -98,6 +98,12 @@ def refine_one(cues: list[Cue], model: PartModel, start: Poses, search_mm: float
     return Refined(poses[0], confidence_in(cues, model, poses[0], covariance), axes @ covariance @ axes.T)
 
 
+def judged(cues: list[Cue], model: PartModel, pose: Poses) -> Refined:
+    """The pose as it is, with a confidence."""
+    cues = [cue for cue in cues if transform(cue.camera_from_first @ pose, model.centre)[2] > model.radius]
+    return Refined(pose, confidence_in(cues, model, pose, np.zeros((6, 6))) if cues else 0.0)
+
+
 def moved(model: PartModel, pose: Poses, step: Floats) -> Poses:
     return pose @ nudge(np.append(step[:3], step[3:] / model.radius), model.centre)
 

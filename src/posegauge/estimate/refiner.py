@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from posegauge.errors import InputError
-from posegauge.estimate.cues import USES, cues_of
-from posegauge.estimate.outlines import PartModel
+from posegauge.estimate.cues import cues_of
+from posegauge.estimate.outlines import PartModel, model_of
+from posegauge.estimate.pictures import DEFAULT_FUSION, USES, Fusion, require_known
 from posegauge.estimate.refinement import Refined, refine_one
 from posegauge.geometry.distances import mvd
 from posegauge.geometry.poses import length, make_poses, nearest_rotation, transform
@@ -23,12 +24,11 @@ _SAME_PLACE_SHARE = 0.03
 class Refiner:
     """Prepares each part once. `search_mm` is how far off the starts usually are."""
 
-    def __init__(self, use: Collection[str] = USES, search_mm: float = 5.0) -> None:
-        if not use or not set(use) <= set(USES):
-            raise InputError("use", f"`{','.join(use)}` is not known", f"Choose among {', '.join(USES)}")
+    def __init__(self, use: Collection[str] = USES, search_mm: float = 5.0, fusion: Fusion = DEFAULT_FUSION) -> None:
+        require_known(use, fusion)
         if not 0 < search_mm <= _MOST_SEARCH_MM:
             raise InputError("search_mm", f"it is {search_mm:g}", f"Give more than 0 and at most {_MOST_SEARCH_MM}")
-        self._use, self._search_mm = use, search_mm
+        self._use, self._search_mm, self._fusion = use, search_mm, fusion
         self._models: dict[Part, PartModel] = {}
 
     def refine(self, views: Sequence[View], parts: Sequence[Part], poses: ArrayLike) -> list[Refined]:
@@ -36,9 +36,7 @@ class Refiner:
         starts = np.asarray(poses, dtype=float)
         if starts.shape != (len(parts), 4, 4) or not np.isfinite(starts).all():
             raise InputError("poses", f"they are not {len(parts)} finite 4 x 4 matrices", "Give one for each part")
-        if not views or not (cues := cues_of(views, self._use)):
-            raise InputError("views", f"no image serves for {', '.join(self._use)}", "Choose other sensors or cues")
-        results = []
+        cues, results = cues_of(views, self._use, self._fusion), []
         for row in track(range(len(parts)), "Refining pose"):
             rotation = nearest_rotation(starts[row, :3, :3])
             if np.abs(rotation - starts[row, :3, :3]).max() > 0.05:
@@ -50,9 +48,7 @@ class Refiner:
 
     def _model(self, part: Part) -> PartModel:
         if part not in self._models:
-            if part.mesh is None or not len(part.mesh.faces):
-                raise InputError(f"part {part.name}", "it has no mesh with faces", "Add its CAD file to the models")
-            self._models[part] = PartModel(part.mesh)
+            self._models[part] = model_of(part)
         return self._models[part]
 
     def _without_duplicates(self, parts: Sequence[Part], results: list[Refined]) -> list[Refined]:

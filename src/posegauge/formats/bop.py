@@ -45,7 +45,7 @@ class BopDataset:
         folders = sorted(path for path in (self.root / self.split).iterdir() if path.name.isdecimal() and path.is_dir())
         self.scenes = {int(path.name): path for path in folders}
         self.document = cache(self._document)
-        self._listing = cache(self._list_images)
+        self._listing, self._exposures = cache(self._list_images), cache(self._list_exposures)
 
     @cached_property
     def sensors(self) -> list[str]:
@@ -95,11 +95,10 @@ class BopDataset:
                 raise ValueError(f"image {image[1]} has no valid focal length")
             camera = Camera(matrix, int(entry.get("width", 0)), int(entry.get("height", 0)), distortion)
             placed = _poses([entry], "cam_R_w2c", "cam_t_w2c")[0] if "cam_R_w2c" in entry else None
-            return View(
-                camera,
-                placed,
-                _Images(partial(self._listing, image[0], sensor), image[1], float(entry.get("depth_scale", 1))),
-            )
+            listing, scale = partial(self._listing, image[0], sensor), float(entry.get("depth_scale", 1))
+            exposures = _Files(lambda: self._exposures(image[0], sensor).get(image[1], {}), scale)
+            is_mosaic = sensor.startswith("flir") or (self.scenes[image[0]] / sensor_file("aolp", sensor, "")).is_dir()
+            return View(camera, placed, _Files(lambda: listing().get(image[1], {}), scale), exposures, is_mosaic)
 
     def labels(self, images: Iterable[ImageId], sensor: str) -> BopPoses:
         ids, poses, visible = [], [np.empty((0, 4, 4))], []
@@ -171,29 +170,37 @@ class BopDataset:
                     found.setdefault(int(path.stem), {})[modality] = path
         return found
 
+    def _list_exposures(self, scene: int, sensor: str) -> dict[int, dict[float, Path]]:
+        found: dict[int, dict[float, Path]] = {}
+        for path in (self.scenes[scene] / sensor_file("exposures", sensor, "")).glob("[0-9]*.png"):
+            if named := re.fullmatch(r"(\d+)_(\d+)", path.stem):
+                found.setdefault(int(named[1]), {})[int(named[2]) / 1000] = path
+        return found
 
-class _Images(Mapping[str, Callable[[], np.ndarray]]):
-    """One image's modalities. Not even the folders are listed until one is asked for."""
 
-    def __init__(self, listing: Callable[[], dict[int, dict[str, Path]]], image: int, depth_scale: float) -> None:
-        self._listing, self._image, self._depth_scale = listing, image, depth_scale
+class _Files(Mapping[Any, Callable[[], np.ndarray]]):
+    """One image's modalities or exposures. Not even the folders are listed until one is asked for."""
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._listing().get(self._image, ()))
+    def __init__(self, listing: Callable[[], Mapping[Any, Path]], depth_scale: float) -> None:
+        self._listing, self._depth_scale = listing, depth_scale
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._listing())
 
     def __len__(self) -> int:
-        return len(list(iter(self)))
+        return len(self._listing())
 
-    def __getitem__(self, modality: str) -> Callable[[], np.ndarray]:
-        return partial(self._load, self._listing()[self._image][modality], modality)
+    def __getitem__(self, key: Any) -> Callable[[], np.ndarray]:
+        return partial(load_modality, self._listing()[key], key, self._depth_scale)
 
-    def _load(self, path: Path, modality: str) -> np.ndarray:
-        from posegauge.formats.images import read_image
 
-        image = read_image(path)
-        if modality not in ("rgb", "gray") and image.ndim == 3:
-            image = image[..., 0]
-        return image * np.float32(self._depth_scale) if modality == "depth" else image
+def load_modality(path: Path, modality: str | float, depth_scale: float = 1.0) -> np.ndarray:
+    from posegauge.formats.images import read_image
+
+    image = read_image(path)
+    if modality in ("depth", "aolp", "dolp") and image.ndim == 3:
+        image = image[..., 0]
+    return image * np.float32(depth_scale) if modality == "depth" else image
 
 
 def _poses(entries: list[Any], rotation: str, translation: str) -> Poses:

@@ -14,8 +14,15 @@ class View:
     """One sensor's camera, and functions that load its images.
 
     Images are "rgb", "gray", "aolp" and "dolp" as stored, and "depth" in millimetres with 0 for none.
+    `exposures`, by their time in milliseconds, take the place of all but depth. They may be polarizer mosaics.
     """
 
     camera: Camera
     camera_from_world: Poses | None = None
     images: Mapping[str, Callable[[], np.ndarray]] = field(default_factory=dict)
+    exposures: Mapping[float, Callable[[], np.ndarray]] = field(default_factory=dict)
+    is_mosaic: bool = False
+
+    @property
+    def has_images(self) -> bool:
+        return bool(self.images or self.exposures)

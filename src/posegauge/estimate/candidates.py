@@ -1,0 +1,120 @@
+"""From thousands of rough poses to a short list of distinct ones that are worth refining."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from posegauge.estimate.aspects import aspects_of, unlike_directions
+from posegauge.estimate.outlines import model_of
+from posegauge.estimate.regions import Box, are_in_boxes, tiles_with_edges
+from posegauge.estimate.scene import Scene
+from posegauge.estimate.screening import fit_poses, place_along_rays
+from posegauge.estimate.templates import Templates
+from posegauge.estimate.voting import PairTable, thinned
+from posegauge.geometry.poses import Floats, Indices, Poses, angle_between, invert, length, make_poses, transform
+from posegauge.model.part import Part
+
+_VOTED_POSES, _MATCHED_POSES = 4000, 1500
+_RANK_POWER = 0.2
+# The widths in radii, the samples, how many poses go on, and how many radii apart they must be.
+_SCREENINGS = (
+    ((0.08, 0.07, 0.06, 0.04), 32, 1200, 0.0),
+    ((0.05, 0.045, 0.04, 0.03), 48, 400, 0.08),
+    ((0.04, 0.03, 0.03, 0.02, 0.02, 0.015, 0.01, 0), 128, 200, 0.04),
+)
+
+
+class Candidates(NamedTuple):
+    """Poses of a part in the first view's camera, and scores that say which to try first."""
+
+    poses: Poses
+    scores: Floats
+
+
+class PreparedPart:
+    """What the search needs of `part`. Each table is built when it is first used."""
+
+    def __init__(self, part: Part, cache: Path | None) -> None:
+        self.part, self.model = part, model_of(part)
+        self.aspects, self._rows = aspects_of(self.model, cache), unlike_directions(part.symmetry)
+        self.centre_from_part = make_poses(None, -self.model.centre)
+
+    @cached_property
+    def skin(self) -> KDTree:
+        """Points all over the surface that can be seen."""
+        samples = np.hstack([self.aspects.surfaces[..., :3], self.aspects.outlines[..., :3]]).reshape(-1, 3)
+        return KDTree(thinned(samples, 0.02 * self.model.radius) + self.model.centre)
+
+    @cached_property
+    def templates(self) -> Templates:
+        return Templates(self.aspects, self._rows, self.model.radius)
+
+    @cached_property
+    def pairs(self) -> PairTable:
+        return PairTable(self.aspects, self._rows, self.model.radius)
+
+
+def search_boxes(scene: Scene, prepared: PreparedPart, boxes: Sequence[Box]) -> Candidates:
+    """Point pairs vote where a box has depth, and elsewhere templates are matched."""
+    radius, found = prepared.model.radius, [np.zeros((0, 4, 4))]
+    for view in sorted({box.view for box in boxes}):
+        index, own = scene.cue_of(view), [box for box in boxes if box.view == view]
+        cue = scene.cues[index]
+        if scene.maps.depth_of[index] >= 0:
+            surface, edges = (
+                each[are_in_boxes(transform(cue.camera_from_first, each[:, :3]), cue.camera, own)]
+                for each in scene.scan(scene.maps.depth_of[index])
+            )
+            poses, votes = prepared.pairs.vote(surface, edges)
+            found.append(poses[_best_here_and_there(cue.camera_from_first @ poses, votes, radius, _VOTED_POSES)])
+        elif tiles := tiles_with_edges(scene, index, own, radius):
+            poses, scores = prepared.templates.search(scene.edges_beside(index), tiles)
+            poses = invert(cue.camera_from_first) @ poses[_best_here_and_there(poses, scores, radius, _MATCHED_POSES)]
+            found.append(place_along_rays(scene.maps, prepared.aspects, radius, poses, index))
+    return _short_list(scene, prepared, np.concatenate(found))
+
+
+def _short_list(scene: Scene, prepared: PreparedPart, poses: Poses) -> Candidates:
+    """From poses of the part's centre."""
+    for widths, samples, count, apart in _SCREENINGS:
+        poses, scores = fit_poses(scene.maps, prepared.aspects, prepared.model.radius, poses, np.array(widths), samples)
+        order = np.argsort(-scores, kind="stable")
+        kept = (
+            distinct_poses(prepared.part, poses[order] @ prepared.centre_from_part, apart, count)
+            if apart
+            else slice(count)
+        )
+        poses, scores = poses[np.sort(order[kept])], scores[np.sort(order[kept])]
+    order = np.argsort(-scores, kind="stable")
+    return Candidates(poses[order] @ prepared.centre_from_part, scores[order])
+
+
+def distinct_poses(part: Part, poses: Poses, apart_radii: float, count: int) -> Indices:
+    """The first `count` that no earlier one repeats."""
+    centres, is_open, kept = transform(poses, part.shape.centre), np.ones(len(poses), bool), []
+    for row in range(len(poses)):
+        if not is_open[row]:
+            continue
+        kept.append(row)
+        if len(kept) == count:
+            break
+        near = np.flatnonzero(is_open & (length(centres - centres[row]) < apart_radii * part.shape.radius))
+        if len(near) > 1:
+            is_open[near[angle_between(part.symmetry.align(poses[near], poses[row]), poses[row]) < apart_radii]] = False
+        is_open[row] = False
+    return np.array(kept, np.intp)
+
+
+def _best_here_and_there(poses: Poses, scores: Floats, radius: float, count: int) -> Indices:
+    """By score, lowered by the rank among neighbours, so that the echoes of a clear part do not crowd out a faint one."""
+    centres = poses[:, :3, 3]
+    distance = np.median(centres[:, 2]) if len(centres) else 1.0
+    cells = np.floor(centres[:, :2] / centres[:, 2:] * (2 * distance / radius)) @ [1, 1e6]
+    order = np.lexsort((-scores, cells))
+    ranks = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])
+    # Neighbours stay together, and find their pixels in the processor's cache.
+    return order[np.sort(np.argsort(-scores[order] / (1 + ranks) ** _RANK_POWER, kind="stable")[:count])]

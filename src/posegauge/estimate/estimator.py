@@ -1,0 +1,75 @@
+"""Find every instance of some parts in a capture, from their meshes alone."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from posegauge.errors import InputError
+from posegauge.estimate.candidates import Candidates, PreparedPart, search_boxes
+from posegauge.estimate.cues import cues_of
+from posegauge.estimate.pictures import DEFAULT_FUSION, USES, Fusion, require_known
+from posegauge.estimate.refinement import Refined, judged, refine_one
+from posegauge.estimate.regions import Box, whole_images
+from posegauge.estimate.scene import Scene
+from posegauge.estimate.selection import Found, select
+from posegauge.geometry.poses import Poses, transform
+from posegauge.model.capture import View
+from posegauge.model.part import Part
+from posegauge.progress import stage, track
+
+LEAST_CONFIDENCE = 0.4
+
+_SEARCH_RADII, _LEAST_SEARCH_PX = 0.04, 4.0
+
+
+def refine_candidate(scene: Scene, prepared: PreparedPart, pose: Poses) -> Refined:
+    pixel_mm = abs(transform(pose, prepared.model.centre)[2]) / scene.cues[0].camera.matrix[0, 0]
+    return refine_one(
+        scene.cues, prepared.model, pose, max(_SEARCH_RADII * prepared.model.radius, _LEAST_SEARCH_PX * pixel_mm)
+    )
+
+
+def keep_candidate(scene: Scene, prepared: PreparedPart, pose: Poses) -> Refined:
+    """In place of refinement: the pose as it is, with its confidence."""
+    return judged(scene.cues, prepared.model, pose)
+
+
+@dataclass(frozen=True)
+class Stages:
+    """Replace one to see what it is worth."""
+
+    fusion: Fusion = DEFAULT_FUSION
+    detection: Callable[[Scene, PreparedPart], Sequence[Box]] = whole_images
+    initial_pose: Callable[[Scene, PreparedPart, Sequence[Box]], Candidates] = search_boxes
+    refinement: Callable[[Scene, PreparedPart, Poses], Refined] = refine_candidate
+
+
+class Estimator:
+    """Prepares each part once, and keeps the slow part of that in the folder `cache`, if one is given."""
+
+    def __init__(
+        self,
+        parts: Iterable[Part],
+        use: Collection[str] = USES,
+        stages: Stages | None = None,
+        *,
+        least_confidence: float = LEAST_CONFIDENCE,
+        cache: str | PathLike[str] | None = None,
+    ) -> None:
+        self._use, self._stages, self._least_confidence = use, stages or Stages(), least_confidence
+        require_known(use, self._stages.fusion)
+        if not 0 < least_confidence <= 1:
+            raise InputError("least_confidence", f"it is {least_confidence:g}", "Give more than 0 and at most 1")
+        folder = None if cache is None else Path(cache)
+        self._prepared = [PreparedPart(part, folder) for part in track(list(parts), "Preparing part")]
+
+    def estimate(self, views: Sequence[View]) -> list[Found]:
+        """The most confident first."""
+        stage("Reading images")
+        scene, proposed = Scene(cues_of(views, self._use, self._stages.fusion)), []
+        for prepared in track(self._prepared, "Searching for part"):
+            proposed.append(
+                (prepared, self._stages.initial_pose(scene, prepared, self._stages.detection(scene, prepared)))
+            )
+        return select(scene, proposed, self._stages.refinement, self._least_confidence)
