@@ -1,7 +1,13 @@
 from .calibrate.hand_eye import calibrate_hand_eye as calibrate_hand_eye
 from .errors import InputError as InputError
+from .estimate.candidates import Candidates as Candidates
+from .estimate.estimator import Estimator as Estimator
+from .estimate.estimator import Stages as Stages
+from .estimate.estimator import keep_candidate as keep_candidate
 from .estimate.refinement import Refined as Refined
 from .estimate.refiner import Refiner as Refiner
+from .estimate.regions import Box as Box
+from .estimate.selection import Found as Found
 from .evaluate.annotation import make_labels as make_labels
 from .evaluate.bop.scoring import score_poses as score_poses
 from .evaluate.comparison import compare_results as compare_results

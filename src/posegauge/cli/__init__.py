@@ -13,6 +13,7 @@ from posegauge.cli import (
     compare,
     convert,
     demo,
+    estimate,
     evaluate,
     fetch,
     fuse,
@@ -46,6 +47,7 @@ _COMMANDS = (
     polar,
     simulate,
     refine,
+    estimate,
 )
 _BAD_INPUT, _OWN_FAULT, _INTERRUPTED = 2, 70, 130
 

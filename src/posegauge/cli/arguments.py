@@ -140,3 +140,15 @@ def _count(text: str) -> tuple[str, int]:
     if not part or not count.isdecimal():
         raise argparse.ArgumentTypeError(f"`{text}` is not PART=COUNT")
     return part, int(count)
+
+
+def names(text: str) -> list[str]:
+    return list(dict.fromkeys(name.strip() for name in text.split(",")))
+
+
+def add_cues(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--sensors", type=names, metavar="A,B", help="poses are in the first one's frame; default: all")
+    parser.add_argument(
+        "--use", type=names, default="edges,depth,polarization", metavar="A,B", help="default: %(default)s"
+    )
+    parser.add_argument("--fusion", default="linear", metavar="METHOD", help="as in `fuse`; default: %(default)s")

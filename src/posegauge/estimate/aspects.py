@@ -1,7 +1,6 @@
 """What a part shows from each of many directions. It is computed once for a mesh, and may be kept on the disk."""
 
 import hashlib
-import os
 import uuid
 from contextlib import suppress
 from pathlib import Path
@@ -31,8 +30,8 @@ _CLEARANCE_RADII, _PLAIN_SIDE_RADII = 0.08, 0.1
 class Aspects(NamedTuple):
     """A row for each direction, about the part's centre. The first few samples of a row stand for all of it.
 
-    `outlines` hold a point, its tangent and whether it is occluding; `surfaces` a point and its normal. `plains` are points
-    well away from the outline, padded with NaN. `richness` says how much an outline can prove; the richest has 1.
+    `outlines` hold a point, its tangent and whether it is occluding; `surfaces` a point and its normal. `plains`
+    are points well away from the outline, padded with NaN. `richness`, up to 1, is how much an outline can prove.
     """
 
     directions: Floats
@@ -76,7 +75,7 @@ def aspects_of(model: PartModel, cache: Path | None = None) -> Aspects:
     with suppress(OSError):
         cache.mkdir(parents=True, exist_ok=True)
         np.savez(partial, **aspects._asdict())
-        os.replace(partial, path)
+        partial.replace(path)
     return aspects
 
 

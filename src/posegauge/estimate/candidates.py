@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from posegauge.compiled import kernel
 from posegauge.estimate.aspects import aspects_of, unlike_directions
 from posegauge.estimate.outlines import model_of
 from posegauge.estimate.regions import Box, are_in_boxes, tiles_with_edges
@@ -15,17 +16,20 @@ from posegauge.estimate.scene import Scene
 from posegauge.estimate.screening import fit_poses, place_along_rays
 from posegauge.estimate.templates import Templates
 from posegauge.estimate.voting import PairTable, thinned
-from posegauge.geometry.poses import Floats, Indices, Poses, angle_between, invert, length, make_poses, transform
+from posegauge.geometry.poses import Floats, Indices, Poses, invert, make_poses, nudge, transform
 from posegauge.model.part import Part
 
 _VOTED_POSES, _MATCHED_POSES = 4000, 1500
 _RANK_POWER = 0.2
 # The widths in radii, the samples, how many poses go on, and how many radii apart they must be.
 _SCREENINGS = (
-    ((0.08, 0.07, 0.06, 0.04), 32, 1200, 0.0),
-    ((0.05, 0.045, 0.04, 0.03), 48, 400, 0.08),
+    ((0.12, 0.1, 0.08, 0.06, 0.04, 0.025), 32, 700, 0.1),
+    ((0.05, 0.045, 0.04, 0.03), 48, 300, 0.08),
     ((0.04, 0.03, 0.03, 0.02, 0.02, 0.015, 0.01, 0), 128, 200, 0.04),
 )
+_SPOT_RADII, _MOST_IN_SPOT = 0.25, 6
+_SHAKEN_POSES = 60
+_SHAKES = np.random.default_rng(0).normal(size=(10, 6)) * [0.08, 0.08, 0.08, 0.15, 0.15, 0.15]
 
 
 class Candidates(NamedTuple):
@@ -80,37 +84,61 @@ def search_boxes(scene: Scene, prepared: PreparedPart, boxes: Sequence[Box]) -> 
 
 def _short_list(scene: Scene, prepared: PreparedPart, poses: Poses) -> Candidates:
     """From poses of the part's centre."""
-    for widths, samples, count, apart in _SCREENINGS:
-        poses, scores = fit_poses(scene.maps, prepared.aspects, prepared.model.radius, poses, np.array(widths), samples)
-        order = np.argsort(-scores, kind="stable")
-        kept = (
-            distinct_poses(prepared.part, poses[order] @ prepared.centre_from_part, apart, count)
-            if apart
-            else slice(count)
-        )
-        poses, scores = poses[np.sort(order[kept])], scores[np.sort(order[kept])]
+    first, second, last = _SCREENINGS
+    poses = _screened(scene, prepared, poses, *first).poses
+    # A fit often settles on a neighbouring edge, so the best poses start again from nearby.
+    best = poses[distinct_poses(prepared.part, poses @ prepared.centre_from_part, 0.3, _SHAKEN_POSES)]
+    shaken = best[:, None] @ nudge(_SHAKES * np.repeat([prepared.model.radius, 1], 3), np.zeros(3))
+    poses = np.concatenate([poses, _screened(scene, prepared, shaken.reshape(-1, 4, 4), *first).poses[: first[2] // 4]])
+    poses, scores = _screened(scene, prepared, _screened(scene, prepared, poses, *second).poses, *last)
+    return Candidates(poses @ prepared.centre_from_part, scores)
+
+
+def _screened(
+    scene: Scene, prepared: PreparedPart, poses: Poses, widths: Sequence[float], samples: int, count: int, apart: float
+) -> Candidates:
+    poses, scores = fit_poses(scene.maps, prepared.aspects, prepared.model.radius, poses, np.array(widths), samples)
     order = np.argsort(-scores, kind="stable")
-    return Candidates(poses[order] @ prepared.centre_from_part, scores[order])
+    kept = order[distinct_poses(prepared.part, poses[order] @ prepared.centre_from_part, apart, count)]
+    return Candidates(poses[kept], scores[kept])
 
 
 def distinct_poses(part: Part, poses: Poses, apart_radii: float, count: int) -> Indices:
-    """The first `count` that no earlier one repeats."""
-    centres, is_open, kept = transform(poses, part.shape.centre), np.ones(len(poses), bool), []
-    for row in range(len(poses)):
-        if not is_open[row]:
-            continue
-        kept.append(row)
-        if len(kept) == count:
-            break
-        near = np.flatnonzero(is_open & (length(centres - centres[row]) < apart_radii * part.shape.radius))
-        if len(near) > 1:
-            is_open[near[angle_between(part.symmetry.align(poses[near], poses[row]), poses[row]) < apart_radii]] = False
-        is_open[row] = False
-    return np.array(kept, np.intp)
+    """The first `count` that no earlier one repeats, and only a few for one spot."""
+    centres = transform(poses, part.shape.centre) / part.shape.radius
+    if len(part.symmetry.axes):
+        # Only the axis tells such poses apart.
+        turns = np.zeros((len(poses), 3, 3))
+        turns[:, :, 0] = poses[:, :3, :3] @ part.symmetry.axes[0] * (np.sqrt(2) * (not part.symmetry.is_spherical))
+        branches = np.array([np.eye(3), -np.eye(3)])[: len(part.symmetry.branches)]
+    else:
+        turns, branches = poses[:, :3, :3].copy(), part.symmetry.branches[:, :3, :3].copy()
+    return _first_distinct(centres, turns, branches, apart_radii, count)
+
+
+@kernel
+def _first_distinct(centres: Floats, turns: Floats, branches: Floats, apart: float, count: int) -> Indices:
+    kept, size = np.empty(count, np.intp), 0
+    for row in range(len(centres)):
+        crowd = 0
+        for other in kept[:size]:
+            gap = 0.0
+            for axis in range(3):
+                gap += (centres[row, axis] - centres[other, axis]) ** 2
+            crowd += gap < _SPOT_RADII**2
+            if gap < apart**2:
+                for index in range(len(branches)):
+                    crowd += _MOST_IN_SPOT * (np.sum((turns[row] @ branches[index] - turns[other]) ** 2) < 2 * apart**2)
+            if crowd >= _MOST_IN_SPOT:
+                break
+        if crowd < _MOST_IN_SPOT and size < count:
+            kept[size] = row
+            size += 1
+    return kept[:size]
 
 
 def _best_here_and_there(poses: Poses, scores: Floats, radius: float, count: int) -> Indices:
-    """By score, lowered by the rank among neighbours, so that the echoes of a clear part do not crowd out a faint one."""
+    """By score, lowered by the rank among neighbours, lest the echoes of a clear part crowd out a faint one."""
     centres = poses[:, :3, 3]
     distance = np.median(centres[:, 2]) if len(centres) else 1.0
     cells = np.floor(centres[:, :2] / centres[:, 2:] * (2 * distance / radius)) @ [1, 1e6]

@@ -24,7 +24,7 @@ _LOOSE_SHARE = 0.05
 
 
 def confidence_in(cues: Sequence[Cue], model: PartModel, pose: Poses, covariance: Floats) -> float:
-    """In 0..1. It falls where the step's `covariance` leaves a direction loose, as a wrong pose can then fit as well."""
+    """In 0..1. It falls where the step's `covariance` leaves a direction loose, as a wrong pose then fits too."""
     by_depth: dict[bool, list[tuple[float, float]]] = {}
     for own in by_place(cues):
         if (judged := _judge_place(own, model, pose)) is not None:
@@ -74,7 +74,7 @@ def _judge_place(cues: list[Cue], model: PartModel, pose: Poses) -> tuple[float,
         agreement *= np.exp(-_CLUTTER_COST * _cluttered_share(*picture, model, pose, outline))
     # A sheet seen on edge fits any rail.
     breadth = min(2 * model.breadth(unit(invert(camera_from_part)[:3, 3] - model.centre)), 1)
-    return agreement * np.sqrt(breadth) * (weights @ is_shown / max(weights.sum(), 1e-9)) ** 0.6, contradiction
+    return agreement * np.sqrt(breadth) * (weights @ is_shown / max(weights.sum(), 1e-9)) ** 0.5, contradiction
 
 
 def _pixel_mm(cue: Cue, model: PartModel, pose: Poses) -> float:
@@ -86,7 +86,7 @@ def _edge_matches(cue: Cue, model: PartModel, pose: Poses, outline: Outline) -> 
     crossing = cross_outline(cue, model, pose, outline, _REACH_PX * _pixel_mm(cue, model, pose))
     offsets, contrasts = crossing.edges[:2]
     usual = np.median(contrasts.max(axis=1)) if len(contrasts) else 0
-    strengths = np.minimum(contrasts / max(0.5 * usual, _LEAST_CONTRAST), 1)
+    strengths = np.minimum(contrasts / max(0.3 * usual, _LEAST_CONTRAST), 1)
     nearness = np.exp(-0.5 * ((offsets - _OFFSETS_PX[:, None, None]) / _EDGE_WIDTH_PX) ** 2)
     return crossing.rows, (strengths * nearness).max(axis=2), float(usual)
 
@@ -132,7 +132,7 @@ def _depth_beside(cue: Cue, model: PartModel, pose: Poses, outline: Outline) -> 
     face, normals = np.where(faces[inner] >= 0, expected[inner], edge), model.normals[faces[inner]]
     slants = np.vecdot(normals, rays[inner])
     is_on = (faces[inner] >= 0) & (np.abs((measured[inner] - face) * slants) < _SURFACE_WIDTH_PX * pixel_mm)
-    is_judged = is_on & outline.is_occluding & (measured[outer] > 0)
+    is_judged = is_on & outline.is_occluding & (faces[outer] < 0) & (measured[outer] > 0)
     step = rays[outer] * measured[outer][:, None] - rays[inner] * measured[inner][:, None]
     rise = np.vecdot(step, normals) * -np.sign(slants)
     is_flush = np.abs(rise) < min(_FLUSH_PX * pixel_mm, 0.4 * model.mesh.extents.min()) * np.abs(slants)

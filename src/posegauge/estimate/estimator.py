@@ -18,8 +18,9 @@ from posegauge.model.capture import View
 from posegauge.model.part import Part
 from posegauge.progress import stage, track
 
-LEAST_CONFIDENCE = 0.4
+LEAST_CONFIDENCE = 0.45
 
+_LARGEST_MM = 5000
 _SEARCH_RADII, _LEAST_SEARCH_PX = 0.04, 4.0
 
 
@@ -61,8 +62,13 @@ class Estimator:
         require_known(use, self._stages.fusion)
         if not 0 < least_confidence <= 1:
             raise InputError("least_confidence", f"it is {least_confidence:g}", "Give more than 0 and at most 1")
+        parts = list(parts)
+        for part in parts:
+            if part.mesh and not (1 if part.unit else 8) <= (size := part.mesh.diameter) <= _LARGEST_MM:
+                cause = f"the mesh is {size:.4g} mm across, an implausible size"
+                raise InputError(part.source or part.name, cause, "Pass --part-units m, in or mm")
         folder = None if cache is None else Path(cache)
-        self._prepared = [PreparedPart(part, folder) for part in track(list(parts), "Preparing part")]
+        self._prepared = [PreparedPart(part, folder) for part in track(parts, "Preparing part")]
 
     def estimate(self, views: Sequence[View]) -> list[Found]:
         """The most confident first."""

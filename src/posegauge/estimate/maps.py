@@ -97,7 +97,7 @@ def _drawn(found: EdgePoints, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
 def match_edge(
     maps: Maps, cue: int, ray_x: float, ray_y: float, along_x: float, along_y: float, width: float
 ) -> tuple[float, float]:
-    """How much likelier than by chance the best edge across a unit tangent is, and its offset along (-along_y, along_x).
+    """The odds over chance of the best edge across a unit tangent, and its offset along (-along_y, along_x).
 
     The odds are -1 outside the image.
     """

@@ -43,7 +43,8 @@ def pictures_of(view: View, use: Collection[str], fusion: Fusion) -> dict[Kind, 
     if angle is None and "polarization" in use and {"aolp", "dolp"} <= set(view.images):
         angle, degree = view.images["aolp"](), view.images["dolp"]()
         if angle.dtype.kind == "u":
-            angle, degree = angle * np.float32(np.pi / np.iinfo(angle.dtype).max), degree / np.iinfo(degree.dtype).max
+            top = np.float32(256**angle.itemsize - 1)
+            angle, degree = np.multiply(angle, np.pi / top), np.divide(degree, top)
     found: dict[Kind, np.ndarray] = {}
     if picture is not None and "edges" in use:
         found["edges"] = _levelled(picture)

@@ -12,8 +12,9 @@ from posegauge.geometry.poses import Floats, Poses
 
 _LEAST_EDGE_PX, _LEAST_SURFACE_PX = 1.0, 2.5
 _SHOWN_SHARE = 0.6
-_HIDDEN, _ON_SURFACE, _IN_FRONT, _BEHIND = -0.2, 1.0, -0.5, -3.0
-_PLAIN_WEIGHT = 0.5
+_HIDDEN, _ON_SURFACE, _IN_FRONT, _BEHIND = -0.5, 1.0, -0.8, -3.0
+_ON_CURVED = 4.0
+_PLAIN_WEIGHT, _POOR_ASPECT = 0.5, 0.4
 _DISTANCE_SHARE = 0.08
 
 
@@ -24,7 +25,7 @@ def place_along_rays(maps: Maps, aspects: Aspects, radius: float, poses: Poses, 
     for row in range(len(poses)):
         eye, pose = _eye(maps.camera_from_first[cue]), poses[row].copy()
         ray = poses[row, :3, 3] - eye
-        distance, best = np.sqrt(ray @ ray), -np.inf
+        distance, best = float(np.sqrt(ray @ ray)), -np.inf
         reach = _DISTANCE_SHARE * distance + 0.3 * radius
         baselines = np.array([np.sqrt(np.sum((_eye(each) - eye) ** 2)) for each in maps.camera_from_first])
         for is_surface in (True, False):
@@ -58,6 +59,9 @@ def fit_poses(
                 normal[axis, axis] += 1 / (0.15 * radius) ** 2
             _move(pose, 1.3 * np.linalg.solve(normal[:, :6], normal[:, 6]), radius)
         scores[row] = _weigh(maps, aspects, radius, pose, widths[-1] * radius, samples, used, normal[:0])
+        if widths[-1] == 0:
+            # A round, shiny part has no sharp outline.
+            scores[row] += _weigh(maps, aspects, radius, pose, 0.035 * radius, samples, used, normal[:0])
     return fitted, scores
 
 
@@ -125,7 +129,7 @@ def _weigh(
             odds = _weigh_outline(maps, cue, aspects.outlines[aspect, :samples], seen, radius, width_mm, normal)
             if not len(normal):
                 odds += _PLAIN_WEIGHT * samples * _weigh_plains(maps, cue, aspects.plains[aspect], seen)
-        total += odds / samples * np.sqrt(aspects.richness[aspect])
+        total += odds / samples * np.sqrt(aspects.richness[aspect]) - _POOR_ASPECT * (1 - aspects.richness[aspect])
     return total
 
 
@@ -151,6 +155,9 @@ def _weigh_surface(
     maps: Maps, cue: int, samples: Floats, seen: Poses, radius: float, width_mm: float, normal: Floats
 ) -> float:
     odds, width = 0.0, max(width_mm, _LEAST_SURFACE_PX * seen[2, 3] / maps.lenses[cue, 0])
+    # Any floor agrees with a flat face.
+    mean = samples[:, 3].mean(), samples[:, 4].mean(), samples[:, 5].mean()
+    reward = _ON_SURFACE + _ON_CURVED * min(1 - np.sqrt(mean[0] ** 2 + mean[1] ** 2 + mean[2] ** 2), 0.3)
     for row in range(len(samples)):
         (x, y, z), facing = _placed(seen, samples, row), (samples[row, 3], samples[row, 4], samples[row, 5])
         a, b, c = _turned(seen, *facing)
@@ -158,7 +165,7 @@ def _weigh_surface(
         if slant < -0.1 and depth > 0:
             miss = (depth - z) * slant
             near = max(1 - (miss / width) ** 2 / 6, 0.0) ** 3
-            odds += near * _ON_SURFACE + (1 - near) ** 2 * (_IN_FRONT if miss > 0 else _BEHIND)
+            odds += near * reward + (1 - near) ** 2 * (_IN_FRONT if miss > 0 else _BEHIND)
             if len(normal) and near > 0:
                 _add_residual(normal, samples[row], facing, radius, miss, near / width**2)
     return odds
@@ -174,19 +181,21 @@ def _weigh_outline(
         if maps.kinds[cue] == DEPTH_EDGES and not samples[row, 6]:
             continue
         x, y, z = _placed(seen, samples, row)
-        if surface >= 0 and 0 < read_depth(maps, surface, x, y, z) < z - 3 * width - 6 * pixel_mm:
+        depth = read_depth(maps, surface, x, y, z) if surface >= 0 else -1.0
+        if 0 < depth < z - 3 * width - 6 * pixel_mm:
             odds += _HIDDEN
             continue
         a, b, c = _turned(seen, samples[row, 3], samples[row, 4], samples[row, 5])
         along_x, along_y = a - x / z * c, b - y / z * c
         size = np.sqrt(along_x**2 + along_y**2) + 1e-12
         ratio, offset = match_edge(maps, cue, x / z, y / z, along_x / size, along_y / size, width / pixel_mm)
-        likelihood = 1 - _SHOWN_SHARE + _SHOWN_SHARE * ratio
+        shown = _SHOWN_SHARE / 2 if depth == 0 and maps.kinds[cue] == DEPTH_EDGES else _SHOWN_SHARE
+        likelihood = 1 - shown + shown * ratio
         odds += _HIDDEN if ratio < 0 else np.log(likelihood)
         if len(normal) and ratio > 0:
             across = _turned(seen.T, -along_y / size, along_x / size, (along_y * x - along_x * y) / (size * z))
             _add_residual(
-                normal, samples[row], across, radius, offset * pixel_mm, _SHOWN_SHARE * ratio / likelihood / width**2
+                normal, samples[row], across, radius, offset * pixel_mm, shown * ratio / likelihood / width**2
             )
     return odds
 

@@ -15,7 +15,7 @@ from posegauge.model.part import Part
 from posegauge.progress import track
 
 _PATIENCE, _RIVALS = 8, 3
-_RIVAL_SHARE, _PROMISE, _GLANCE_COST = 0.7, 0.4, 0.1
+_RIVAL_SHARE, _PROMISE, _GLANCE_COST = 0.7, 0.55, 0.07
 _TOUCH_RADII, _LEAST_TOUCH_PX = 0.04, 3.0
 _SAME_PLACE_SHARE = 0.4
 

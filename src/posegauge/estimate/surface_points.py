@@ -9,7 +9,7 @@ from posegauge.estimate.edge_points import EdgePoints
 from posegauge.geometry.poses import Floats, invert, transform, unit
 
 _STRIDE, _REACH = 3, 3
-_LEAST_SHARE = 0.75
+_LEAST_SHARE, _LEAST_STRENGTH = 0.65, 0.5
 _ROUGHEST_PX = 1.0
 
 
@@ -31,7 +31,9 @@ def lifted_edges(edges: EdgePoints, cue: Cue, surface: Cue) -> Floats:
     nearest = cv2.erode(np.where(depth > 0, depth, np.float32(np.inf)), np.ones((5, 5), np.uint8))
     rays = edges.rays @ (surface.camera_from_first @ invert(cue.camera_from_first))[:3, :3].T
     pixels = np.rint(camera.project(rays))
-    rows = np.flatnonzero(((pixels >= 0) & (pixels < [camera.width, camera.height])).all(axis=1))
+    rows = np.flatnonzero(
+        ((pixels >= 0) & (pixels < [camera.width, camera.height])).all(axis=1) & (edges.strengths > _LEAST_STRENGTH)
+    )
     depths = nearest[tuple(pixels[rows, ::-1].astype(np.intp).T)]
     rows, depths = rows[depths < 1e30], depths[depths < 1e30]
     points = transform(invert(surface.camera_from_first), rays[rows] * (depths / rays[rows, 2])[:, None])

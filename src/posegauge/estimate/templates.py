@@ -116,7 +116,7 @@ def _responses(rays: Floats, tangents: Floats, strengths: Floats, axes: Floats, 
             for line in range(height):
                 _raise_to(spread[direction, line], wide[line + tap], _SPREAD[tap])
         for line in range(height):
-            _raise_to(spread[_PLAIN, line], spread[direction, line], np.float32(1))
+            _raise_to(spread[_PLAIN, line], spread[direction, line], _SPREAD[3])
     spread[_PLAIN] = 1 - np.minimum(1.5 * spread[_PLAIN], 1) ** 2
     return spread
 

@@ -15,8 +15,8 @@ _STEP_RADII, _REACH_STEPS = 0.09, 16
 _TURNS, _TILTS, _BEARINGS = 32, 6, 12
 _KEYS = _REACH_STEPS * (2 * _REACH_STEPS + 1) * (_TILTS + 1) * _BEARINGS
 _REFERENCE_RADII, _NEAR_EDGE_RADII = 0.25, 0.25
-_MOST_REFERENCES = 8000
-_POSES_A_REFERENCE = 3
+_REFERENCES_BY_PAIRS, _FEWEST_REFERENCES, _MOST_REFERENCES = 6e9, 8000, 30000
+_POSES_A_REFERENCE = 4
 
 
 class PairTable:
@@ -34,6 +34,9 @@ class PairTable:
         entries.sort()
         keys, self._slots = np.divmod(entries, 2 * _TURNS * len(firsts))
         self._slots = self._slots.astype(np.uint32)
+        self._most_references = int(
+            np.clip(_REFERENCES_BY_PAIRS / (len(keys) + 1), _FEWEST_REFERENCES, _MOST_REFERENCES)
+        )
         self._starts = np.searchsorted(keys, np.arange(_KEYS + 1))
 
     def vote(self, surface: Floats, edges: Floats) -> tuple[Poses, Floats]:
@@ -45,7 +48,7 @@ class PairTable:
         # The middle of a floor has many pairs, and no part.
         gaps = KDTree(edges[:, :3], balanced_tree=False).query(surface[:, :3], distance_upper_bound=self._radius / 2)[0]
         references = thinned(surface[gaps < _NEAR_EDGE_RADII * self._radius], _REFERENCE_RADII * self._radius)
-        references = references[np.random.default_rng(0).permutation(len(references))[:_MOST_REFERENCES]]
+        references = references[np.random.default_rng(0).permutation(len(references))[: self._most_references]]
         surface = surface[np.isfinite(gaps)]
         seconds, frames = np.vstack([surface, edges]), _frames(references)
         order = np.argsort(seconds[:, 0])

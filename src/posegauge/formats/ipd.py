@@ -1,5 +1,6 @@
 """The Industrial Plenoptic Dataset's native layout: ROOT/<set>/<split>/<scene>/<camera>/."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from posegauge import progress
 from posegauge.errors import InputError
 from posegauge.formats.files import expecting, opening, read_json
 from posegauge.formats.recording import Recording
+from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Poses, invert, make_poses
 from posegauge.model.pose_formats import Provenance
 from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog, checked_poses, plain_name
@@ -59,9 +61,7 @@ def read_camera(dataset: Path, scenes: dict[str, Path], camera: str) -> CameraRe
     files, links, rows = [], [], []
     for name in progress.track(list(scenes), "Reading scene"):
         files.append(path := scenes[name] / camera / "scene_pose.json")
-        with expecting(path, "rob_R_r2s, rob_T_r2s, cam_R_c2r and cam_T_c2r under the key 0"):
-            entry = read_json(path)["0"]
-            links.append([_pose(entry, "rob_R_r2s", "rob_T_r2s"), _pose(entry, "cam_R_c2r", "cam_T_c2r")])
+        links.append(read_links(path))
         if (path := path.with_name("scene_gt.json")).exists():
             files.append(path)
             with expecting(path, "a list of obj_name, obj_id, cam_R_m2w and cam_t_m2w under the key 0"):
@@ -87,6 +87,47 @@ def read_camera(dataset: Path, scenes: dict[str, Path], camera: str) -> CameraRe
         checked = checked_poses(poses, str(dataset), [f"scene {name}, scene_gt.json" for name in frames])
         labels = Labels(frames, parts, checked, instances=instances, provenance=source)
     return CameraRecord(robot, camera_from_base, labels, files)
+
+
+def sensor_name(folder: str) -> str:
+    for family, folders in CAMERAS.items():
+        if folder in folders:
+            return family if len(folders) == 1 else f"{family}{folders.index(folder) + 1}"
+    return folder
+
+
+def read_lens(path: Path) -> tuple[Camera, float | None]:
+    with expecting(path, "cam_K and cam_dist under the key 0"):
+        entry = read_json(path)["0"]
+        distortion = np.append(np.array(entry.get("cam_dist", ()), dtype=float), np.zeros(5))
+        if distortion[5:].any():
+            raise ValueError("it has more than five distortion terms")
+        return Camera(np.array(entry["cam_K"], dtype=float).reshape(3, 3), distortion=distortion[:5]), entry.get(
+            "depth_scale"
+        )
+
+
+def read_links(path: Path) -> list[Poses]:
+    """`base_from_gripper` and `camera_from_base`."""
+    with expecting(path, "rob_R_r2s, rob_T_r2s, cam_R_c2r and cam_T_c2r under the key 0"):
+        entry = read_json(path)["0"]
+        return [_pose(entry, "rob_R_r2s", "rob_T_r2s"), _pose(entry, "cam_R_c2r", "cam_T_c2r")]
+
+
+def exposure_files(folder: Path) -> dict[int, Path]:
+    """By microseconds."""
+    return {int(found[1]): path for path in folder.glob("rgb/*.png") if (found := re.fullmatch(r"0_(\d+)", path.stem))}
+
+
+def fitting_depth_scale(depth: np.ndarray, distance_mm: float, path: Path) -> float:
+    """The power of ten that brings the depth near a distance at which something is known to be."""
+    if distance_mm > 0 and depth.any():
+        power = np.log10(distance_mm / np.median(depth[depth > 0]))
+        if abs(power - round(power)) < 0.3:
+            return 10.0 ** round(power)
+    raise InputError(
+        path, "the unit of this depth image is not stated", "Pass --depth-scale with the millimetres per unit"
+    )
 
 
 def lighting(scene: str) -> str:

@@ -1,6 +1,5 @@
 """A native IPD set as a BOP one: the set becomes scene 0, and its scenes that scene's images."""
 
-import re
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -8,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from posegauge import limits
-from posegauge.errors import InputError
 from posegauge.formats.bop import CELL_FILE, sensor_file
 from posegauge.formats.bop_writing import (
     bop_ids,
@@ -19,14 +17,22 @@ from posegauge.formats.bop_writing import (
     model_files,
     scene_gt,
 )
-from posegauge.formats.files import expecting, read_bytes, read_json
+from posegauge.formats.files import read_bytes
 from posegauge.formats.folders import Content
 from posegauge.formats.images import read_image
-from posegauge.formats.ipd import CAMERAS, cameras_of, lighting, read_camera, scene_folders
+from posegauge.formats.ipd import (
+    cameras_of,
+    exposure_files,
+    fitting_depth_scale,
+    lighting,
+    read_camera,
+    read_lens,
+    scene_folders,
+    sensor_name,
+)
 from posegauge.formats.parts import PartFolder
-from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import invert
-from posegauge.model.poses import Labels, index_of
+from posegauge.model.poses import index_of
 from posegauge.wording import some_of
 
 _SCENE = "test/000000"
@@ -43,7 +49,7 @@ class Conversion:
 
 def convert_ipd(dataset: Path, split: str = "test", depth_scale: float | None = None) -> Conversion:
     scenes = scene_folders(dataset / split)
-    made = Conversion(sensors={_sensor_name(folder): folder for folder in cameras_of(next(iter(scenes.values())))})
+    made = Conversion(sensors={sensor_name(folder): folder for folder in cameras_of(next(iter(scenes.values())))})
     recorded = {sensor: read_camera(dataset, scenes, folder) for sensor, folder in made.sensors.items()}
     folder = PartFolder(dataset.resolve().parent / "models", {})
     parts = folder.read(
@@ -59,9 +65,12 @@ def convert_ipd(dataset: Path, split: str = "test", depth_scale: float | None = 
         cameras = {}
         for (name, scene), camera_from_base in zip(scenes.items(), each.camera_from_base, strict=True):
             source = scene / made.sensors[sensor]
-            camera, stated = _camera(source / "scene_camera.json")
+            camera, stated = read_lens(source / "scene_camera.json")
             if depth_scale is None and stated is None and (source / "depth/000000.png").exists():
-                depth_scale = _fitting_depth_scale(source / "depth/000000.png", each.labels)
+                distance = np.median(each.labels.camera_from_part[:, 2, 3]) if each.labels else 0.0
+                depth_scale = fitting_depth_scale(
+                    read_image(source / "depth/000000.png"), distance, source / "depth/000000.png"
+                )
                 made.notes.append(
                     f"The set states no depth scale; {depth_scale:g} mm a unit fits the labels' distance."
                 )
@@ -84,44 +93,13 @@ def convert_ipd(dataset: Path, split: str = "test", depth_scale: float | None = 
     return made
 
 
-def _sensor_name(folder: str) -> str:
-    for family, folders in CAMERAS.items():
-        if folder in folders:
-            return family if len(folders) == 1 else f"{family}{folders.index(folder) + 1}"
-    return folder
-
-
-def _camera(path: Path) -> tuple[Camera, float | None]:
-    with expecting(path, "cam_K and cam_dist under the key 0"):
-        entry = read_json(path)["0"]
-        distortion = np.append(np.array(entry.get("cam_dist", ()), dtype=float), np.zeros(5))
-        if distortion[5:].any():
-            raise ValueError("it has more than five distortion terms")
-        return Camera(np.array(entry["cam_K"], dtype=float).reshape(3, 3), distortion=distortion[:5]), entry.get(
-            "depth_scale"
-        )
-
-
 def _images(source: Path, sensor: str, image: int) -> dict[str, Content]:
     """Every exposure is kept, and the one nearest to 30 ms also stands as the image."""
     paths = {image_file(_SCENE, kind, sensor, image): source / kind / "000000.png" for kind in ("rgb", "depth")}
-    exposures = {
-        int(found[1]): path for path in source.glob("rgb/*.png") if (found := re.fullmatch(r"0_(\d+)", path.stem))
-    }
+    exposures = exposure_files(source)
     paths |= {image_file(_SCENE, "exposures", sensor, image, f"_{time}.png"): path for time, path in exposures.items()}
     if exposures:
         paths[image_file(_SCENE, "rgb", sensor, image)] = exposures[
             min(exposures, key=lambda time: abs(time - _MAIN_EXPOSURE_US))
         ]
     return {name: partial(read_bytes, path, limits.IMAGE_BYTES) for name, path in paths.items() if path.exists()}
-
-
-def _fitting_depth_scale(path: Path, labels: Labels | None) -> float:
-    depth = read_image(path)
-    if labels and depth.any():
-        power = np.log10(np.median(labels.camera_from_part[:, 2, 3]) / np.median(depth[depth > 0]))
-        if abs(power - round(power)) < 0.3:
-            return 10.0 ** round(power)
-    raise InputError(
-        path, "the unit of this depth image is not stated", "Pass --depth-scale with the millimetres per unit"
-    )

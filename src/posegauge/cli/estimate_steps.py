@@ -1,0 +1,94 @@
+"""Take a data set through the estimator, capture by capture."""
+
+import time
+from argparse import Namespace
+from collections import Counter
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from posegauge.cli.inputs import hashes_of, part_folder
+from posegauge.cli.terminal import say
+from posegauge.errors import InputError
+from posegauge.estimate.estimator import LEAST_CONFIDENCE, Estimator, Stages, keep_candidate, refine_candidate
+from posegauge.estimate.selection import Found
+from posegauge.formats.bop import BopDataset, is_bop
+from posegauge.formats.bop_results import bop_results_csv
+from posegauge.formats.bop_writing import bop_ids
+from posegauge.formats.captures import Captures, bop_captures, folder_captures, ipd_captures
+from posegauge.formats.estimate_files import details_file, require_own, write_estimates
+from posegauge.formats.folders import new_summary
+from posegauge.formats.writing import estimates_csv
+from posegauge.model.benchmark import BopPoses
+from posegauge.model.part import Part
+from posegauge.model.poses import Estimates
+from posegauge.progress import within
+from posegauge.wording import counted, some_of
+
+
+def estimate_to_file(arguments: Namespace) -> None:
+    require_own(arguments.out)
+    captures = _captures(arguments)
+    folder = part_folder(arguments.parts or captures.models, arguments)
+    parts = list(folder.read(arguments.objects or folder.names).values())
+    if not parts or any(part.mesh is None for part in parts):
+        lacking = some_of([part.name for part in parts if part.mesh is None]) or "any part"
+        raise InputError(folder.path, f"there is no mesh for {lacking}", "Check --parts and --objects")
+    ids = _object_ids(parts) if captures.image_ids else {}
+    stages = Stages(arguments.fusion, refinement=keep_candidate if arguments.no_refine else refine_candidate)
+    least = arguments.least_confidence or LEAST_CONFIDENCE
+    estimator = Estimator(parts, arguments.use, stages, least_confidence=least, cache=user_cache_path("posegauge"))
+    rows: list[tuple[str, Found, float]] = []
+    for frame in within(list(captures.views), "Capture"):
+        began = time.perf_counter()
+        found = estimator.estimate(captures.views[frame])
+        seconds = time.perf_counter() - began
+        rows += [(frame, each, seconds) for each in found]
+    details = new_summary(
+        "estimate",
+        options={"sensors": captures.sensors, "least_confidence": least}
+        | {name: getattr(arguments, name) for name in ("split", "use", "fusion", "no_refine", "depth_scale")},
+        inputs=hashes_of(folder.files),
+        frames=list(captures.views),
+        rows=[{"covariance": None if each.covariance is None else each.covariance.tolist()} for _, each, _ in rows],
+    )
+    write_estimates(arguments.out, _table(rows, captures, ids), details)
+    counts = Counter(each.part.name for _, each, _ in rows)
+    say(
+        f"Found {counted(len(rows), 'pose')} in {counted(len(captures.views), 'capture')}: "
+        + some_of([f"{part.name} x {counts[part.name]}" for part in parts], 12),
+        f"Wrote them to {arguments.out} and covariances to {details_file(arguments.out)}",
+    )
+    if len(captures.sensors) > 1:
+        say(f"They are in the frame of {captures.sensors[0]}.")
+
+
+def _captures(arguments: Namespace) -> Captures:
+    root, split = arguments.dataset, arguments.split
+    if arguments.calibration:
+        return folder_captures(root / (split or ""), arguments.calibration, arguments.sensors, arguments.depth_scale)
+    if any(root.glob("*/*/*/scene_pose.json")) and not is_bop(root, split):
+        return ipd_captures(root, split, arguments.sensors, arguments.depth_scale)
+    if root.is_dir() and not is_bop(root, None):
+        raise InputError(root, "it is neither a BOP nor a native IPD set", "For plain images, pass --calibration too")
+    if arguments.depth_scale:
+        raise InputError("--depth-scale", "a BOP set states its own", "Leave it out")
+    return bop_captures(BopDataset(root, split), arguments.sensors)
+
+
+def _object_ids(parts: list[Part]) -> dict[str, int]:
+    for part in parts:
+        if not part.name.removeprefix("obj_").isdecimal():
+            raise InputError(part.source, "BOP's results need a number for each part", "Name it like obj_000001")
+    return bop_ids([part.name for part in parts], 1)
+
+
+def _table(rows: list[tuple[str, Found, float]], captures: Captures, ids: dict[str, int]) -> bytes:
+    """BOP's form has no place for the names that other sets give their frames and parts."""
+    frames, names = [frame for frame, _, _ in rows], [each.part.name for _, each, _ in rows]
+    poses = np.reshape([each.pose for _, each, _ in rows], (-1, 4, 4))
+    scores, seconds = np.reshape([(each.confidence, seconds) for _, each, seconds in rows], (-1, 2)).T
+    if not captures.image_ids:
+        return estimates_csv(Estimates(frames, names, poses, scores=scores))
+    scene, image = np.array([captures.image_ids[frame] for frame in frames], np.intp).reshape(-1, 2).T
+    return bop_results_csv(BopPoses(scene, image, np.array([ids[name] for name in names]), poses, scores, seconds))
