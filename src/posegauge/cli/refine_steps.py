@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+from platformdirs import user_cache_path
 
 from posegauge.cli.bop_inputs import open_dataset
 from posegauge.cli.terminal import say
@@ -24,7 +25,10 @@ from posegauge.wording import counted
 
 
 def refine_file(arguments: Namespace) -> None:
-    refiner, given = Refiner(arguments.use, arguments.search_mm, arguments.fusion), read_bop_results(arguments.results)
+    refiner, given = (
+        Refiner(arguments.use, arguments.search_mm, arguments.fusion, cache=user_cache_path("posegauge")),
+        read_bop_results(arguments.results),
+    )
     require_own(arguments.out, arguments.results)
     if (units := check_units(given)).level == "error":
         raise InputError(given.source, units.text.rstrip("."), "Convert t to millimetres")

@@ -20,6 +20,7 @@ class Alignment:
     """`support` is each cue's mean log odds of a match, and `scatter` the spread of its matches in its own unit."""
 
     step: Floats
+    shifts: Floats
     information: Floats
     support: Floats
     scatter: Floats
@@ -34,31 +35,30 @@ class Aligner:
         self._prior = np.append(np.full(6, prior_mm), np.full(len(evidence), _EDGE_SHIFT_PX)) ** -2.0
 
     def align(self, start: Floats, widths: Floats, trust: Floats) -> Alignment:
-        """`widths`, (iterations, cues), is how far a match may lie. `trust` weighs the cues."""
-        step, normal, support, scatter = _iterate(
+        """`start` is a step and then the shifts. `widths`, (iterations, cues), is how far a match may lie."""
+        state, normal, support, scatter = _iterate(
             self._jacobians, self._candidates, self._ends, np.stack([self._expected, self._prior]), start, widths, trust
         )
         information = normal[:6, :6] - normal[:6, 6:] @ np.linalg.solve(normal[6:, 6:], normal[6:, :6])
-        return Alignment(step, information, support, scatter)
+        return Alignment(state[:6], state[6:], information, support, scatter)
 
 
 @kernel
 def _iterate(
     jacobians: Floats, candidates: Floats, ends: Indices, prior: Floats, start: Floats, widths: Floats, trust: Floats
 ) -> tuple[Floats, Floats, Floats, Floats]:
-    """Bright regions grow in an image, so each cue also has a shift that moves its edges by their signs.
+    """Bright regions grow in an image, so each cue also has a shift that moves its edges by their biases.
 
     `prior` holds the expected step and shifts, and their inverse variances.
     """
-    state, normal = np.zeros(len(prior[0])), np.diag(prior[1])
-    state[:6] = start
+    state, normal = start.copy(), np.diag(prior[1])
     support, scatter = np.zeros(len(trust)), np.zeros(len(trust))
     for iteration in range(len(widths)):
         normal, pull = np.diag(prior[1]), prior[1] * (prior[0] - state)
         for cue in range(len(trust)):
             width, shift, odds, squares, matches = widths[iteration, cue], 6 + cue, 0.0, 0.0, 1e-9
             for row in range(ends[cue], ends[cue + 1]):
-                predicted = total = mean = square = sign = signed = 0.0
+                predicted = total = mean = square = sign = signed = sign_square = 0.0
                 for axis in range(6):
                     predicted += jacobians[row, axis] * state[axis]
                 for peak in range(candidates.shape[2]):
@@ -68,6 +68,7 @@ def _iterate(
                         weight = candidates[1, row, peak] * np.exp(-0.5 * (miss / width) ** 2)
                         total, mean, square = total + weight, mean + weight * miss, square + weight * miss * miss
                         sign, signed = sign + weight * own_sign, signed + weight * own_sign * miss
+                        sign_square += weight * own_sign * own_sign
                 if total == 0:
                     continue
                 share = 1 / (total + _NO_MATCH)
@@ -81,9 +82,9 @@ def _iterate(
                     for other in range(6):
                         normal[axis, other] += slope * total * jacobians[row, other]
                 pull[shift] += share * signed
-                normal[shift, shift] += share * total
+                normal[shift, shift] += share * sign_square
             normal[shift, :6] = normal[:6, shift]
             support[cue] = odds / max(ends[cue + 1] - ends[cue], 1) / np.log1p(1 / _NO_MATCH)
             scatter[cue] = np.sqrt(squares / matches)
         state += (_OVERSHOOT if iteration < len(widths) - 2 else 1.0) * np.linalg.solve(normal, pull)
-    return state[:6].copy(), normal, support, scatter
+    return state, normal, support, scatter

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from posegauge.compiled import kernel
@@ -28,6 +29,10 @@ _SCREENINGS = (
     ((0.04, 0.03, 0.03, 0.02, 0.02, 0.015, 0.01, 0), 128, 200, 0.04),
 )
 _SPOT_RADII, _MOST_IN_SPOT = 0.25, 6
+# The same near a start, in shares of its expected error.
+_NEAR_SCREENINGS = (((0.8, 0.6, 0.5, 0.4, 0.3, 0.2), 48, 10, 0.3), ((0.3, 0.2, 0.2, 0.1, 0.1, 0.08), 128, 4, 0.3))
+_SCATTER = np.vstack([np.zeros(6), 0.6 * np.random.default_rng(0).normal(size=(39, 6))])
+_TURNS, _NOWHERE = np.radians([5, 15]), np.eye(4)
 _SHAKEN_POSES = 60
 _SHAKES = np.random.default_rng(0).normal(size=(10, 6)) * [0.08, 0.08, 0.08, 0.15, 0.15, 0.15]
 
@@ -94,10 +99,41 @@ def _short_list(scene: Scene, prepared: PreparedPart, poses: Poses) -> Candidate
     return Candidates(poses @ prepared.centre_from_part, scores)
 
 
+def hypotheses_near(scene: Scene, prepared: PreparedPart, start: Poses, search_mm: float) -> Poses:
+    """The few best distinct poses of the part about `search_mm` and a few degrees from a start."""
+    radius, middle = prepared.model.radius, start @ invert(prepared.centre_from_part)
+    turn = np.clip(search_mm / radius, *_TURNS)
+    poses = middle @ nudge(_SCATTER * np.repeat([search_mm, turn], 3), np.zeros(3))
+    for shares, samples, count, apart in _NEAR_SCREENINGS:
+        widths = np.array(shares) * search_mm / radius
+        poses = _screened(
+            scene,
+            prepared,
+            poses,
+            widths,
+            samples,
+            count,
+            apart * search_mm / radius,
+            middle,
+            max(search_mm, turn * radius),
+        ).poses
+    return poses @ prepared.centre_from_part
+
+
 def _screened(
-    scene: Scene, prepared: PreparedPart, poses: Poses, widths: Sequence[float], samples: int, count: int, apart: float
+    scene: Scene,
+    prepared: PreparedPart,
+    poses: Poses,
+    widths: ArrayLike,
+    samples: int,
+    count: int,
+    apart: float,
+    start: Poses = _NOWHERE,
+    search_mm: float = np.inf,
 ) -> Candidates:
-    poses, scores = fit_poses(scene.maps, prepared.aspects, prepared.model.radius, poses, np.array(widths), samples)
+    poses, scores = fit_poses(
+        scene.maps, prepared.aspects, prepared.model.radius, poses, np.array(widths), samples, start, float(search_mm)
+    )
     order = np.argsort(-scores, kind="stable")
     kept = order[distinct_poses(prepared.part, poses[order] @ prepared.centre_from_part, apart, count)]
     return Candidates(poses[kept], scores[kept])

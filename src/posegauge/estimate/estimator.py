@@ -21,14 +21,13 @@ from posegauge.progress import stage, track
 LEAST_CONFIDENCE = 0.45
 
 _LARGEST_MM = 5000
-_SEARCH_RADII, _LEAST_SEARCH_PX = 0.04, 4.0
+_ERROR_RADII, _LEAST_ERROR_PX = 0.012, 1.5
 
 
 def refine_candidate(scene: Scene, prepared: PreparedPart, pose: Poses) -> Refined:
     pixel_mm = abs(transform(pose, prepared.model.centre)[2]) / scene.cues[0].camera.matrix[0, 0]
-    return refine_one(
-        scene.cues, prepared.model, pose, max(_SEARCH_RADII * prepared.model.radius, _LEAST_SEARCH_PX * pixel_mm)
-    )
+    error_mm = max(_ERROR_RADII * prepared.model.radius, _LEAST_ERROR_PX * pixel_mm)
+    return refine_one(scene.cues, prepared.model, pose[None], error_mm, pose, 4 * error_mm)
 
 
 def keep_candidate(scene: Scene, prepared: PreparedPart, pose: Poses) -> Refined:

@@ -14,7 +14,7 @@ from posegauge.geometry.poses import Floats, Poses, invert, length, nudge, trans
 
 @dataclass(frozen=True)
 class _Round:
-    """Widths are shares of the expected error of the start."""
+    """Widths are shares of the expected error of the hypotheses."""
 
     widest: float
     narrowest: float
@@ -34,12 +34,10 @@ class _Noise:
 
 
 _ROUNDS = (
-    _Round(0.5, 0.15, 100, 400, 8),
-    _Round(0.25, 0.08, 120, 400, 3),
-    _Round(0.15, 0.05, 160, 800, 2),
-    _Round(0.1, 0.03, 250, 1200, 1),
-    _Round(0.05, 0.0, 400, 2500, 1),
-    _Round(0.02, 0.0, 600, 8000, 1),
+    _Round(1.0, 0.4, 160, 500, 2),
+    _Round(0.5, 0.2, 250, 1000, 1),
+    _Round(0.25, 0.0, 400, 2000, 1),
+    _Round(0.1, 0.0, 600, 8000, 1),
 )
 _NOISE = {
     "edges": _Noise(0.3, 1.35, 1.0, 10),
@@ -48,7 +46,7 @@ _NOISE = {
     "surface": _Noise(0.05, 2.0, 1.0, 300),
 }
 _ITERATIONS = 10
-_STARTS = np.vstack([np.zeros(6), 0.7 * np.random.default_rng(0).normal(size=(20, 6))])
+_STARTS = np.vstack([np.zeros(6), 0.7 * np.random.default_rng(0).normal(size=(4, 6))])
 _LEAST_SAMPLES = 20
 _OVERCOUNT = 9
 
@@ -66,31 +64,34 @@ class Refined:
     reason: str = ""
 
 
-def refine_one(cues: list[Cue], model: PartModel, start: Poses, search_mm: float) -> Refined:
+def refine_one(
+    cues: list[Cue], model: PartModel, hypotheses: Poses, error_mm: float, start: Poses, search_mm: float
+) -> Refined:
+    """The best hypothesis is about `error_mm` off. `start`, `search_mm` off, holds what the images leave free."""
     cues = [cue for cue in cues if transform(cue.camera_from_first @ start, model.centre)[2] > model.radius]
     table = np.reshape([astuple(_NOISE[cue.kind]) for cue in cues], (-1, 4))
     least, per_scatter, trust, independent = table.T.copy()
-    poses, noise = [start], least
+    poses, noise, shifts = list(hypotheses), least, np.zeros(len(cues))
     for plan in _ROUNDS:
         is_first, found = plan is _ROUNDS[0], []
         for pose in poses:
-            reach_mm = search_mm * (3 * plan.widest + 1.5 * is_first)
+            reach_mm = error_mm * (3 * plan.widest + is_first)
             evidence = gather_evidence(cues, model, pose, plan.outline_samples, plan.rays, reach_mm)
             if sum(each.candidates[1].any(axis=1).sum() for each in evidence) < _LEAST_SAMPLES:
                 continue
             counts = np.array([len(each.jacobians) for each in evidence])
             weights = np.minimum(independent / np.maximum(counts, 1), trust) if plan is _ROUNDS[-1] else trust
             shares = np.linspace(plan.widest, plan.narrowest, _ITERATIONS)
-            widths = np.maximum(np.outer(search_mm * shares, [each.per_mm for each in evidence]), noise)
-            # The start holds what the images leave free, such as the range in a single view.
-            prior_mm = search_mm if plan is _ROUNDS[-1] else search_mm / _OVERCOUNT**0.5
+            widths = np.maximum(np.outer(error_mm * shares, [each.per_mm for each in evidence]), noise)
+            prior_mm = 2 * search_mm if plan is _ROUNDS[-1] else search_mm / _OVERCOUNT**0.5
             aligner = Aligner(evidence, _step_to(model, pose, start), prior_mm)
-            steps = search_mm * (_STARTS if is_first else _STARTS[:1])
-            found += [(pose, aligner.align(step, widths, weights)) for step in steps]
+            steps = error_mm * (_STARTS if is_first else _STARTS[:1])
+            found += [(pose, aligner.align(np.append(step, shifts), widths, weights)) for step in steps]
         if not found:
             return Refined(start, reason="the part is out of view, or the images show nothing there")
         found.sort(key=lambda each: -float(each[1].support @ trust))
-        poses, best = _distinct(model, found, plan.survivors, search_mm * plan.narrowest), found[0][1]
+        poses, best = _distinct(model, found, plan.survivors, error_mm * plan.narrowest), found[0][1]
+        shifts = best.shifts
         if plan.survivors == 1:
             noise = np.maximum(least, per_scatter * best.scatter)
     axes = block_diag(poses[0][:3, :3], poses[0][:3, :3] / model.radius)

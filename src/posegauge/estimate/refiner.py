@@ -1,16 +1,20 @@
 """Refine all the poses of one capture."""
 
+import functools
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from os import PathLike
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from posegauge.errors import InputError
+from posegauge.estimate.candidates import PreparedPart, hypotheses_near
 from posegauge.estimate.cues import cues_of
-from posegauge.estimate.outlines import PartModel, model_of
 from posegauge.estimate.pictures import DEFAULT_FUSION, USES, Fusion, require_known
 from posegauge.estimate.refinement import Refined, refine_one
+from posegauge.estimate.scene import Scene
 from posegauge.geometry.distances import mvd
 from posegauge.geometry.poses import length, make_poses, nearest_rotation, transform
 from posegauge.model.capture import View
@@ -18,38 +22,43 @@ from posegauge.model.part import Part
 from posegauge.progress import track
 
 _MOST_SEARCH_MM = 50
+_SCREENED_SHARE = 0.15
 _SAME_PLACE_SHARE = 0.03
 
 
 class Refiner:
-    """Prepares each part once. `search_mm` is how far off the starts usually are."""
+    """`search_mm` is how far off the starts usually are. Parts are prepared once, and kept in `cache` if given."""
 
-    def __init__(self, use: Collection[str] = USES, search_mm: float = 5.0, fusion: Fusion = DEFAULT_FUSION) -> None:
+    def __init__(
+        self,
+        use: Collection[str] = USES,
+        search_mm: float = 5.0,
+        fusion: Fusion = DEFAULT_FUSION,
+        *,
+        cache: str | PathLike[str] | None = None,
+    ) -> None:
         require_known(use, fusion)
         if not 0 < search_mm <= _MOST_SEARCH_MM:
             raise InputError("search_mm", f"it is {search_mm:g}", f"Give more than 0 and at most {_MOST_SEARCH_MM}")
         self._use, self._search_mm, self._fusion = use, search_mm, fusion
-        self._models: dict[Part, PartModel] = {}
+        self._prepared = functools.cache(lambda part: PreparedPart(part, None if cache is None else Path(cache)))
 
     def refine(self, views: Sequence[View], parts: Sequence[Part], poses: ArrayLike) -> list[Refined]:
         """One result for each part and its pose in the first view's camera."""
         starts = np.asarray(poses, dtype=float)
         if starts.shape != (len(parts), 4, 4) or not np.isfinite(starts).all():
             raise InputError("poses", f"they are not {len(parts)} finite 4 x 4 matrices", "Give one for each part")
-        cues, results = cues_of(views, self._use, self._fusion), []
+        scene, results = Scene(cues_of(views, self._use, self._fusion)), []
         for row in track(range(len(parts)), "Refining pose"):
             rotation = nearest_rotation(starts[row, :3, :3])
             if np.abs(rotation - starts[row, :3, :3]).max() > 0.05:
                 results.append(Refined(starts[row], reason="the start's R is not a rotation"))
             else:
-                start = make_poses(rotation, starts[row, :3, 3])
-                results.append(refine_one(cues, self._model(parts[row]), start, self._search_mm))
+                start, prepared = make_poses(rotation, starts[row, :3, 3]), self._prepared(parts[row])
+                hypotheses = hypotheses_near(scene, prepared, start, self._search_mm)
+                error_mm = _SCREENED_SHARE * self._search_mm
+                results.append(refine_one(scene.cues, prepared.model, hypotheses, error_mm, start, self._search_mm))
         return self._without_duplicates(parts, results)
-
-    def _model(self, part: Part) -> PartModel:
-        if part not in self._models:
-            self._models[part] = model_of(part)
-        return self._models[part]
 
     def _without_duplicates(self, parts: Sequence[Part], results: list[Refined]) -> list[Refined]:
         kept: dict[Part, list[np.ndarray]] = {}
@@ -57,7 +66,7 @@ class Refiner:
             if results[row].reason:
                 continue
             part, pose = parts[row], results[row].pose
-            model, others = self._models[part], np.reshape(kept.setdefault(part, []), (-1, 4, 4))
+            model, others = self._prepared(part).model, np.reshape(kept.setdefault(part, []), (-1, 4, 4))
             limit = _SAME_PLACE_SHARE * model.radius
             near = others[length(transform(others, part.shape.centre) - transform(pose, part.shape.centre)) < limit]
             if len(near) and mvd(model.mesh, near, pose, part.symmetry).min() < limit:

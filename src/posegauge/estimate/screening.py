@@ -14,6 +14,7 @@ _LEAST_EDGE_PX, _LEAST_SURFACE_PX = 1.0, 2.5
 _SHOWN_SHARE = 0.6
 _HIDDEN, _ON_SURFACE, _IN_FRONT, _BEHIND = -0.5, 1.0, -0.8, -3.0
 _ON_CURVED = 4.0
+_OVERCOUNT, _STRAY_COST = 2.0, 0.02
 _PLAIN_WEIGHT, _POOR_ASPECT = 0.5, 0.4
 _DISTANCE_SHARE = 0.08
 
@@ -47,22 +48,49 @@ def place_along_rays(maps: Maps, aspects: Aspects, radius: float, poses: Poses, 
 
 @kernel
 def fit_poses(
-    maps: Maps, aspects: Aspects, radius: float, poses: Poses, widths: Floats, samples: int
+    maps: Maps,
+    aspects: Aspects,
+    radius: float,
+    poses: Poses,
+    widths: Floats,
+    samples: int,
+    start: Poses,
+    search_mm: float,
 ) -> tuple[Poses, Floats]:
-    """A Gauss-Newton step at each width, in radii, but the last, at which the poses are scored."""
+    """A Gauss-Newton step at each width, in radii, but the last, at which the poses are scored.
+
+    The part is expected within about `search_mm`, which may be infinite, of `start`.
+    """
     fitted, scores, used, normal = poses.copy(), np.zeros(len(poses)), maps.kinds >= 0, np.zeros((6, 7))
     for row, pose in enumerate(fitted):
         for width in widths[:-1]:
             normal[:] = 0
             _weigh(maps, aspects, radius, pose, width * radius, samples, used, normal)
+            home = _step_home(pose, start, radius)
             for axis in range(6):
-                normal[axis, axis] += 1 / (0.15 * radius) ** 2
+                normal[axis, axis] += 1 / (0.15 * radius) ** 2 + _OVERCOUNT / search_mm**2
+                normal[axis, 6] += _OVERCOUNT / search_mm**2 * home[axis]
             _move(pose, 1.3 * np.linalg.solve(normal[:, :6], normal[:, 6]), radius)
         scores[row] = _weigh(maps, aspects, radius, pose, widths[-1] * radius, samples, used, normal[:0])
+        scores[row] -= _STRAY_COST * np.sum((_step_home(pose, start, radius) / search_mm) ** 2)
         if widths[-1] == 0:
             # A round, shiny part has no sharp outline.
             scores[row] += _weigh(maps, aspects, radius, pose, 0.035 * radius, samples, used, normal[:0])
     return fitted, scores
+
+
+@kernel
+def _step_home(pose: Poses, start: Poses, radius: float) -> Floats:
+    """To first order in the turn."""
+    step = np.zeros(6)
+    for axis in range(3):
+        first, second = (axis + 1) % 3, (axis + 2) % 3
+        for row in range(3):
+            step[axis] += pose[row, axis] * (start[row, 3] - pose[row, 3])
+            step[3 + axis] += (
+                radius / 2 * (pose[row, second] * start[row, first] - pose[row, first] * start[row, second])
+            )
+    return step
 
 
 @kernel

@@ -2,16 +2,19 @@
 
 import numpy as np
 
-from posegauge.compiled import kernel
+from posegauge.compiled import inlined, kernel
 from posegauge.geometry.poses import Floats
 
 PEAKS = 5
 
+_CLIPPED, _CLIPPING_BIAS = 0.97, 0.65
+
 
 @kernel
 def find_edges(image: np.ndarray, pixels: Floats, normals: Floats, reach: int, ranges: Floats) -> Floats:
-    """For each line the offsets, contrasts and signs of its strongest edges: (3, lines, PEAKS), padded with zeros.
+    """For each line the offsets, contrasts and biases of its strongest edges: (3, lines, PEAKS), padded with zeros.
 
+    A bias points to the brighter side, and is as large as the edge is apt to be displaced.
     `image` is (rows, columns, channels). With `ranges`, (lines, 2), it is depth, and is clipped to each line's range.
     """
     found, size = np.zeros((3, len(pixels), PEAKS)), 2 * reach + 5
@@ -47,8 +50,19 @@ def find_edges(image: np.ndarray, pixels: Floats, normals: Floats, reach: int, r
                 weakest, contrast = np.argmin(found[1, line]), here * fits[step] ** 4
                 if contrast > found[1, line, weakest]:
                     found[0, line, weakest] = step - reach - 2 + (after - before) / (2 * (2 * here - before - after))
-                    found[1, line, weakest], found[2, line, weakest] = contrast, signs[step]
+                    found[1, line, weakest] = contrast
+                    found[2, line, weakest] = signs[step] * (1.0 if len(ranges) else _bleeding(values, step))
     return found
+
+
+@inlined
+def _bleeding(values: Floats, step: int) -> float:
+    """A camera's curve moves an edge in proportion to its relative contrast, and clipping moves it further."""
+    before = after = 0.0
+    for channel in range(values.shape[2]):
+        before += abs(values[1, step - 2, channel]) / values.shape[2]
+        after += abs(values[1, step + 2, channel]) / values.shape[2]
+    return abs(after - before) / (after + before + 1e-9) + _CLIPPING_BIAS * (max(before, after) > _CLIPPED)
 
 
 @kernel
