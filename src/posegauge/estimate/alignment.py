@@ -10,9 +10,10 @@ from posegauge.estimate.cues import Evidence
 from posegauge.geometry.poses import Floats, Indices
 
 _NO_MATCH = 0.1
-# Soft matches follow the pose, so a plain step falls short.
-_OVERSHOOT = 1.8
-_EDGE_SHIFT_PX = 0.5
+# Soft matches follow the pose, so a plain step falls short. Every other step is plain, and damps the overshoot.
+_OVERSHOOT = 3.5
+_SETTLED = 0.003
+_EDGE_SHIFT_PX = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +63,11 @@ def _iterate(
                 for axis in range(6):
                     predicted += jacobians[row, axis] * state[axis]
                 for peak in range(candidates.shape[2]):
+                    if candidates[1, row, peak] == 0:
+                        break
                     own_sign = candidates[2, row, peak]
                     miss = candidates[0, row, peak] - predicted - own_sign * state[shift]
-                    if candidates[1, row, peak] > 0 and abs(miss) < 3.5 * width:
+                    if abs(miss) < 3.5 * width:
                         weight = candidates[1, row, peak] * np.exp(-0.5 * (miss / width) ** 2)
                         total, mean, square = total + weight, mean + weight * miss, square + weight * miss * miss
                         sign, signed = sign + weight * own_sign, signed + weight * own_sign * miss
@@ -79,12 +82,17 @@ def _iterate(
                     slope = share * jacobians[row, axis]
                     pull[axis] += slope * mean
                     normal[axis, shift] += slope * sign
-                    for other in range(6):
+                    for other in range(axis + 1):
                         normal[axis, other] += slope * total * jacobians[row, other]
                 pull[shift] += share * signed
                 normal[shift, shift] += share * sign_square
             normal[shift, :6] = normal[:6, shift]
             support[cue] = odds / max(ends[cue + 1] - ends[cue], 1) / np.log1p(1 / _NO_MATCH)
             scatter[cue] = np.sqrt(squares / matches)
-        state += (_OVERSHOOT if iteration < len(widths) - 2 else 1.0) * np.linalg.solve(normal, pull)
+        for axis in range(6):
+            normal[:axis, axis] = normal[axis, :axis]
+        step, is_plain = np.linalg.solve(normal, pull), iteration % 2 == 0
+        state += step if is_plain else _OVERSHOOT * step
+        if is_plain and (widths[iteration] == widths[-1]).all() and np.abs(step).max() < _SETTLED:
+            break
     return state, normal, support, scatter

@@ -19,7 +19,7 @@ from posegauge.model.capture import View
 from posegauge.raycast.silhouettes import whole_image
 
 _LEAST_CONTRAST = 0.01
-_CREASE_STRENGTH = 0.6
+_CREASE_STRENGTH = 0.3
 _USUAL_CONTRAST_SHARE = 0.5
 _LEAST_FACING = 0.25
 _DEPTH_STEP_PX = 4.0

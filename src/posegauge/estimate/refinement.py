@@ -37,7 +37,7 @@ _ROUNDS = (
     _Round(1.0, 0.4, 160, 500, 2),
     _Round(0.5, 0.2, 250, 1000, 1),
     _Round(0.25, 0.0, 400, 2000, 1),
-    _Round(0.1, 0.0, 600, 8000, 1),
+    _Round(0.1, 0.0, 800, 6000, 1),
 )
 _NOISE = {
     "edges": _Noise(0.3, 1.35, 1.0, 10),
@@ -45,10 +45,10 @@ _NOISE = {
     "depth edges": _Noise(0.7, 1.35, 0.3, 2),
     "surface": _Noise(0.05, 2.0, 1.0, 300),
 }
-_ITERATIONS = 10
+_NARROWING_STEPS, _MOST_STEPS = 6, 23
 _STARTS = np.vstack([np.zeros(6), 0.7 * np.random.default_rng(0).normal(size=(4, 6))])
 _LEAST_SAMPLES = 20
-_OVERCOUNT = 9
+_OVERCOUNT, _LAST_SLACK = 9, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +81,11 @@ def refine_one(
                 continue
             counts = np.array([len(each.jacobians) for each in evidence])
             weights = np.minimum(independent / np.maximum(counts, 1), trust) if plan is _ROUNDS[-1] else trust
-            shares = np.linspace(plan.widest, plan.narrowest, _ITERATIONS)
+            shares = np.interp(
+                np.arange(11 if is_first else _MOST_STEPS), [0, _NARROWING_STEPS], [plan.widest, plan.narrowest]
+            )
             widths = np.maximum(np.outer(error_mm * shares, [each.per_mm for each in evidence]), noise)
-            prior_mm = 2 * search_mm if plan is _ROUNDS[-1] else search_mm / _OVERCOUNT**0.5
+            prior_mm = _LAST_SLACK * search_mm if plan is _ROUNDS[-1] else search_mm / _OVERCOUNT**0.5
             aligner = Aligner(evidence, _step_to(model, pose, start), prior_mm)
             steps = error_mm * (_STARTS if is_first else _STARTS[:1])
             found += [(pose, aligner.align(np.append(step, shifts), widths, weights)) for step in steps]
