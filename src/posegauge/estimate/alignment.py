@@ -13,7 +13,6 @@ _NO_MATCH = 0.1
 # Soft matches follow the pose, so a plain step falls short. Every other step is plain, and damps the overshoot.
 _OVERSHOOT = 3.5
 _SETTLED = 0.003
-_EDGE_SHIFT_PX = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,17 +27,17 @@ class Alignment:
 
 
 class Aligner:
-    def __init__(self, evidence: Sequence[Evidence], expected: Floats, prior_mm: float) -> None:
-        self._expected = np.append(expected, np.zeros(len(evidence)))
+    def __init__(self, evidence: Sequence[Evidence], expected: Floats, slack: Floats) -> None:
+        """A state is a step and then each cue's edge shift. It is `expected`, give or take `slack`."""
+        self._prior = np.stack([expected, slack**-2.0])
         self._jacobians = np.concatenate([each.jacobians for each in evidence])
         self._candidates = np.concatenate([each.candidates for each in evidence], axis=1)
         self._ends = np.cumsum([0, *(len(each.jacobians) for each in evidence)])
-        self._prior = np.append(np.full(6, prior_mm), np.full(len(evidence), _EDGE_SHIFT_PX)) ** -2.0
 
     def align(self, start: Floats, widths: Floats, trust: Floats) -> Alignment:
-        """`start` is a step and then the shifts. `widths`, (iterations, cues), is how far a match may lie."""
+        """`widths`, (iterations, cues), is how far a match may lie. `trust` weighs the cues."""
         state, normal, support, scatter = _iterate(
-            self._jacobians, self._candidates, self._ends, np.stack([self._expected, self._prior]), start, widths, trust
+            self._jacobians, self._candidates, self._ends, self._prior, start, widths, trust
         )
         information = normal[:6, :6] - normal[:6, 6:] @ np.linalg.solve(normal[6:, 6:], normal[6:, :6])
         return Alignment(state[:6], state[6:], information, support, scatter)

@@ -30,8 +30,8 @@ _SCREENINGS = (
 )
 _SPOT_RADII, _MOST_IN_SPOT = 0.25, 6
 # The same near a start, in shares of its expected error.
-_NEAR_SCREENINGS = (((0.8, 0.6, 0.5, 0.4, 0.3, 0.2), 48, 12, 0.3), ((0.3, 0.2, 0.2, 0.1, 0.1, 0.08), 128, 6, 0.3))
-_SCATTER = np.vstack([np.zeros(6), 0.6 * np.random.default_rng(0).normal(size=(79, 6))])
+_NEAR_SCREENINGS = (((0.8, 0.6, 0.5, 0.4, 0.3, 0.2), 48, 10, 0.3), ((0.3, 0.2, 0.2, 0.1, 0.1, 0.08), 128, 4, 0.3))
+_SCATTER = np.vstack([np.zeros(6), 0.6 * np.random.default_rng(0).normal(size=(47, 6))])
 _TURNS, _NOWHERE = np.radians([5, 15]), np.eye(4)
 _SHAKEN_POSES = 60
 _SHAKES = np.random.default_rng(0).normal(size=(10, 6)) * [0.08, 0.08, 0.08, 0.15, 0.15, 0.15]
@@ -104,7 +104,7 @@ def hypotheses_near(scene: Scene, prepared: PreparedPart, start: Poses, search_m
     radius, middle = prepared.model.radius, start @ invert(prepared.centre_from_part)
     turn = np.clip(search_mm / radius, *_TURNS)
     # Depth leaves far fewer poses to settle on.
-    thrift = 3 if (scene.maps.depth_of >= 0).any() else 1
+    thrift = 2 if (scene.maps.depth_of >= 0).any() else 1
     poses = middle @ nudge(_SCATTER[::thrift] * np.repeat([search_mm, turn], 3), np.zeros(3))
     for shares, samples, count, apart in _NEAR_SCREENINGS:
         widths = np.array(shares) * search_mm / radius

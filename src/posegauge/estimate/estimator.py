@@ -9,7 +9,7 @@ from posegauge.errors import InputError
 from posegauge.estimate.candidates import Candidates, PreparedPart, search_boxes
 from posegauge.estimate.cues import cues_of
 from posegauge.estimate.pictures import DEFAULT_FUSION, USES, Fusion, require_known
-from posegauge.estimate.refinement import Refined, judged, refine_one
+from posegauge.estimate.refinement import Prior, Refined, judged, refine_one
 from posegauge.estimate.regions import Box, whole_images
 from posegauge.estimate.scene import Scene
 from posegauge.estimate.selection import Found, select
@@ -27,7 +27,7 @@ _ERROR_RADII, _LEAST_ERROR_PX = 0.012, 1.5
 def refine_candidate(scene: Scene, prepared: PreparedPart, pose: Poses) -> Refined:
     pixel_mm = abs(transform(pose, prepared.model.centre)[2]) / scene.cues[0].camera.matrix[0, 0]
     error_mm = max(_ERROR_RADII * prepared.model.radius, _LEAST_ERROR_PX * pixel_mm)
-    return refine_one(scene.cues, prepared.model, pose[None], error_mm, pose, 4 * error_mm)
+    return refine_one(scene.cues, prepared.model, pose[None], error_mm, Prior(pose, 4 * error_mm))
 
 
 def keep_candidate(scene: Scene, prepared: PreparedPart, pose: Poses) -> Refined:

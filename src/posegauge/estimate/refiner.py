@@ -1,6 +1,7 @@
 """Refine all the poses of one capture."""
 
 import functools
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -13,7 +14,7 @@ from posegauge.errors import InputError
 from posegauge.estimate.candidates import PreparedPart, hypotheses_near
 from posegauge.estimate.cues import cues_of
 from posegauge.estimate.pictures import DEFAULT_FUSION, USES, Fusion, require_known
-from posegauge.estimate.refinement import Refined, refine_one
+from posegauge.estimate.refinement import THOROUGH, EdgeShifts, Prior, Refined, refine_one
 from posegauge.estimate.scene import Scene
 from posegauge.geometry.distances import mvd
 from posegauge.geometry.poses import length, make_poses, nearest_rotation, transform
@@ -23,6 +24,7 @@ from posegauge.progress import track
 
 _MOST_SEARCH_MM = 50
 _SCREENED_SHARE = 0.15
+_DOUBTFUL, _SECOND_TRY_SHARE, _LEAST_CLEAR_POSES = 0.35, 0.85, 5
 _SAME_PLACE_SHARE = 0.03
 
 
@@ -48,7 +50,7 @@ class Refiner:
         starts = np.asarray(poses, dtype=float)
         if starts.shape != (len(parts), 4, 4) or not np.isfinite(starts).all():
             raise InputError("poses", f"they are not {len(parts)} finite 4 x 4 matrices", "Give one for each part")
-        scene, results = Scene(cues_of(views, self._use, self._fusion)), []
+        scene, results, priors = Scene(cues_of(views, self._use, self._fusion)), [], {}
         for row in track(range(len(parts)), "Refining pose"):
             rotation = nearest_rotation(starts[row, :3, :3])
             if np.abs(rotation - starts[row, :3, :3]).max() > 0.05:
@@ -57,7 +59,17 @@ class Refiner:
                 start, prepared = make_poses(rotation, starts[row, :3, 3]), self._prepared(parts[row])
                 hypotheses = hypotheses_near(scene, prepared, start, self._search_mm)
                 error_mm = _SCREENED_SHARE * self._search_mm
-                results.append(refine_one(scene.cues, prepared.model, hypotheses, error_mm, start, self._search_mm))
+                priors[row] = Prior(start, self._search_mm)
+                results.append(refine_one(scene.cues, prepared.model, hypotheses, error_mm, priors[row]))
+        shifts = _usual_shifts(results)
+        for row in track([row for row in priors if results[row].confidence < _DOUBTFUL], "Trying again for pose"):
+            # A faint part gains from a wider search, and from the edge shifts that the clear ones reveal.
+            prior, model = replace(priors[row], edge_shifts=shifts), self._prepared(parts[row]).model
+            again = refine_one(
+                scene.cues, model, results[row].pose[None], 2 * _SCREENED_SHARE * self._search_mm, prior, THOROUGH
+            )
+            if again.confidence > _SECOND_TRY_SHARE * results[row].confidence:
+                results[row] = again
         return self._without_duplicates(parts, results)
 
     def _without_duplicates(self, parts: Sequence[Part], results: list[Refined]) -> list[Refined]:
@@ -74,3 +86,11 @@ class Refiner:
             else:
                 kept[part].append(pose)
         return results
+
+
+def _usual_shifts(results: list[Refined]) -> EdgeShifts:
+    seen = defaultdict(list)
+    for each in results:
+        for name, shift in each.edge_shifts.items() if each.confidence >= _DOUBTFUL else ():
+            seen[name].append(shift)
+    return {name: float(np.median(own)) for name, own in seen.items() if len(own) >= _LEAST_CLEAR_POSES}
