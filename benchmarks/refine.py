@@ -1,6 +1,6 @@
 """The refiner's accuracy and CPU time after warm-up, on public data. Labels serve only to make starts and to score.
 
-    python benchmarks/refine.py [DATA] [--seed N]
+    python benchmarks/refine.py [DATA] [--seed N] [--simulated DIR ...]
 
 Exits with 1 if a target is missed.
 """
@@ -71,6 +71,21 @@ def agreeing(root, rng):
     return count
 
 
+def separation(case, errors, confidences):
+    right, wrong = confidences[errors < 3], confidences[errors >= 3]
+    area = mannwhitneyu(right, wrong).statistic / len(right) / len(wrong)
+    return f"{case}: AUROC {area:.3f} on {len(right)} right and {len(wrong)} wrong poses (target 0.95)", area >= 0.95
+
+
+def simulated(folders, rng):
+    for sensors in (["basler-hr1", "basler-hr2", "basler-hr3"], ["photoneo"]):
+        runs = []
+        for dataset in map(pg.BopDataset, folders):
+            labels = dataset.labels(dataset.images(sensors[0]), sensors[0])
+            runs += [refined(dataset, sensors, labels, rng, size)[:2] for size in (5, 25)]
+        yield separation(f"simulated {','.join(sensors)}", *np.hstack(runs))
+
+
 def results(data, rng):
     for name, split, sensors, file, median, share, milliseconds in CASES:
         given = pg.BopDataset(data / name, split), sensors.split(","), pg.read_bop_results(data / "results" / file)
@@ -80,10 +95,9 @@ def results(data, rng):
         yield f"{case}: {within:.1%} under 3 mm (target {share:.0%})", within >= share
         yield f"{case}: {1000 * seconds:.0f} ms an instance (target {milliseconds})", 1000 * seconds <= milliseconds
         # Starts that are too far off supply the wrong poses.
-        errors, confidences = np.hstack([(errors, confidences), refined(*given, rng, 20)[:2]])
-        right, wrong = confidences[errors < 3], confidences[errors >= 3]
-        area = mannwhitneyu(right, wrong).statistic / len(right) / len(wrong)
-        yield f"{case}: AUROC {area:.3f} on {len(right)} right and {len(wrong)} wrong poses (target 0.95)", area >= 0.95
+        yield separation(case, *np.hstack([(errors, confidences), refined(*given, rng, 20)[:2]]))
+        again = refined(*given, rng)[0]
+        yield f"{case}: from new starts, median {np.median(again):.3f} mm and {np.mean(again < 3):.1%} under 3 mm", True
     count = agreeing(data / "ipd", rng)
     yield f"ipd/val photoneo: {count} of 60 starts agree within 1 mm (target 59)", count >= 59
 
@@ -92,8 +106,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("data", type=Path, nargs="?", default=Path(__file__).parents[2] / "shared" / "data")
     parser.add_argument("--seed", type=int, default=100)
+    parser.add_argument("--simulated", type=Path, nargs="+", metavar="DIR", help="sets with basler-hr and photoneo")
     arguments, missed = parser.parse_args(), False
-    for line, is_met in results(arguments.data, np.random.default_rng(arguments.seed)):
+    rng = np.random.default_rng(arguments.seed)
+    for line, is_met in simulated(arguments.simulated, rng) if arguments.simulated else results(arguments.data, rng):
         print("ok  " if is_met else "MISS", line, flush=True)
         missed |= not is_met
     sys.exit(missed)

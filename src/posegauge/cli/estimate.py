@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--calibration", type=Path, metavar="DIR", help="what `posegauge calibrate` wrote")
     parser.add_argument("--depth-scale", type=positive, metavar="MM", help="per unit of depth, outside BOP")
     parser.add_argument(
-        "--least-confidence", type=positive, metavar="SCORE", help="leave out poses below it; default: 0.45"
+        "--least-confidence", type=positive, metavar="SCORE", help="leave out poses below it; default: 0.4"
     )
     parser.add_argument("--no-refine", action="store_true", help="keep the initial poses")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.csv")

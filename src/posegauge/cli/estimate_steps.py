@@ -59,6 +59,8 @@ def estimate_to_file(arguments: Namespace) -> None:
         + some_of([f"{part.name} x {counts[part.name]}" for part in parts], 12),
         f"Wrote them to {arguments.out} and covariances to {details_file(arguments.out)}",
     )
+    if all(len(views) == 1 and "depth" not in views[0].images for views in captures.views.values()):
+        say("One image without depth cannot fix a part's distance, so few poses reach --least-confidence.")
     if len(captures.sensors) > 1:
         say(f"They are in the frame of {captures.sensors[0]}.")
 

@@ -14,11 +14,13 @@ from posegauge.estimate.search_lines import find_edges
 from posegauge.geometry.poses import Floats, Mask, Poses, invert, transform, unit
 
 _OUTLINE_SAMPLES, _RAYS, _LEAST_SAMPLES = 200, 1200, 10
-_EDGE_WIDTH_PX, _REACH_PX = 0.9, 5.0
+# The wider match, which is worth less, allows for calibration error and for a part that differs from its CAD.
+_WIDTHS_PX, _WORTHS, _REACH_PX = np.array([0.9, 1.6]), np.array([1, 0.85]), 5.0
 _OFFSETS_PX = np.array([0, -5.0, -3.5, 3.5, 5.0])
 _CREASE_WEIGHT, _LEAST_CONTRAST = 0.3, 0.004
 _SURFACE_WIDTH_PX, _BESIDE_PX, _FLUSH_PX, _FOLD_PX = 2.5, 3.0, 1.5, 12.0
 _SPOTS, _AROUND, _CLEAR_PX = np.random.default_rng(0).random((200, 2)), np.vstack([np.eye(2), -np.eye(2)]), 6.0
+_ACROSS = unit(np.array([(1.0, 0), (1, 1), (0, 1), (-1, 1)]))
 _CONTRADICTION_COST, _CLUTTER_COST = 5.0, 1.0
 _LOOSE_SHARE = 0.05
 
@@ -44,7 +46,10 @@ def _judge_place(cues: list[Cue], model: PartModel, pose: Poses) -> tuple[float,
     """How far the cues of one viewpoint agree beyond chance, and the share of samples that they contradict."""
     camera_from_part = cues[0].camera_from_first @ pose
     outline = model.outline(cues[0].camera, camera_from_part, _OUTLINE_SAMPLES)
-    matches, in_view = np.zeros((2, len(_OFFSETS_PX), len(outline.points))), np.zeros(len(outline.points), bool)
+    matches, in_view = (
+        np.zeros((2, len(_OFFSETS_PX), len(_WIDTHS_PX), len(outline.points))),
+        np.zeros(len(outline.points), bool),
+    )
     picture = None
     for cue in cues:
         if cue.kind != "surface":
@@ -52,7 +57,7 @@ def _judge_place(cues: list[Cue], model: PartModel, pose: Poses) -> tuple[float,
             if cue.kind == "edges":
                 picture = cue, contrast
             in_view[rows], kind = True, int(cue.kind == "depth edges")
-            matches[kind][:, rows] = np.maximum(matches[kind][:, rows], own)
+            matches[kind][..., rows] = np.maximum(matches[kind][..., rows], own)
     if in_view.sum() < _LEAST_SAMPLES:
         return None
     is_shown, surface, contradiction = in_view, None, 0.0
@@ -60,14 +65,15 @@ def _judge_place(cues: list[Cue], model: PartModel, pose: Poses) -> tuple[float,
         is_hidden, is_flush, is_fold = _depth_beside(depth, model, pose, outline)
         is_shown = in_view & ~is_hidden
         # Where a part rests on something the depth runs on too, but an image then shows an edge.
-        runs_on = is_flush * (1 - 0.6 * matches[0, 0]) + 0.3 * is_fold * (1 - matches[0, 0])
+        runs_on = is_flush * (1 - 0.6 * matches[0, 0, 0]) + 0.3 * is_fold * (1 - matches[0, 0, 0])
         surface, behind = _surface_shares(depth, model, pose)
         contradiction = behind + runs_on.sum() / max(outline.is_occluding.sum(), _LEAST_SAMPLES)
     weights = np.where(
         outline.is_occluding, 1, _CREASE_WEIGHT * any(cue.kind in ("edges", "polarization") for cue in cues)
     )
     hit, *chances = matches.max(axis=0) @ (weights * is_shown) / max(weights @ is_shown, 1e-9)
-    agreement = max(hit - np.mean(chances), 0) / (1 - min(np.mean(chances), 0.9))
+    chance = np.minimum(np.mean(chances, axis=0), 0.9)
+    agreement = (_WORTHS * (hit - chance) / (1 - chance)).max(initial=0)
     if surface is not None:
         agreement = agreement**0.6 * surface**0.6
     elif picture is not None:
@@ -87,8 +93,8 @@ def _edge_matches(cue: Cue, model: PartModel, pose: Poses, outline: Outline) -> 
     offsets, contrasts = crossing.edges[:2]
     usual = np.median(contrasts.max(axis=1)) if len(contrasts) else 0
     strengths = np.minimum(contrasts / max(0.3 * usual, _LEAST_CONTRAST), 1)
-    nearness = np.exp(-0.5 * ((offsets - _OFFSETS_PX[:, None, None]) / _EDGE_WIDTH_PX) ** 2)
-    return crossing.rows, (strengths * nearness).max(axis=2), float(usual)
+    nearness = np.exp(-0.5 * ((offsets - _OFFSETS_PX[:, None, None, None]) / _WIDTHS_PX[:, None, None]) ** 2)
+    return crossing.rows, (strengths * nearness).max(axis=-1), float(usual)
 
 
 def _cluttered_share(cue: Cue, contrast: float, model: PartModel, pose: Poses, outline: Outline) -> float:
@@ -101,9 +107,9 @@ def _cluttered_share(cue: Cue, contrast: float, model: PartModel, pose: Poses, o
     normals, points = model.normals[faces], rays * np.where(faces >= 0, depths, 0)[..., None]
     is_flat = (faces >= 0) & (np.vecdot(normals, normals[0]) > 0.999)
     is_flat &= np.abs(np.vecdot(points - points[0], normals[0])) < _pixel_mm(cue, model, pose)
-    pixels = np.repeat(pixels[is_flat.all(axis=0)], 2, axis=0)
-    found = find_edges(cue.image, pixels, np.tile(np.eye(2), (len(pixels) // 2, 1)), 3, np.zeros((0, 2)))
-    is_busy = (found[1] > max(0.5 * contrast, _LEAST_CONTRAST)).reshape(-1, 2 * found.shape[2]).any(axis=1)
+    pixels = np.repeat(pixels[is_flat.all(axis=0)], len(_ACROSS), axis=0)
+    found = find_edges(cue.image, pixels, np.tile(_ACROSS, (len(pixels) // len(_ACROSS), 1)), 3, np.zeros((0, 2)))
+    is_busy = (found[1] > max(0.4 * contrast, _LEAST_CONTRAST)).reshape(-1, len(_ACROSS) * found.shape[2]).any(axis=1)
     return is_busy.sum() / max(len(is_busy), _LEAST_SAMPLES)
 
 

@@ -18,7 +18,7 @@ from posegauge.model.capture import View
 from posegauge.model.part import Part
 from posegauge.progress import stage, track
 
-LEAST_CONFIDENCE = 0.45
+LEAST_CONFIDENCE = 0.4
 
 _LARGEST_MM = 5000
 _ERROR_RADII, _LEAST_ERROR_PX = 0.012, 1.5

@@ -45,6 +45,7 @@ USUAL = (
     Round(0.25, 0.0, 400, 2000, 1),
     Round(0.1, 0.0, 800, 6000, 1),
 )
+WITH_DEPTH = (Round(1.0, 0.3, 140, 500, 1, starts=3), Round(0.3, 0.0, 250, 1500, 1), Round(0.1, 0.0, 500, 12000, 1))
 THOROUGH = (
     Round(1.0, 0.3, 120, 400, 4, starts=20),
     Round(0.5, 0.15, 160, 400, 2),
@@ -95,10 +96,11 @@ def refine_one(
     hypotheses: Poses,
     error_mm: float,
     prior: Prior,
-    rounds: Sequence[Round] = USUAL,
+    rounds: Sequence[Round] = (),
 ) -> Refined:
     """The best hypothesis is about `error_mm` off."""
     cues = _in_front(cues, model, prior.start)
+    rounds = rounds or (WITH_DEPTH if any(cue.kind == "surface" for cue in cues) else USUAL)
     least, per_scatter, trust, independent = np.reshape([astuple(_NOISE[cue.kind]) for cue in cues], (-1, 4)).T.copy()
     names = [(cue.view, str(cue.kind)) for cue in cues]
     shifts = usual_shifts = np.array([prior.edge_shifts.get(name, 0.0) for name in names])

@@ -16,11 +16,12 @@ _LARGEST_SIDE_PX, _CORNERS, _CORNERS_ACROSS = 1300, 1000, 90
 _REACH_PX, _STEP_PX = 3, 0.8
 _NEAREST_BASELINES = 0.7
 _LEAST_LIKENESS, _HOPELESS = 0.75, 0.4
+_LEAST_MATCHES = 12
 _LENDERS, _LEAST_STRENGTH = 6, 0.55
 
 
 def edges_in_space(cue: Cue, edges: EdgePoints, others: Sequence[Cue]) -> Floats:
-    """In the first camera's frame. Each edge borrows the depth of one of the corners nearest to it."""
+    """In the first camera's frame, or none if few corners match. An edge borrows the depth of a corner near it."""
     image, matrix = _reduced(cue)
     corners = cv2.goodFeaturesToTrack(image, _CORNERS, 0.0005, max(image.shape) / _CORNERS_ACROSS, blockSize=5)
     if corners is None:
@@ -38,11 +39,11 @@ def edges_in_space(cue: Cue, edges: EdgePoints, others: Sequence[Cue]) -> Floats
     # A view that cannot see the spot counts as a poor match, so that several good ones beat a single lucky one.
     means = (totals + _LEAST_LIKENESS * 0.8 * (len(others) - counts)) / len(others)
     is_good = means.max(axis=1) > _LEAST_LIKENESS
-    if not is_good.any():
+    if is_good.sum() < _LEAST_MATCHES:
         return np.zeros((0, 3))
     rays, depths = Camera(matrix).rays(pixels[is_good]), 1 / nearness[means.argmax(axis=1)[is_good]]
     clear = edges.rays[edges.strengths > _LEAST_STRENGTH]
-    lenders = KDTree(rays[:, :2]).query(clear[:, :2], range(1, min(_LENDERS, len(rays)) + 1))[1]
+    lenders = KDTree(rays[:, :2]).query(clear[:, :2], range(1, _LENDERS + 1))[1]
     lent = depths[lenders[np.arange(len(lenders)), np.arange(len(lenders)) % lenders.shape[1]]]
     return transform(invert(cue.camera_from_first), clear * lent[:, None])
 
