@@ -6,7 +6,7 @@ import pytest
 
 import posegauge as pg
 from posegauge.cli import main
-from posegauge.estimate.cues import Cue, edge_evidence
+from posegauge.estimate.cues import Cue, cues_of, edge_evidence, surface_evidence
 from posegauge.estimate.outlines import PartModel
 from posegauge.estimate.refinement import moved
 from posegauge.formats.bop_results import bop_results_csv
@@ -54,6 +54,29 @@ def test_edge_jacobians_match_finite_differences(part):
     normals = unit(pixels(TRUTH, outline.points + 1e-4 * outline.tangents) - pixels(TRUTH))[:, ::-1] * [1, -1]
     slopes = [np.vecdot(pixels(moved(model, TRUTH, 1e-4 * step)) - pixels(TRUTH), normals) / 1e-4 for step in np.eye(6)]
     assert edge_evidence(cue, model, TRUTH, outline, 2).jacobians == pytest.approx(np.transpose(slopes), abs=1e-3)
+
+
+def test_depth_jacobians_match_finite_differences(part, view):
+    model, cue = PartModel(part.mesh), cues_of([view], ["depth"])[0]
+    here = surface_evidence(cue, model, TRUTH, 300)
+    misses = [
+        surface_evidence(cue, model, moved(model, TRUTH, 0.01 * step), 300).candidates[0, :, 0] for step in np.eye(6)
+    ]
+    slopes = [(here.candidates[0, :, 0] - each) / 0.01 for each in misses if len(each) == len(here.jacobians)]
+    assert len(slopes) == 6
+    assert np.quantile(np.abs(here.jacobians - np.transpose(slopes)), 0.98) < 0.02
+
+
+def test_an_edge_between_colours_of_one_brightness_is_seen(part):
+    mask = PartModel(part.mesh).render(CAMERA.scaled(3), TRUTH).depth_over(whole_image(CAMERA.scaled(3))) > 0
+    share = mask.reshape(400, 3, 400, 3).mean(axis=(1, 3))
+    picture = np.dstack([0.3 + 0.4 * share, 0.5 + 0 * share, 0.7 - 0.4 * share])
+    start = make_poses(None, [3, -2, 0]) @ TRUTH
+    pose = pg.Refiner().refine([pg.View(CAMERA, images={"rgb": lambda: picture})], [part], [start])[0].pose
+    before, after = (
+        PartModel(part.mesh).render(CAMERA, each).depth_over(whole_image(CAMERA)) > 0 for each in (start, pose)
+    )
+    assert np.abs(after - share).sum() < 0.25 * np.abs(before - share).sum()
 
 
 def test_poses_that_cannot_be_refined_and_duplicates_get_reasons(part, view):

@@ -33,6 +33,9 @@ def edge_points(cue: Cue) -> EdgePoints:
         smooth = cv2.GaussianBlur(np.sqrt(np.abs(cue.image)) if cue.kind == "edges" else cue.image, (0, 0), 1.0)
         across, down = cv2.Sobel(smooth, -1, 1, 0, scale=1 / 8), cv2.Sobel(smooth, -1, 0, 1, scale=1 / 8)
     across, down = np.atleast_3d(across), np.atleast_3d(down)
+    if across.shape[2] == 2:
+        # Canny takes one channel or three.
+        across, down = (np.ascontiguousarray(each[..., [0, 1, 1]]) for each in (across, down))
     noise = float(np.median(np.hypot(across[::7, ::7], down[::7, ::7]).max(axis=2)))
     threshold = max(_LEAST_SLOPE[cue.kind], _SLOPE_PER_NOISE * noise)
     levels = [
