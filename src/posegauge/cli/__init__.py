@@ -24,6 +24,7 @@ from posegauge.cli import (
     refine,
     score,
     simulate,
+    train,
     view,
 )
 from posegauge.cli.terminal import printable, showing_progress
@@ -48,6 +49,7 @@ _COMMANDS = (
     simulate,
     refine,
     estimate,
+    train,
 )
 _BAD_INPUT, _OWN_FAULT, _INTERRUPTED = 2, 70, 130
 

@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 from platformdirs import user_cache_path
 
-from posegauge.cli.inputs import hashes_of, part_folder
+from posegauge.cli.inputs import chosen_parts, hashes_of, part_folder
 from posegauge.cli.terminal import say
 from posegauge.errors import InputError
 from posegauge.estimate.estimator import LEAST_CONFIDENCE, Estimator, Stages, keep_candidate, refine_candidate
@@ -30,10 +30,7 @@ def estimate_to_file(arguments: Namespace) -> None:
     require_own(arguments.out)
     captures = _captures(arguments)
     folder = part_folder(arguments.parts or captures.models, arguments)
-    parts = list(folder.read(arguments.objects or folder.names).values())
-    if not parts or any(part.mesh is None for part in parts):
-        lacking = some_of([part.name for part in parts if part.mesh is None]) or "any part"
-        raise InputError(folder.path, f"there is no mesh for {lacking}", "Check --parts and --objects")
+    parts = chosen_parts(folder, arguments.objects)
     ids = _object_ids(parts) if captures.image_ids else {}
     stages = Stages(arguments.fusion, refinement=keep_candidate if arguments.no_refine else refine_candidate)
     least = arguments.least_confidence or LEAST_CONFIDENCE

@@ -8,6 +8,7 @@ from pathlib import Path
 from posegauge.errors import InputError
 from posegauge.estimate.candidates import Candidates, PreparedPart, search_boxes
 from posegauge.estimate.cues import cues_of
+from posegauge.estimate.outlines import solid_mesh
 from posegauge.estimate.pictures import DEFAULT_FUSION, USES, Fusion, require_known
 from posegauge.estimate.refinement import Prior, Refined, judged, refine_one
 from posegauge.estimate.regions import Box, whole_images
@@ -22,6 +23,14 @@ LEAST_CONFIDENCE = 0.4
 
 _LARGEST_MM = 5000
 _ERROR_RADII, _LEAST_ERROR_PX = 0.012, 1.5
+
+
+def require_plausible(parts: Iterable[Part]) -> None:
+    """A mesh in the wrong unit would simply never be found."""
+    for part in parts:
+        if not (1 if part.unit else 8) <= (size := solid_mesh(part).diameter) <= _LARGEST_MM:
+            cause = f"the mesh is {size:.4g} mm across, an implausible size"
+            raise InputError(part.source or part.name, cause, "Pass --part-units m, in or mm")
 
 
 def refine_candidate(scene: Scene, prepared: PreparedPart, pose: Poses) -> Refined:
@@ -62,10 +71,7 @@ class Estimator:
         if not 0 < least_confidence <= 1:
             raise InputError("least_confidence", f"it is {least_confidence:g}", "Give more than 0 and at most 1")
         parts = list(parts)
-        for part in parts:
-            if part.mesh and not (1 if part.unit else 8) <= (size := part.mesh.diameter) <= _LARGEST_MM:
-                cause = f"the mesh is {size:.4g} mm across, an implausible size"
-                raise InputError(part.source or part.name, cause, "Pass --part-units m, in or mm")
+        require_plausible(parts)
         folder = None if cache is None else Path(cache)
         self._prepared = [PreparedPart(part, folder) for part in track(parts, "Preparing part")]
 

@@ -72,10 +72,14 @@ class PartModel(PartRenderer):
         return Outline(points[seen], tangents[seen], drops_px[seen] > _JUMP_PX)
 
 
-def model_of(part: Part) -> PartModel:
+def solid_mesh(part: Part) -> Mesh:
     if part.mesh is None or not part.mesh.areas.any():
         raise InputError(f"part {part.name}", "it has no mesh with faces", "Add its CAD file to the models")
-    return PartModel(part.mesh, part.symmetry)
+    return part.mesh
+
+
+def model_of(part: Part) -> PartModel:
+    return PartModel(solid_mesh(part), part.symmetry)
 
 
 def _one_a_cell(pixels: Floats, count: int) -> Indices:

@@ -93,3 +93,17 @@ def _visibility(camera: Camera, silhouette: Silhouette, depth: np.ndarray, margi
 def _box(mask: Mask, window: Window) -> list[int]:
     columns, rows = np.flatnonzero(mask.any(axis=0)), np.flatnonzero(mask.any(axis=1))
     return [int(columns[0]) + window.left, int(rows[0]) + window.top, int(np.ptp(columns)), int(np.ptp(rows))]
+
+
+def instance_map(camera: Camera, renderers: Sequence[PartRenderer], camera_from_part: Poses) -> np.ndarray:
+    """The number of the nearest instance at each pixel, or -1."""
+    nearest, owners = (
+        np.full((camera.height, camera.width), np.inf),
+        np.full((camera.height, camera.width), -1, np.int16),
+    )
+    for number, (renderer, pose) in enumerate(zip(renderers, camera_from_part, strict=True)):
+        seen = renderer.render(camera, pose)
+        area = seen.window.within(whole_image(camera))
+        is_nearer = (seen.depth > 0) & (seen.depth < nearest[area])
+        nearest[area][is_nearer], owners[area][is_nearer] = seen.depth[is_nearer], number
+    return owners

@@ -99,22 +99,10 @@ class Session:
             through_lens(self.renderer, scene, sensor.camera, camera_from_world, polarized=is_polarized, seed=seed),
         )
         exposures = {time: expose(sensor, rates, time, random) for time in sensor.exposures_ms}
-        stack, white = (list(exposures.values()), sensor.exposures_ms), 2**sensor.bits - 1
-        if is_polarized:
-            light = decode_polarization(*stack, white_level=white)
-            return Recorded(
-                exposures,
-                {
-                    "gray": as_bytes(tone_map(light.s0)),
-                    "aolp": as_bytes(light.aolp / np.float32(np.pi)),
-                    "dolp": as_bytes(light.dolp),
-                },
-            )
-        picture = fuse(stack[0], "linear", stack[1], white_level=white).picture
         if sensor.kind != "structured-light":
-            return Recorded(exposures, {sensor.kind: as_bytes(picture)})
+            return Recorded(exposures, develop(sensor, exposures))
         depth = measure_depth(sensor, scene, camera_from_world, rates, random)
-        return Recorded({}, {"gray": np.rint(4095 * picture).astype(np.uint16), "depth": depth})
+        return Recorded({}, develop(sensor, exposures) | {"depth": depth})
 
     def visibility(self, frame: int, sensor: Sensor) -> list[Visibility]:
         """Exact masks at pixel centres, with the carrier's wires and walls hiding what they hide."""
@@ -128,6 +116,19 @@ class Session:
 
     def _random(self, purpose: str, number: int = 0) -> np.random.Generator:
         return np.random.default_rng([self._seed, zlib.crc32(purpose.encode()), number])
+
+
+def develop(sensor: Sensor, exposures: dict[float, np.ndarray]) -> dict[str, np.ndarray]:
+    """BOP's images from raw exposures."""
+    images, times, white = list(exposures.values()), list(exposures), 2**sensor.bits - 1
+    if sensor.kind == "polarization":
+        light = decode_polarization(images, times, white_level=white)
+        angle = light.aolp / np.float32(np.pi)
+        return {"gray": as_bytes(tone_map(light.s0)), "aolp": as_bytes(angle), "dolp": as_bytes(light.dolp)}
+    picture = fuse(images, "linear", times, white_level=white).picture
+    if sensor.kind == "structured-light":
+        return {"gray": np.rint(4095 * picture).astype(np.uint16)}
+    return {sensor.kind: as_bytes(picture)}
 
 
 def _require_sense(parts: list[Part], frames: int, instances: int, lighting: str, carrier: str, seed: int) -> None:

@@ -1,0 +1,111 @@
+"""The training loop of one network. A step depends only on its number and the state, so a checkpoint resumes exactly."""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from posegauge import progress
+from posegauge.learn.model_folder import reading_tensors, write_tensors
+from posegauge.learn.networks import best_device
+
+Loss = Callable[[nn.Module, np.random.Generator, bool], Tensor]
+"""Of a network on a batch that the generator draws, from the validation images if the flag is set."""
+
+CHECKPOINT_SECONDS = 30.0
+
+_WARM_SHARE, _VALIDATIONS, _VALIDATION_BATCHES = 0.03, 10, 4
+
+
+@dataclass(frozen=True)
+class Budget:
+    """With `steps`, time plays no part."""
+
+    seconds: float
+    steps: int | None = None
+
+    def share_used(self, seconds: float, steps: int) -> float:
+        return steps / self.steps if self.steps else seconds / max(self.seconds, 1e-9) * (steps > 0)
+
+
+def fit(
+    name: str, network: nn.Module, loss_of: Loss, rate: float, budget: Budget, seed: int, checkpoint: Path
+) -> dict[str, Any]:
+    """Returns the steps, the seconds, and the curve of training and validation loss."""
+    device = best_device()
+    network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.02, fused=True)
+    notes: dict[str, Any] = {"steps": 0, "seconds": 0.0, "curve": [], "recent": []}
+    if checkpoint.exists():
+        notes = _restore(checkpoint, network, optimiser)
+    began, saved = time.monotonic() - notes["seconds"], time.monotonic()
+    while (share := budget.share_used(notes["seconds"], notes["steps"])) < 1:
+        optimiser.param_groups[0]["lr"] = rate * min(0.05 + share / _WARM_SHARE, 1, 0.02 + 1.5 * (1 - share))
+        random = np.random.default_rng([seed, 1, notes["steps"]])
+        torch.manual_seed(random.integers(2**62))
+        with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
+            loss = loss_of(network, random, False)
+        optimiser.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        if nn.utils.clip_grad_norm_(network.parameters(), 5.0).isfinite():
+            optimiser.step()
+            notes["recent"].append(loss.item())
+        notes["steps"], notes["seconds"] = notes["steps"] + 1, time.monotonic() - began
+        progress.stage(
+            f"Training the {name}: {share:.0%}, step {notes['steps']}, loss {np.mean(notes['recent'][-20:] or 0):.3f}"
+        )
+        if budget.share_used(notes["seconds"], notes["steps"]) * _VALIDATIONS >= min(
+            len(notes["curve"]) + 1, _VALIDATIONS
+        ):
+            point = {"step": notes["steps"], "training": float(np.mean(notes["recent"] or 0))}
+            notes["curve"].append(point | {"validation": _validate(network, loss_of, seed)})
+            notes["recent"] = []
+        if time.monotonic() - saved >= CHECKPOINT_SECONDS:
+            moments = optimiser.state_dict()["state"]
+            flat = {f"optimiser/{index}/{key}": value for index, own in moments.items() for key, value in own.items()}
+            write_tensors(checkpoint, network.state_dict() | flat, notes)
+            saved = time.monotonic()
+    return {key: notes[key] for key in ("steps", "seconds", "curve")} | {"device": device.type}
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Where it is emulated, it is slower."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+
+
+def _validate(network: nn.Module, loss_of: Loss, seed: int) -> float:
+    # Mask R-CNN gives its losses only in training mode, so the normalisation alone is frozen.
+    norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm2d)]
+    for module in norms:
+        module.eval()
+    random = np.random.default_rng([seed, 2])
+    torch.manual_seed(seed)
+    with torch.no_grad():
+        losses = [loss_of(network, random, True).item() for _ in range(_VALIDATION_BATCHES)]
+    network.train()
+    return float(np.mean(losses))
+
+
+def _restore(checkpoint: Path, network: nn.Module, optimiser: torch.optim.Optimizer) -> dict[str, Any]:
+    with reading_tensors(checkpoint), safe_open(checkpoint, "pt") as file:
+        tensors, state = load_file(checkpoint), optimiser.state_dict()
+        for name in [name for name in tensors if name.startswith("optimiser/")]:
+            _, index, key = name.split("/")
+            # A fused step needs each moment laid out as its parameter is.
+            like = optimiser.param_groups[0]["params"][int(index)]
+            state["state"].setdefault(int(index), {})[key] = (
+                tensors.pop(name) if key == "step" else torch.empty_like(like).copy_(tensors.pop(name))
+            )
+        network.load_state_dict(tensors)
+        optimiser.load_state_dict(state)
+        return json.loads(file.metadata()["notes"])

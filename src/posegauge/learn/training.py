@@ -1,0 +1,118 @@
+"""From meshes to a model folder: render scenes, then train the detector and the keypoint network."""
+
+import json
+import time
+from collections.abc import Iterable, Sequence
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torchvision.ops import masks_to_boxes
+
+from posegauge import progress
+from posegauge.errors import InputError
+from posegauge.estimate.estimator import require_plausible
+from posegauge.formats.files import opening
+from posegauge.learn.fitting import Budget, fit
+from posegauge.learn.keypoints import layout_of
+from posegauge.learn.model_folder import DESCRIPTION, NETWORKS, Description, read_state, write_state, write_tensors
+from posegauge.learn.networks import HUB, best_device
+from posegauge.learn.recipe import Recipe, mesh_digest
+from posegauge.learn.samples import Sampler, read_examples
+from posegauge.learn.training_set import SPLIT, write_training_set
+from posegauge.model.part import Part
+
+DATA = "data"
+
+_TIME_SHARES = {"rendering": 0.17, "detector": 0.25, "keypoints": 0.55}
+_RATES = {"detector": 1.5e-3, "keypoints": 2.5e-3}
+_TILES, _CROPS = 4, 16
+_MOST_SCENES, _STEPS_A_SCENE, _VALIDATION_SHARE = 650, 25, 0.04
+_MOST_PARTS = 50
+
+
+def train(
+    parts: Iterable[Part],
+    out: str | PathLike[str],
+    minutes: float = 45.0,
+    recipe: Recipe | None = None,
+    *,
+    weights: str = HUB,
+    more_data: Sequence[str | PathLike[str]] = (),
+    steps: int | None = None,
+) -> dict[str, Any]:
+    """Returns what model.json holds. The same call resumes after a kill. With `steps` for each network in place of a
+    time, the result is the same on every run on a CPU."""
+    parts, folder, recipe = list(parts), Path(out), recipe or Recipe()
+    if not (0 < len(parts) <= _MOST_PARTS and 0 < minutes < 1e5 and (steps is None or steps > 0)):
+        raise InputError(
+            "train", "the parts or the budget are out of range", f"Give 1 to {_MOST_PARTS} parts, and a budget above 0"
+        )
+    require_plausible(parts)
+    digests = [mesh_digest(part.mesh) for part in parts if part.mesh]
+    layouts = [layout_of(part) for part in parts]
+    description = Description(recipe, [part.name for part in parts], digests, layouts, recipe.px_per_mm(parts))
+    extra = [read_examples(Path(root).parent, parts, Path(root).name) for root in more_data]
+    wanted = description.as_data() | {
+        "budget": {"minutes": minutes, "steps": steps},
+        "more_images": list(map(len, extra)),
+    }
+    state = _earlier_state(folder, wanted)
+    if state["is_complete"]:
+        return state
+    torch.manual_seed(recipe.seed)
+    networks = {name: description.network(name, weights) for name in NETWORKS}
+    write_state(folder, state)
+    if "rendering" not in state["training"]:
+        began, seconds = time.monotonic(), np.inf if steps else 60 * minutes * _TIME_SHARES["rendering"]
+        scenes = min(_MOST_SCENES, 2 + steps // _STEPS_A_SCENE) if steps else _MOST_SCENES
+        write_training_set(folder / DATA, parts, recipe, scenes, seconds)
+        state["training"]["rendering"] = {"seconds": time.monotonic() - began}
+        write_state(folder, state)
+    progress.stage("Reading the training scenes")
+    examples = read_examples(folder / DATA, parts, SPLIT)
+    held = 3 * max(1, int(_VALIDATION_SHARE * len(examples) / 3))
+    samplers = [Sampler(sets, parts, layouts, recipe) for sets in ([examples[held:], *extra], [examples[:held]])]
+    for name, loss in (("detector", _detector_loss), ("keypoints", _keypoint_loss)):
+        checkpoint = folder / f"{name}.checkpoint.safetensors"
+        if name not in state["training"]:
+            budget = Budget(60 * minutes * _TIME_SHARES[name], steps)
+            report = fit(name, networks[name], partial(loss, samplers), _RATES[name], budget, recipe.seed, checkpoint)
+            write_tensors(folder / f"{name}.safetensors", networks[name].state_dict())
+            state["training"][name] = report
+            state["is_complete"], state["images"] = name == "keypoints", len(examples)
+            write_state(folder, state)
+        checkpoint.unlink(missing_ok=True)
+    return state
+
+
+def _earlier_state(folder: Path, wanted: dict[str, Any]) -> dict[str, Any]:
+    with opening(folder):
+        if not folder.exists() or not any(folder.iterdir()):
+            return wanted | {"is_complete": False, "training": {}}
+    state = read_state(folder) if (folder / DESCRIPTION).exists() else {}
+    if {key: state.get(key) for key in wanted} != json.loads(json.dumps(wanted)):
+        raise InputError(folder, "it holds something other than this same training", "Give --out a new folder")
+    return state
+
+
+def _detector_loss(samplers: list[Sampler], network: nn.Module, random: np.random.Generator, is_held: bool) -> Tensor:
+    device, tiles, targets = best_device(), [samplers[is_held].tile(random) for _ in range(_TILES)], []
+    for tile in tiles:
+        masks = torch.from_numpy(tile.masks).to(device, torch.uint8)
+        boxes = masks_to_boxes(masks) + torch.tensor([0, 0, 1, 1], device=device)
+        targets.append({"boxes": boxes, "labels": torch.from_numpy(tile.kinds + 1).to(device), "masks": masks})
+    return torch.stack(
+        list(network([torch.from_numpy(tile.image).to(device) for tile in tiles], targets).values())
+    ).sum()
+
+
+def _keypoint_loss(samplers: list[Sampler], network: nn.Module, random: np.random.Generator, is_held: bool) -> Tensor:
+    """The divergence from the target heatmaps, with each crop counting alike however many keypoints it has."""
+    images, kinds, maps = (torch.from_numpy(each).to(best_device()) for each in samplers[is_held].crops(_CROPS, random))
+    divergences = (torch.xlogy(maps, maps) - maps * network(images, kinds)).sum(dim=(1, 2, 3))
+    return (divergences / maps.sum(dim=(1, 2, 3)).clamp(min=1)).mean()
