@@ -40,6 +40,9 @@ from .geometry.symmetry_search import find_symmetry as find_symmetry
 from .imaging.fusion import fuse as fuse
 from .imaging.fusion import tone_map as tone_map
 from .imaging.polarization import decode_polarization as decode_polarization
+from .learn.pipeline import LearnedModel as LearnedModel
+from .learn.recipe import Recipe as Recipe
+from .learn.training import train as train
 from .model.benchmark import BopPoses as BopPoses
 from .model.capture import View as View
 from .model.part import Part as Part

@@ -20,6 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--least-confidence", type=positive, metavar="SCORE", help="leave out poses below it; default: 0.4"
     )
+    parser.add_argument("--model", type=Path, metavar="DIR", help="what `posegauge train` wrote; default: no training")
     parser.add_argument("--no-refine", action="store_true", help="keep the initial poses")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.csv")
     add_part_options(parser)

@@ -3,6 +3,7 @@
 import time
 from argparse import Namespace
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -19,6 +20,7 @@ from posegauge.formats.captures import Captures, bop_captures, folder_captures, 
 from posegauge.formats.estimate_files import details_file, require_own, write_estimates
 from posegauge.formats.folders import new_summary
 from posegauge.formats.writing import estimates_csv
+from posegauge.learn.extra import require_extra
 from posegauge.model.benchmark import BopPoses
 from posegauge.model.part import Part
 from posegauge.model.poses import Estimates
@@ -31,8 +33,8 @@ def estimate_to_file(arguments: Namespace) -> None:
     captures = _captures(arguments)
     folder = part_folder(arguments.parts or captures.models, arguments)
     parts = chosen_parts(folder, arguments.objects)
+    parts, stages = _stages(arguments, parts)
     ids = _object_ids(parts) if captures.image_ids else {}
-    stages = Stages(arguments.fusion, refinement=keep_candidate if arguments.no_refine else refine_candidate)
     least = arguments.least_confidence or LEAST_CONFIDENCE
     estimator = Estimator(parts, arguments.use, stages, least_confidence=least, cache=user_cache_path("posegauge"))
     rows: list[tuple[str, Found, float]] = []
@@ -45,7 +47,7 @@ def estimate_to_file(arguments: Namespace) -> None:
         "estimate",
         options={"sensors": captures.sensors, "least_confidence": least}
         | {name: getattr(arguments, name) for name in ("split", "use", "fusion", "no_refine", "depth_scale")},
-        inputs=hashes_of(folder.files),
+        inputs=hashes_of([*folder.files, *(sorted(arguments.model.glob("*.safetensors")) if arguments.model else ())]),
         frames=list(captures.views),
         rows=[{"covariance": None if each.covariance is None else each.covariance.tolist()} for _, each, _ in rows],
     )
@@ -60,6 +62,23 @@ def estimate_to_file(arguments: Namespace) -> None:
         say("One image without depth cannot fix a part's distance, so few poses reach --least-confidence.")
     if len(captures.sensors) > 1:
         say(f"They are in the frame of {captures.sensors[0]}.")
+
+
+def _stages(arguments: Namespace, parts: list[Part]) -> tuple[list[Part], Stages]:
+    """A model is used for the parts that it knows, unless --objects names them."""
+    if arguments.model is None:
+        return parts, Stages(arguments.fusion, refinement=keep_candidate if arguments.no_refine else refine_candidate)
+    require_extra()
+
+    from posegauge.learn.pipeline import LearnedModel
+
+    model = LearnedModel(arguments.model)
+    known = parts if arguments.objects else list(filter(model.was_trained_on, parts)) or parts
+    for part in known:
+        model.kind_of(part)
+    if len(known) < len(parts):
+        say(f"The model was not trained on {some_of([part.name for part in parts if part not in known])}: left out.")
+    return known, replace(model.stages(refine=not arguments.no_refine), fusion=arguments.fusion)
 
 
 def _captures(arguments: Namespace) -> Captures:

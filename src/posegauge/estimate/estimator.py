@@ -21,7 +21,7 @@ from posegauge.progress import stage, track
 
 LEAST_CONFIDENCE = 0.4
 
-_LARGEST_MM = 5000
+_LARGEST_MM, _PROMISING = 5000, 0.22
 _ERROR_RADII, _LEAST_ERROR_PX = 0.012, 1.5
 
 
@@ -34,6 +34,8 @@ def require_plausible(parts: Iterable[Part]) -> None:
 
 
 def refine_candidate(scene: Scene, prepared: PreparedPart, pose: Poses) -> Refined:
+    if (glance := keep_candidate(scene, prepared, pose)).confidence < _PROMISING:
+        return Refined(pose, reason=f"it is not worth refining at a confidence of {glance.confidence:.2f}")
     pixel_mm = abs(transform(pose, prepared.model.centre)[2]) / scene.cues[0].camera.matrix[0, 0]
     error_mm = max(_ERROR_RADII * prepared.model.radius, _LEAST_ERROR_PX * pixel_mm)
     return refine_one(scene.cues, prepared.model, pose[None], error_mm, Prior(pose, 4 * error_mm))

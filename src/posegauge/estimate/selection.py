@@ -8,14 +8,14 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from posegauge.estimate.candidates import Candidates, PreparedPart
-from posegauge.estimate.refinement import Refined, judged
+from posegauge.estimate.refinement import Refined
 from posegauge.estimate.scene import Scene
 from posegauge.geometry.poses import Floats, Poses, invert, length, transform, unit
 from posegauge.model.part import Part
 from posegauge.progress import track
 
 _PATIENCE, _RIVALS = 8, 3
-_RIVAL_SHARE, _PROMISE, _GLANCE_COST = 0.7, 0.55, 0.07
+_RIVAL_SHARE, _GLANCE_COST = 0.7, 0.07
 _TOUCH_RADII, _LEAST_TOUCH_PX = 0.04, 3.0
 _SAME_PLACE_SHARE = 0.4
 
@@ -76,15 +76,13 @@ def select(
         rivals = [own for _, other, own in passed if claim.share_within(other) > _SAME_PLACE_SHARE]
         if rivals and (len(rivals) > _RIVALS or score < max(rivals) - (1 - _RIVAL_SHARE) * abs(max(rivals))):
             continue
-        if not rivals and judged(scene.cues, prepared.model, pose).confidence < _PROMISE * least_confidence:
-            failures[prepared] += _GLANCE_COST
-            continue
         refined = refine(scene, prepared, pose)
         if refined.confidence >= least_confidence:
             found = Found(prepared.part, refined.pose, refined.confidence, refined.covariance)
             passed.append((found, _Claim(scene, prepared, refined.pose), score))
         if not rivals:
-            failures[prepared] = 0 if refined.confidence >= least_confidence else failures[prepared] + 1
+            cost = _GLANCE_COST if refined.covariance is None else 1
+            failures[prepared] = 0 if refined.confidence >= least_confidence else failures[prepared] + cost
     kept: list[tuple[Found, _Claim]] = []
     for found, claim, _ in sorted(passed, key=lambda each: -each[0].confidence):
         if all(claim.share_within(other) <= _SAME_PLACE_SHARE for _, other in kept):

@@ -1,4 +1,4 @@
-"""The training loop of one network. A step depends only on its number and the state, so a checkpoint resumes exactly."""
+"""The training loop of one network. A step depends on its number and the state alone, so it resumes exactly."""
 
 import json
 import time

@@ -62,7 +62,7 @@ def random_views(
         sensor = Sensor("random", "random", kind, camera, np.eye(4), (), blur_px=random.uniform(0.4, 0.9))
         rates = electrons_per_ms(sensor, radiance)
         # The longest exposure is from far too short to far too long, and sometimes the only one.
-        longest = sensor.full_well / max(float(np.median(rates[::4, ::4])), 1e-6) * 10 ** random.uniform(-1, -0.1)
+        longest = sensor.full_well / max(float(np.median(rates[::4, ::4])), 1e-6) * 10 ** random.uniform(-1.1, -0.3)
         times = [longest] if random.random() < 0.3 else [longest / 8, longest]
         images = develop(sensor, {time: expose(sensor, rates, time, random) for time in times})
         yield Rendered(camera, images, kinds, camera_from_world @ world_from_carrier @ stage.carrier_from_part)

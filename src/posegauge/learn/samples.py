@@ -116,7 +116,7 @@ class Sampler:
             0 if self._kind == "polarization" else random.uniform(0, 360),
             np.exp(random.uniform(-0.55, 0.1)),
         )
-        middle = np.clip(middle, TILE_PX / 4, np.array(owners.shape[::-1]) - TILE_PX / 4)
+        middle = np.clip(middle, TILE_PX / 2, np.array(owners.shape[::-1]) - TILE_PX / 2)
         warp[:, 2] = TILE_PX / 2 - warp[:, :2] @ middle
         picture = np.atleast_3d(
             cv2.warpAffine(
