@@ -28,7 +28,9 @@ REFINER = pg.Refiner()
 
 @cache
 def part_of(root, number):
-    return pg.read_parts(root / "models", [str(number)], "mm")[str(number)]
+    return pg.read_parts(root / ("models" if (root / "models").is_dir() else "models_eval"), [str(number)], "mm")[
+        str(number)
+    ]
 
 
 def perturbed(part, pose, rng, size=5):

@@ -103,9 +103,7 @@ def hypotheses_near(scene: Scene, prepared: PreparedPart, start: Poses, search_m
     """The few best distinct poses of the part about `search_mm` and a few degrees from a start."""
     radius, middle = prepared.model.radius, start @ invert(prepared.centre_from_part)
     turn = np.clip(search_mm / radius, *_TURNS)
-    # Depth leaves far fewer poses to settle on.
-    thrift = 2 if (scene.maps.depth_of >= 0).any() else 1
-    poses = middle @ nudge(_SCATTER[::thrift] * np.repeat([search_mm, turn], 3), np.zeros(3))
+    poses = middle @ nudge(_SCATTER * np.repeat([search_mm, turn], 3), np.zeros(3))
     for shares, samples, count, apart in _NEAR_SCREENINGS:
         widths = np.array(shares) * search_mm / radius
         poses = _screened(
@@ -114,7 +112,7 @@ def hypotheses_near(scene: Scene, prepared: PreparedPart, start: Poses, search_m
             poses,
             widths,
             samples,
-            count // thrift,
+            count,
             apart * search_mm / radius,
             middle,
             max(search_mm, turn * radius),

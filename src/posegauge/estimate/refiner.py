@@ -24,7 +24,8 @@ from posegauge.progress import track
 
 _MOST_SEARCH_MM = 50
 _SCREENED_SHARE = 0.15
-_DOUBTFUL, _SECOND_TRY_SHARE, _LEAST_CLEAR_POSES = 0.35, 0.85, 5
+_DOUBTFUL, _DOUBTFUL_WITH_DEPTH = 0.35, 0.55
+_SECOND_TRY_SHARE, _LEAST_CLEAR_POSES = 0.85, 5
 _SAME_PLACE_SHARE = 0.03
 
 
@@ -62,7 +63,8 @@ class Refiner:
                 priors[row] = Prior(start, self._search_mm)
                 results.append(refine_one(scene.cues, prepared.model, hypotheses, error_mm, priors[row]))
         shifts = _usual_shifts(results)
-        for row in track([row for row in priors if results[row].confidence < _DOUBTFUL], "Trying again for pose"):
+        doubtful = _DOUBTFUL_WITH_DEPTH if any(cue.kind == "surface" for cue in scene.cues) else _DOUBTFUL
+        for row in track([row for row in priors if results[row].confidence < doubtful], "Trying again for pose"):
             # A faint part gains from a wider search, and from the edge shifts that the clear ones reveal.
             prior, model = replace(priors[row], edge_shifts=shifts), self._prepared(parts[row]).model
             again = refine_one(

@@ -12,7 +12,7 @@ from posegauge.geometry.poses import Floats, Poses, frame_along, length, make_po
 CROP_PX, MAP_CELLS = 96, 48
 
 _CROP_RADII = 2.6
-_CORNERS = np.float32([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * 0.35 * CROP_PX + (CROP_PX - 1) / 2  # type: ignore[arg-type]
+_CORNERS = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * 0.35 * CROP_PX + (CROP_PX - 1) / 2
 _SURROUND_PX = 33
 
 
@@ -43,7 +43,7 @@ def crop_at(image: np.ndarray, camera: Camera, centre: Floats, radius: float, ki
     own = Camera(np.array([[focal, 0, middle], [0, focal, middle], [0, 0, 1]]), CROP_PX, CROP_PX)
     sources = camera.project(own.rays(_CORNERS) @ axes.T).astype(np.float32)
     finer = int(np.clip(np.ceil(0.8 * camera.matrix[0, 0] / focal), 1, 8))
-    warp = cv2.getPerspectiveTransform((_CORNERS + 0.5) * finer - 0.5, sources)
+    warp = cv2.getPerspectiveTransform(((_CORNERS + 0.5) * finer - 0.5).astype(np.float32), sources)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     large = cv2.warpPerspective(image, warp, (finer * CROP_PX,) * 2, flags=flags, borderMode=cv2.BORDER_REPLICATE)
     small = np.atleast_3d(cv2.resize(large.astype(np.float32), (CROP_PX, CROP_PX), interpolation=cv2.INTER_AREA))

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from posegauge import progress
 from posegauge.learn.model_folder import reading_tensors, write_tensors
-from posegauge.learn.networks import best_device
+from posegauge.learn.networks import best_device, on_device
 
 Loss = Callable[[nn.Module, np.random.Generator, bool], Tensor]
 """Of a network on a batch that the generator draws, from the validation images if the flag is set."""
@@ -41,7 +41,7 @@ def fit(
 ) -> dict[str, Any]:
     """Returns the steps, the seconds, and the curve of training and validation loss."""
     device = best_device()
-    network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    on_device(network).train()
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.02, fused=True)
     notes: dict[str, Any] = {"steps": 0, "seconds": 0.0, "curve": [], "recent": []}
     if checkpoint.exists():

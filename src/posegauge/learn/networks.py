@@ -1,6 +1,7 @@
 """A Mask R-CNN and a keypoint network, each on the first stages of a timm backbone."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import timm
@@ -28,7 +29,7 @@ class Pyramid(nn.Module):
     def __init__(self, name: str, channels: int, stride: int, width: int, weights: str) -> None:
         super().__init__()
         self.backbone = _backbone(name, channels, weights)
-        info = self.backbone.feature_info
+        info: Any = self.backbone.feature_info
         self._levels = [level for level, each in enumerate(info.reduction()) if each >= stride][::-1]
         self.laterals = nn.ModuleList(nn.Conv2d(info.channels()[level], width, 1) for level in self._levels)
         # A full convolution at the finest map would cost as much as the backbone.
@@ -103,9 +104,13 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def on_device(network: nn.Module) -> Any:
+    return network.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
 def _backbone(name: str, channels: int, weights: str) -> nn.Module:
     """`weights` is HUB, RANDOM, or a folder with <name>.safetensors. HRNet keeps all its branches."""
-    options: dict[str, object] = {"feature_location": ""} if name.startswith("hrnet") else {"out_indices": (0, 1, 2, 3)}
+    options: dict[str, Any] = {"feature_location": ""} if name.startswith("hrnet") else {"out_indices": (0, 1, 2, 3)}
     if weights not in (HUB, RANDOM):
         if not (file := Path(weights) / f"{name}.safetensors").is_file():
             raise InputError(file, "the file is missing", "Save timm's model.safetensors under this name")

@@ -22,7 +22,7 @@ from posegauge.learn.crops import crop_at, network_image, reduced, standardised
 from posegauge.learn.detection import Detections, detect
 from posegauge.learn.lifting import depth_in_box, registered
 from posegauge.learn.model_folder import read_model
-from posegauge.learn.networks import best_device
+from posegauge.learn.networks import best_device, on_device
 from posegauge.learn.pnp import Sight, agreement, pose_from
 from posegauge.learn.recipe import mesh_digest
 from posegauge.model.part import Part
@@ -48,9 +48,7 @@ class LearnedModel:
     def __init__(self, folder: str | PathLike[str]) -> None:
         self._folder = Path(folder)
         self._description, networks = read_model(self._folder)
-        self._detector, self._keypoints = (
-            network.to(best_device(), memory_format=torch.channels_last).eval() for network in networks.values()
-        )  # type: ignore[call-overload]
+        self._detector, self._keypoints = (on_device(network).eval() for network in networks.values())
         # Masks help the training. Nothing here uses them.
         self._detector.roi_heads.mask_head = None
         self._seen: WeakKeyDictionary[Scene, _Seen] = WeakKeyDictionary()

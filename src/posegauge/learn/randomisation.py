@@ -43,7 +43,7 @@ def random_views(
 ) -> Iterator[Rendered]:
     """A few views of one stage, by a sensor of this kind, at one to two times `px_per_mm`."""
     kinds = np.resize(random.permutation(len(parts)), _INSTANCES)
-    stage = _random_stage([parts[index] for index in kinds], random)
+    stage = _random_stage([parts[index] for index in kinds.tolist()], random)
     assert stage.carrier_from_part is not None
     floor = replace(make_floor(random), colour=(10 ** random.uniform(-1.7, -0.3),) * 3)
     points = np.vstack([body.mesh.bounds for body in stage.bodies[: len(kinds)]])

@@ -133,8 +133,8 @@ class Sampler:
         return Tile(picture, example.kinds[rows], shown == rows[:, None, None])
 
     def _choose(self, random: np.random.Generator) -> Example:
-        examples = self._sets[random.integers(len(self._sets))]
-        return examples[random.integers(len(examples))]
+        examples = self._sets[int(random.integers(len(self._sets)))]
+        return examples[int(random.integers(len(examples)))]
 
     def _load(self, example: Example) -> tuple[np.ndarray, Camera]:
         pictures = {

@@ -47,7 +47,8 @@ def write_training_set(root: Path, parts: Sequence[Part], recipe: Recipe, most_s
 
 
 def _scene_files(folder: str, views: list[Rendered], renderers: list[PartRenderer]) -> dict[str, bytes]:
-    files, numbers = {}, range(1, len(renderers) + 1)
+    files: dict[str, bytes] = {}
+    numbers = range(1, len(renderers) + 1)
     coco: dict[str, list[dict[str, Any]]] = {
         "categories": [{"id": each, "name": str(each)} for each in numbers],
         "images": [],
