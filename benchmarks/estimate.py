@@ -109,7 +109,7 @@ def reports(data):
 
 
 def simulated(folders):
-    for sensors, target in (("basler-hr,photoneo", 0.95), ("basler-hr", 0.85)):
+    for sensors, target in (("basler-hr", 0.85), ("basler-hr,photoneo", 0.95)):
         errors, missed, seconds, wrong = [], [], [], 0
         for root in folders:
             found = by_command(root, "test", sensors)

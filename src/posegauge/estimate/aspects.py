@@ -20,10 +20,12 @@ from posegauge.version import __version__
 DIRECTIONS = spread_directions(300)
 SAMPLES, PLAINS = 128, 24
 
+# Raise it with any change to what is stored.
+_REVISION = 1
 _RADII_AWAY, _RADIUS_PX = 20, 100
 _SEARCHED_DIRECTIONS, _SAME_DIRECTION = 200, np.radians(8)
 _CREASE_CHANCE = 0.4
-_LEAST_FACING = 0.3
+_LEAST_FACING, _NEIGHBOURS = 0.3, 12
 _CLEARANCE_RADII, _PLAIN_SIDE_RADII = 0.08, 0.1
 
 
@@ -31,7 +33,8 @@ class Aspects(NamedTuple):
     """A row for each direction, about the part's centre. The first few samples of a row stand for all of it.
 
     `outlines` hold a point, its tangent and whether it is occluding; `surfaces` a point and its normal. `plains`
-    are points well away from the outline, padded with NaN. `richness`, up to 1, is how much an outline can prove.
+    are points well away from the outline, padded with NaN; on a round face, with the way that highlights run.
+    `richness`, up to 1, is how much an outline can prove.
     """
 
     directions: Floats
@@ -66,7 +69,7 @@ def unlike_directions(symmetry: Symmetry) -> Indices:
 def aspects_of(model: PartModel, cache: Path | None = None) -> Aspects:
     if cache is None:
         return _compute(model)
-    content = [model.mesh.vertices.tobytes(), model.mesh.faces.tobytes(), f"{__version__} {DIRECTIONS.shape}".encode()]
+    content = [model.mesh.vertices.tobytes(), model.mesh.faces.tobytes(), f"{__version__} {_REVISION}".encode()]
     path = cache / f"{hashlib.sha256(b''.join(content)).hexdigest()}.npz"
     with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), np.load(path) as stored:
         return Aspects(*(stored[name] for name in Aspects._fields))
@@ -82,7 +85,7 @@ def aspects_of(model: PartModel, cache: Path | None = None) -> Aspects:
 def _compute(model: PartModel) -> Aspects:
     camera, random = Camera(np.diag([_RADII_AWAY * _RADIUS_PX] * 2 + [1.0])), np.random.default_rng(0)
     outlines, surfaces = np.zeros((len(DIRECTIONS), SAMPLES, 7)), np.zeros((len(DIRECTIONS), SAMPLES, 6))
-    plains, richness = np.full((len(DIRECTIONS), PLAINS, 3), np.nan), np.zeros(len(DIRECTIONS))
+    plains, richness = np.full((len(DIRECTIONS), PLAINS, 6), np.nan), np.zeros(len(DIRECTIONS))
     for row, rotation in enumerate(facing(DIRECTIONS)):
         pose = make_poses(rotation, (0, 0, _RADII_AWAY * model.radius)) @ make_poses(None, -model.centre)
         outline = model.outline(camera, pose, 4 * SAMPLES)
@@ -103,9 +106,13 @@ def _compute(model: PartModel) -> Aspects:
             continue
         places, normals = eye + depths[hit, None] * rays[hit] - model.centre, model.normals[faces[hit]]
         surfaces[row] = np.hstack([places, normals * -np.sign(slants[hit, None])])[_spread(spots[hit])]
-        if len(clear := np.flatnonzero(KDTree(flat).query(spots[hit])[0] > _CLEARANCE_RADII)):
+        gaps, nearest = KDTree(flat).query(spots[hit])
+        if len(clear := np.flatnonzero(gaps > _CLEARANCE_RADII)):
             count = min(PLAINS, len(np.unique(np.floor(spots[hit[clear]] / _PLAIN_SIDE_RADII) @ [1, 100])))
-            plains[row, :count] = places[clear[_spread(spots[hit[clear]])[:count]]]
+            clear = clear[_spread(spots[hit[clear]])[:count]]
+            around = normals[KDTree(spots[hit]).query(spots[hit[clear]], range(1, min(_NEIGHBOURS, len(hit)) + 1))[1]]
+            is_round = np.mean(np.vecdot(around, around[:, :1]) < 0.9999, axis=1) > 0.4
+            plains[row, :count] = np.hstack([places[clear], outline.tangents[nearest[clear]] * is_round[:, None]])
     return Aspects(DIRECTIONS, outlines, surfaces, plains, richness / max(richness.max(), 1e-9))
 
 

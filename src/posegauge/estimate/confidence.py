@@ -93,7 +93,9 @@ def _edge_matches(cue: Cue, model: PartModel, pose: Poses, outline: Outline) -> 
     offsets, contrasts = crossing.edges[:2]
     usual = np.median(contrasts.max(axis=1)) if len(contrasts) else 0
     strengths = np.minimum(contrasts / max(0.3 * usual, _LEAST_CONTRAST), 1)
-    nearness = np.exp(-0.5 * ((offsets - _OFFSETS_PX[:, None, None, None]) / _WIDTHS_PX[:, None, None]) ** 2)
+    # Within a round part highlights run beside the outline by more than chance, so only its outside counts.
+    places = np.where(outline.is_round[crossing.rows], np.abs(_OFFSETS_PX)[:, None], _OFFSETS_PX[:, None])
+    nearness = np.exp(-0.5 * ((offsets - places[:, None, :, None]) / _WIDTHS_PX[:, None, None]) ** 2)
     return crossing.rows, (strengths * nearness).max(axis=-1), float(usual)
 
 

@@ -10,7 +10,7 @@ from posegauge.estimate.candidates import Candidates, PreparedPart, search_boxes
 from posegauge.estimate.cues import cues_of
 from posegauge.estimate.outlines import solid_mesh
 from posegauge.estimate.pictures import DEFAULT_FUSION, USES, Fusion, require_known
-from posegauge.estimate.refinement import Prior, Refined, judged, refine_one
+from posegauge.estimate.refinement import THOROUGH, Prior, Refined, judged, refine_one
 from posegauge.estimate.regions import Box, whole_images
 from posegauge.estimate.scene import Scene
 from posegauge.estimate.selection import Found, select
@@ -21,7 +21,7 @@ from posegauge.progress import stage, track
 
 LEAST_CONFIDENCE = 0.4
 
-_LARGEST_MM, _PROMISING = 5000, 0.22
+_LARGEST_MM, _PROMISING, _CLEAR = 5000, 0.18, 0.5
 _ERROR_RADII, _LEAST_ERROR_PX = 0.012, 1.5
 
 
@@ -38,7 +38,13 @@ def refine_candidate(scene: Scene, prepared: PreparedPart, pose: Poses) -> Refin
         return Refined(pose, reason=f"it is not worth refining at a confidence of {glance.confidence:.2f}")
     pixel_mm = abs(transform(pose, prepared.model.centre)[2]) / scene.cues[0].camera.matrix[0, 0]
     error_mm = max(_ERROR_RADII * prepared.model.radius, _LEAST_ERROR_PX * pixel_mm)
-    return refine_one(scene.cues, prepared.model, pose[None], error_mm, Prior(pose, 4 * error_mm))
+    refined = refine_one(scene.cues, prepared.model, pose[None], error_mm, Prior(pose, 4 * error_mm))
+    if refined.confidence < _CLEAR:
+        again = refine_one(
+            scene.cues, prepared.model, refined.pose[None], 2 * error_mm, Prior(pose, 8 * error_mm), THOROUGH
+        )
+        return max(refined, again, key=lambda each: each.confidence)
+    return refined
 
 
 def keep_candidate(scene: Scene, prepared: PreparedPart, pose: Poses) -> Refined:

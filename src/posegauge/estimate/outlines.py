@@ -23,8 +23,11 @@ _JUMP_PX = 4.0
 class Outline:
     points: Floats
     tangents: Floats
+    """They run so that the background is always on the same side."""
     is_occluding: Mask
     """The surface ends here, so that depth jumps."""
+    is_round: Mask
+    """The surface turns away smoothly."""
 
 
 class PartModel(PartRenderer):
@@ -65,11 +68,13 @@ class PartModel(PartRenderer):
         aside = _BESIDE_PX * pixel * unit(np.cross(rays, tangents))
         reaches = self.caster.cast(eye, np.stack([rays + aside, rays - aside]))[0]
         drops_px = (reaches.max(axis=0) - 1) * camera.matrix[0, 0]
+        tangents[reaches[0] > reaches[1]] *= -1
         seen = np.flatnonzero(drops_px > -1.5)
         if len(seen) > count:
             pixels = camera.project(transform(camera_from_part, points[seen]))
             seen = seen[_one_a_cell(pixels, count)]
-        return Outline(points[seen], tangents[seen], drops_px[seen] > _JUMP_PX)
+        is_round = np.vecdot(self._edges[chosen[seen], 2], self._edges[chosen[seen], 3]) > _CREASE_COSINE
+        return Outline(points[seen], tangents[seen], drops_px[seen] > _JUMP_PX, is_round)
 
 
 def solid_mesh(part: Part) -> Mesh:

@@ -13,7 +13,7 @@ from posegauge.estimate.stereo import edges_in_space
 from posegauge.estimate.surface_points import lifted_edges, smooth_points
 from posegauge.geometry.poses import Floats, invert, unit
 
-_MOST_ANCHORS = 3
+_ANCHORS, _ANCHORS_WITH_DEPTH = 3, 2
 
 
 class Scene:
@@ -36,7 +36,8 @@ class Scene:
     def anchors(self) -> list[int]:
         """The places from which parts are looked for: the first, then those with depth. The others only confirm."""
         has_depth = self.maps.depth_of >= 0
-        return sorted(set(self.places), key=lambda place: (place > 0, not has_depth[place], place))[:_MOST_ANCHORS]
+        places = sorted(set(self.places), key=lambda place: (place > 0, not has_depth[place], place))
+        return places[: _ANCHORS_WITH_DEPTH if has_depth.any() else _ANCHORS]
 
     def edges_beside(self, index: int) -> tuple[Floats, Floats, Floats]:
         """The unit rays, tangents and strengths of all edges seen from a cue's place, in its axes."""

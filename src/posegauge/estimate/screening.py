@@ -233,5 +233,15 @@ def _weigh_plains(maps: Maps, cue: int, samples: Floats, seen: Poses) -> float:
     odds = 0.0
     for row in range(len(samples)):
         x, y, z = _placed(seen, samples, row)
-        odds += plainness(maps, cue, x / z, y / z)
+        own = plainness(maps, cue, x / z, y / z)
+        a, b, c = _turned(seen, samples[row, 3], samples[row, 4], samples[row, 5])
+        size = np.hypot(a - x / z * c, b - y / z * c)
+        # Highlights along a round face belong to it.
+        if (
+            own < 0
+            and size > 0
+            and match_edge(maps, cue, x / z, y / z, (a - x / z * c) / size, (b - y / z * c) / size, 1.5)[0] > 0
+        ):
+            own = 0.0
+        odds += own
     return odds / len(samples)

@@ -36,11 +36,11 @@ class Templates:
         rotations = rolls @ facing(aspects.directions[rows])[:, None]
         outlines, to_image = aspects.outlines[rows, None, :_EDGES], rotations[..., :2, :].mT
         tangents, plains = outlines[..., 3:6] @ to_image, aspects.plains[rows, None]
-        points = np.concatenate([outlines[..., :3], np.nan_to_num(plains)], axis=2)
+        points = np.concatenate([outlines[..., :3], np.nan_to_num(plains[..., :3])], axis=2)
         cells = np.rint(points @ to_image * (_RADIUS_CELLS / radius)).astype(np.intp) + _RADIUS_CELLS
         layers = np.empty(cells.shape[:-1], np.intp)
         layers[..., :_EDGES] = np.rint(np.arctan2(tangents[..., 1], tangents[..., 0]) / np.pi * _BINS) % _BINS
-        layers[..., _EDGES:] = np.where(np.isnan(plains[..., 0]), _NEUTRAL, _PLAIN)
+        layers[..., _EDGES:] = np.where(plains[..., 3:].any(axis=-1), _NEUTRAL, _PLAIN)
         x, y = cells[..., 0], cells[..., 1]
         offsets = np.ravel_multi_index((layers, y % 2, x % 2, y // 2, x // 2), (_LAYERS, 2, 2, _ROW + 1, _ROW))
         self._radius, self._rotations = radius, rotations.reshape(-1, 3, 3)
