@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 from platformdirs import user_cache_path
 
-from posegauge.cli.inputs import chosen_parts, hashes_of, part_folder
+from posegauge.cli.inputs import hashes_of, part_folder
 from posegauge.cli.terminal import say
 from posegauge.errors import InputError
 from posegauge.estimate.estimator import LEAST_CONFIDENCE, Estimator, Stages, keep_candidate, refine_candidate
@@ -32,7 +32,7 @@ def estimate_to_file(arguments: Namespace) -> None:
     require_own(arguments.out)
     captures = _captures(arguments)
     folder = part_folder(arguments.parts or captures.models, arguments)
-    parts = chosen_parts(folder, arguments.objects)
+    parts = folder.chosen(arguments.objects)
     parts, stages = _stages(arguments, parts)
     ids = _object_ids(parts) if captures.image_ids else {}
     least = arguments.least_confidence or LEAST_CONFIDENCE

@@ -22,7 +22,6 @@ from posegauge.formats.loose import read_estimates, read_labels, read_robot_log
 from posegauge.formats.parts import PartFolder
 from posegauge.model.part import Part
 from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog, plain_name
-from posegauge.wording import some_of
 
 
 @dataclass(frozen=True)
@@ -101,14 +100,6 @@ def options_of(arguments: Namespace) -> Options:
 def part_folder(path: Path, arguments: Namespace) -> PartFolder:
     units = {part and plain_name(part): unit for part, unit in arguments.part_units}
     return PartFolder(path, units, arguments.symmetry_tolerance)
-
-
-def chosen_parts(folder: PartFolder, names: list[str] | None) -> list[Part]:
-    parts = list(folder.read(names or folder.names).values())
-    if not parts or any(part.mesh is None for part in parts):
-        lacking = some_of([part.name for part in parts if part.mesh is None]) if parts else "any part"
-        raise InputError(folder.path, f"there is no mesh for {lacking}", "Check --parts and --objects")
-    return parts
 
 
 def hashes_of(paths: list[Path]) -> dict[str, str]:

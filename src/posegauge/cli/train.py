@@ -8,7 +8,7 @@ from posegauge.cli.terminal import say
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--parts", type=Path, required=True, metavar="DIR", help="the meshes")
+    parser.add_argument("--parts", type=Path, metavar="DIR", help="the meshes; default: the simulator's seven parts")
     parser.add_argument("--objects", type=names, metavar="1,2", help="ids or names of the parts; default: all")
     parser.add_argument("--minutes", type=positive, default=45.0, metavar="N", help="rendering included; default: 45")
     parser.add_argument("--steps", type=int, metavar="N", help="for each network, in place of a time; repeatable")
@@ -29,28 +29,31 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="SPLIT",
         help="a labelled BOP split's folder to mix in",
     )
+    parser.add_argument("--snapshots", type=int, default=0, metavar="N", help="of the keypoint network, for a study")
     parser.add_argument("--seed", type=int, default=0, metavar="N")
     add_out(parser)
     add_part_options(parser)
 
 
 def run(arguments: Namespace) -> int:
-    from posegauge.cli.inputs import chosen_parts, part_folder
+    from posegauge.cli.inputs import part_folder
     from posegauge.learn.extra import require_extra
     from posegauge.learn.recipe import Recipe
+    from posegauge.simulate.catalogue import built_in_parts
 
     require_extra()
     recipe = Recipe(
         arguments.input, arguments.backbone, arguments.detector_backbone, arguments.distance_mm, arguments.seed
     )
-    parts = chosen_parts(part_folder(arguments.parts, arguments), arguments.objects)
+    names = arguments.objects
+    parts = part_folder(arguments.parts, arguments).chosen(names) if arguments.parts else built_in_parts(names)
 
     from posegauge.formats.files import write_whole
     from posegauge.learn.training import train
     from posegauge.report.training import curves_png
 
-    options = {"weights": arguments.weights, "more_data": arguments.data, "steps": arguments.steps}
-    state = train(parts, arguments.out, arguments.minutes, recipe, **options)
+    options = {name: getattr(arguments, name) for name in ("weights", "steps", "snapshots")}
+    state = train(parts, arguments.out, arguments.minutes, recipe, more_data=arguments.data, **options)
     runs = {name: run for name, run in state["training"].items() if "curve" in run}
     if not (picture := arguments.out / "curves.png").exists():
         write_whole(picture, curves_png({name: run["curve"] for name, run in runs.items()}))

@@ -53,6 +53,14 @@ class PartFolder:
         wanted = wanted if len(wanted) <= limits.PART_TYPES else []
         return {name: self.part(name, _find(self._meshes, name)) for name in progress.track(wanted, "Reading parts")}
 
+    def chosen(self, names: Iterable[str] | None) -> list[Part]:
+        """The named parts, or all. Each must have a mesh."""
+        parts = list(self.read(names or self.names).values())
+        if not parts or any(part.mesh is None for part in parts):
+            lacking = some_of([part.name for part in parts if part.mesh is None]) if parts else "any part"
+            raise InputError(self.path, f"there is no mesh for {lacking}", "Check the folder and the parts' names")
+        return parts
+
     def part(self, name: str, path: Path | None, *, use_declaration: bool = True) -> Part:
         unit = self._units.get(name) or self._units.get(None)
         unit = "mm" if path is not None and path.suffix.lower() in STEP_SUFFIXES else unit

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,9 +37,16 @@ class Budget:
 
 
 def fit(
-    name: str, network: nn.Module, loss_of: Loss, rate: float, budget: Budget, seed: int, checkpoint: Path
+    name: str,
+    network: nn.Module,
+    loss_of: Loss,
+    rate: float,
+    budget: Budget,
+    seed: int,
+    checkpoint: Path,
+    snapshots: Sequence[Path] = (),
 ) -> dict[str, Any]:
-    """Returns the steps, the seconds, and the curve of training and validation loss."""
+    """Returns the steps, the seconds, and the loss curves. `snapshots` get the weights at even shares of the budget."""
     device = best_device()
     on_device(network).train()
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.02, fused=True)
@@ -62,9 +69,11 @@ def fit(
         progress.stage(
             f"Training the {name}: {share:.0%}, step {notes['steps']}, loss {np.mean(notes['recent'][-20:] or 0):.3f}"
         )
-        if budget.share_used(notes["seconds"], notes["steps"]) * _VALIDATIONS >= min(
-            len(notes["curve"]) + 1, _VALIDATIONS
-        ):
+        reached = budget.share_used(notes["seconds"], notes["steps"])
+        for number, path in enumerate(snapshots, 1):
+            if share < number / len(snapshots) <= reached:
+                write_tensors(path, network.state_dict())
+        if reached * _VALIDATIONS >= min(len(notes["curve"]) + 1, _VALIDATIONS):
             point = {"step": notes["steps"], "training": float(np.mean(notes["recent"] or 0))}
             notes["curve"].append(point | {"validation": _validate(network, loss_of, seed)})
             notes["recent"] = []

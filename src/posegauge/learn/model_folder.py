@@ -68,7 +68,11 @@ def read_state(folder: Path) -> dict[str, Any]:
     return state
 
 
-def read_model(folder: Path) -> tuple[Description, dict[str, nn.Module]]:
+def weights_file(folder: Path, network: str, snapshot: int | None = None) -> Path:
+    return folder / (f"{network}.safetensors" if snapshot is None else f"{network}-{snapshot}.safetensors")
+
+
+def read_model(folder: Path, snapshot: int | None = None) -> tuple[Description, dict[str, nn.Module]]:
     state = read_state(folder)
     with expecting(folder / DESCRIPTION, "what `posegauge train` writes"):
         if not state["is_complete"]:
@@ -87,7 +91,7 @@ def read_model(folder: Path) -> tuple[Description, dict[str, nn.Module]]:
         description = Description(Recipe(**state["recipe"]), names, digests, layouts, float(state["px_per_mm"]))
         networks = {name: description.network(name) for name in NETWORKS}
     for name, network in networks.items():
-        with reading_tensors(path := folder / f"{name}.safetensors"):
+        with reading_tensors(path := weights_file(folder, name, snapshot if name == "keypoints" else None)):
             network.load_state_dict(load_file(path))
     return description, networks
 

@@ -45,9 +45,9 @@ class _Seen:
 class LearnedModel:
     """What `train` wrote. Its methods serve singly, too, as stages beside the training-free ones."""
 
-    def __init__(self, folder: str | PathLike[str]) -> None:
+    def __init__(self, folder: str | PathLike[str], snapshot: int | None = None) -> None:
         self._folder = Path(folder)
-        self._description, networks = read_model(self._folder)
+        self._description, networks = read_model(self._folder, snapshot)
         self._detector, self._keypoints = (on_device(network).eval() for network in networks.values())
         # Masks help the training. Nothing here uses them.
         self._detector.roi_heads.mask_head = None

@@ -13,13 +13,21 @@ import torch
 from torch import Tensor, nn
 from torchvision.ops import masks_to_boxes
 
-from posegauge import progress
+from posegauge import limits, progress
 from posegauge.errors import InputError
 from posegauge.estimate.estimator import require_plausible
 from posegauge.formats.files import opening
 from posegauge.learn.fitting import Budget, fit
 from posegauge.learn.keypoints import layout_of
-from posegauge.learn.model_folder import DESCRIPTION, NETWORKS, Description, read_state, write_state, write_tensors
+from posegauge.learn.model_folder import (
+    DESCRIPTION,
+    NETWORKS,
+    Description,
+    read_state,
+    weights_file,
+    write_state,
+    write_tensors,
+)
 from posegauge.learn.networks import HUB, best_device
 from posegauge.learn.recipe import Recipe, mesh_digest
 from posegauge.learn.samples import Sampler, read_examples
@@ -44,14 +52,17 @@ def train(
     weights: str = HUB,
     more_data: Sequence[str | PathLike[str]] = (),
     steps: int | None = None,
+    snapshots: int = 0,
 ) -> dict[str, Any]:
     """Returns what model.json holds. The same call resumes after a kill. With `steps` for each network in place of a
-    time, the result is the same on every run on a CPU."""
+    time, the result is the same on every run on a CPU. `snapshots` keeps the keypoint network at that many stages."""
     parts, folder, recipe = list(parts), Path(out), recipe or Recipe()
     if not (0 < len(parts) <= _MOST_PARTS and 0 < minutes < 1e5 and (steps is None or steps > 0)):
         raise InputError(
             "train", "the parts or the budget are out of range", f"Give 1 to {_MOST_PARTS} parts, and a budget above 0"
         )
+    if not 0 <= snapshots <= limits.SNAPSHOTS:
+        raise InputError("--snapshots", f"{snapshots} is out of range", f"Give at most {limits.SNAPSHOTS}")
     require_plausible(parts)
     digests = [mesh_digest(part.mesh) for part in parts if part.mesh]
     layouts = [layout_of(part) for part in parts]
@@ -60,6 +71,7 @@ def train(
     wanted = description.as_data() | {
         "budget": {"minutes": minutes, "steps": steps},
         "more_images": list(map(len, extra)),
+        "snapshots": snapshots,
     }
     state = _earlier_state(folder, wanted)
     if state["is_complete"]:
@@ -81,8 +93,11 @@ def train(
         checkpoint = folder / f"{name}.checkpoint.safetensors"
         if name not in state["training"]:
             budget = Budget(60 * minutes * _TIME_SHARES[name], steps)
-            report = fit(name, networks[name], partial(loss, samplers), _RATES[name], budget, recipe.seed, checkpoint)
-            write_tensors(folder / f"{name}.safetensors", networks[name].state_dict())
+            kept = [weights_file(folder, name, number + 1) for number in range(snapshots * (name == "keypoints"))]
+            report = fit(
+                name, networks[name], partial(loss, samplers), _RATES[name], budget, recipe.seed, checkpoint, kept
+            )
+            write_tensors(weights_file(folder, name), networks[name].state_dict())
             state["training"][name] = report
             state["is_complete"], state["images"] = name == "keypoints", len(examples)
             write_state(folder, state)

@@ -1,10 +1,13 @@
 """What a computation leaves behind. Reports and comparisons need nothing else."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import polars as pl
+if TYPE_CHECKING:
+    import polars as pl
 
 RESULT_FORMAT = 1
 
