@@ -11,7 +11,7 @@ import posegauge as pg
 from posegauge.cli import main
 from posegauge.formats.bop_results import bop_results_csv
 from posegauge.formats.images import read_image
-from posegauge.report.overlay import ESTIMATE_COLOUR, LABEL_COLOUR
+from posegauge.raycast.overlay import ESTIMATE_COLOUR, LABEL_COLOUR
 
 
 def test_a_real_submission_checks_without_labels(data, capfd):

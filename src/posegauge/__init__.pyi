@@ -54,4 +54,6 @@ from .report.pages import render_report as render_report
 from .simulate.cell import Faults as Faults
 from .simulate.cell import simulate_cell as simulate_cell
 from .simulate.session import Session as Session
+from .study.running import forecast_study as forecast_study
+from .study.running import run_study as run_study
 from .version import __version__ as __version__

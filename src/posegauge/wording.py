@@ -13,6 +13,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
+def duration(seconds: float) -> str:
+    for unit, size in (("day", 86_400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 2 * size:
+            return counted(round(seconds / size), unit)
+    return counted(max(round(seconds), 1), "second")
+
+
 def percent(share: float) -> str:
     """With enough digits that a share just short of a round requirement never reads as meeting it."""
     text = f"{100 * share:.2f}"

@@ -24,6 +24,7 @@ from posegauge.cli import (
     refine,
     score,
     simulate,
+    study,
     train,
     view,
 )
@@ -50,6 +51,7 @@ _COMMANDS = (
     refine,
     estimate,
     train,
+    study,
 )
 _BAD_INPUT, _OWN_FAULT, _INTERRUPTED = 2, 70, 130
 

@@ -13,10 +13,9 @@ from posegauge.cli.terminal import say
 from posegauge.errors import InputError
 from posegauge.estimate.estimator import LEAST_CONFIDENCE, Estimator, Stages, keep_candidate, refine_candidate
 from posegauge.estimate.selection import Found
-from posegauge.formats.bop import BopDataset, is_bop
 from posegauge.formats.bop_results import bop_results_csv
 from posegauge.formats.bop_writing import bop_ids
-from posegauge.formats.captures import Captures, bop_captures, folder_captures, ipd_captures
+from posegauge.formats.captures import Captures, open_captures
 from posegauge.formats.estimate_files import details_file, require_own, write_estimates
 from posegauge.formats.folders import new_summary
 from posegauge.formats.writing import estimates_csv
@@ -30,7 +29,9 @@ from posegauge.wording import counted, some_of
 
 def estimate_to_file(arguments: Namespace) -> None:
     require_own(arguments.out)
-    captures = _captures(arguments)
+    captures = open_captures(
+        arguments.dataset, arguments.split, arguments.calibration, arguments.sensors, arguments.depth_scale
+    )
     folder = part_folder(arguments.parts or captures.models, arguments)
     parts = folder.chosen(arguments.objects)
     parts, stages = _stages(arguments, parts)
@@ -79,19 +80,6 @@ def _stages(arguments: Namespace, parts: list[Part]) -> tuple[list[Part], Stages
     if len(known) < len(parts):
         say(f"The model was not trained on {some_of([part.name for part in parts if part not in known])}: left out.")
     return known, replace(model.stages(refine=not arguments.no_refine), fusion=arguments.fusion)
-
-
-def _captures(arguments: Namespace) -> Captures:
-    root, split = arguments.dataset, arguments.split
-    if arguments.calibration:
-        return folder_captures(root / (split or ""), arguments.calibration, arguments.sensors, arguments.depth_scale)
-    if any(root.glob("*/*/*/scene_pose.json")) and not is_bop(root, split):
-        return ipd_captures(root, split, arguments.sensors, arguments.depth_scale)
-    if root.is_dir() and not is_bop(root, None):
-        raise InputError(root, "it is neither a BOP nor a native IPD set", "For plain images, pass --calibration too")
-    if arguments.depth_scale:
-        raise InputError("--depth-scale", "a BOP set states its own", "Leave it out")
-    return bop_captures(BopDataset(root, split), arguments.sensors)
 
 
 def _object_ids(parts: list[Part]) -> dict[str, int]:

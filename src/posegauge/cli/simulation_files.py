@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from posegauge import limits, progress
+from posegauge import progress
 from posegauge.cli.inputs import hashes_of, part_folder
 from posegauge.errors import InputError
 from posegauge.formats.bop import CELL_FILE, sensor_file
@@ -53,7 +53,7 @@ def simulate_to_folder(arguments: Namespace) -> Session:
     rig, (parts, hashes) = read_rig(arguments.rig or PAPER_RIG), _read_parts(arguments)
     rig = rig.select([name.strip() for name in arguments.cameras.split(",")]) if arguments.cameras else rig
     rig = rig.scaled(arguments.scale)
-    if not all(16**2 <= each.camera.width * each.camera.height <= limits.SENSOR_PIXELS for each in rig.sensors):
+    if not rig.has_usable_sizes:
         raise InputError("--scale", f"{arguments.scale:g} makes an image too small or too large", "Stay nearer to 1")
     chosen = {name: getattr(arguments, name) for name in ("frames", "instances", "lighting", "carrier", "seed")}
     session = Session(rig, parts, renderer=make_renderer(arguments.renderer, arguments.samples), **chosen)

@@ -22,7 +22,7 @@ def say(*lines: str) -> None:
     if sys.stderr.isatty():
         print(end=_CLEAR_LINE, file=sys.stderr, flush=True)
     encoding = sys.stdout.encoding or "utf-8"
-    print(printable("\n".join(lines)).encode(encoding, "replace").decode(encoding))
+    print(printable("\n".join(lines)).encode(encoding, "replace").decode(encoding), flush=True)
 
 
 def wrapped(text: str, lead: str = "- ") -> str:

@@ -16,10 +16,11 @@ from posegauge.formats.bop_writing import image_file, json_bytes
 from posegauge.formats.folders import Content
 from posegauge.formats.images import png_bytes
 from posegauge.formats.meshes import read_mesh
+from posegauge.model.backdrop import backdrop
 from posegauge.model.benchmark import BopPoses, ImageId, frame_name
+from posegauge.raycast.overlay import overlay
 from posegauge.raycast.silhouettes import PartRenderer
 from posegauge.raycast.visibility import Visibility, measure_visibility, require_depth_in_range
-from posegauge.report.overlay import backdrop, overlay
 
 
 class _Selection:

@@ -1,5 +1,6 @@
 """Find every instance of some parts in a capture, from their meshes alone."""
 
+import copy
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -82,6 +83,13 @@ class Estimator:
         require_plausible(parts)
         folder = None if cache is None else Path(cache)
         self._prepared = [PreparedPart(part, folder) for part in track(parts, "Preparing part")]
+
+    def with_stages(self, stages: Stages) -> "Estimator":
+        """One that shares this one's prepared parts."""
+        require_known(self._use, stages.fusion)
+        other = copy.copy(self)
+        other._stages = stages
+        return other
 
     def estimate(self, views: Sequence[View]) -> list[Found]:
         """The most confident first."""

@@ -57,10 +57,10 @@ def interval(outcomes: Tally) -> list[float]:
     return [lower_bound(outcomes, (1 + CONFIDENCE) / 2), upper_bound(outcomes, (1 + CONFIDENCE) / 2)]
 
 
-def perfect_trials_needed(outcomes: Tally, required: float) -> int | None:
+def perfect_trials_needed(outcomes: Tally, required: float, confidence: float = CONFIDENCE) -> int | None:
     """How many more trials with no failure would prove the share."""
     size = max((size for (_, size), _ in outcomes), default=1.0)
-    return _least(lambda more: lower_bound((*outcomes, ((size, size), more))) >= required)
+    return _least(lambda more: lower_bound((*outcomes, ((size, size), more)), confidence) >= required)
 
 
 def like_trials_needed(outcomes: Tally, required: float) -> int | None:

@@ -48,6 +48,8 @@ def compare_results(
         raise InputError("compare", "there is only one run", "Name two or more result folders")
     if not 0 <= margin_mm < np.inf:
         raise InputError("--margin", f"{margin_mm} is not a length", "Give 0 or more millimetres")
+    if studies := [name for name, result in results.items() if result.summary["kind"] == "study"]:
+        raise InputError(studies[0], "it is a study, which compares its own cells", "Open its report.html")
     if len(kinds := {result.summary["kind"] for result in results.values()}) > 1:
         raise InputError(
             "compare", "some runs come from `score` and some from `evaluate`", "Compare one kind at a time"
@@ -59,7 +61,9 @@ def compare_results(
         first.summary["verdict"]["tolerance_mm"] if tolerance_mm is None else tolerance_mm
     ).tolerance_mm
     column = _comparable_column(results)
-    comparisons = {name: _compare(first, other, column, tolerance, margin_mm) for name, other in others}
+    comparisons = {
+        name: compare_errors(first.errors, other.errors, column, tolerance, margin_mm) for name, other in others
+    }
     return {
         "options": {"tolerance_mm": tolerance, "margin_mm": margin_mm},
         "baseline": first_name,
@@ -91,8 +95,16 @@ def _comparable_column(results: Mapping[str, Result]) -> str:
     return "scatter_mm"
 
 
-def _compare(first: Result, second: Result, column: str, tolerance: float, margin: float) -> dict[str, Any]:
-    tables, notes = [first.errors, second.errors], []
+def compare_errors(
+    first: pl.DataFrame,
+    second: pl.DataFrame,
+    column: str,
+    tolerance: float,
+    margin: float = 0.0,
+    *,
+    by_part: bool = True,
+) -> dict[str, Any]:
+    tables, notes = [first, second], []
     frames = [set(table["frame"]) for table in tables]
     shared = frames[0] & frames[1]
     is_paired = 2 * len(shared) >= min(map(len, frames))
@@ -102,7 +114,7 @@ def _compare(first: Result, second: Result, column: str, tolerance: float, margi
         notes.append(f"Left out: {counted(lone, 'frame')} that only one run has.")
         tables = [table.filter(pl.col("frame").is_in(list(shared))) for table in tables]
     parts = sorted({name for table in tables for name in table["part"].unique()}, key=natural_order)
-    groups = [None, *parts] if len(parts) > 1 else [None]
+    groups = [None, *parts] if by_part and len(parts) > 1 else [None]
     question = _Question(column, tolerance, margin, len(_FIGURES) * len(groups))
     sums = [_sums(table, question) for table in tables]
     if is_paired:
@@ -119,7 +131,7 @@ def _compare(first: Result, second: Result, column: str, tolerance: float, margi
         "frames": len(shared) if is_paired else min(map(len, frames)),
         "notes": notes,
         "overall": figures[0],
-        "parts": dict(zip(parts, figures[1:] or figures, strict=False)),
+        "parts": dict(zip(parts, figures[1:] or figures, strict=False)) if by_part else {},
     }
 
 

@@ -1,6 +1,7 @@
 """The table of errors: one row for each expected pair, then one for each estimate that has none."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,9 +10,19 @@ from posegauge.evaluate.matching import offsets
 from posegauge.evaluate.measurement import Measurement, distances
 from posegauge.evaluate.run import Run
 from posegauge.evaluate.slices import slice_columns
+from posegauge.evaluate.statistics import AXES
 from posegauge.geometry.poses import Floats, length
 from posegauge.model.poses import Names
 from posegauge.model.result import Status
+
+SCHEMA: dict[str, Any] = {
+    **dict.fromkeys(("frame", "part", "instance", "status"), pl.String),
+    **dict.fromkeys(
+        (f"{name}_mm" for name in ("mvd", "add", "paper_mvd", "scatter", "mvd_shift", "translation")), pl.Float64
+    ),
+    **dict.fromkeys(("rotation_deg", *(f"error_{axis}" for axis in AXES), "x_mm", "y_mm", "z_mm", "score"), pl.Float64),
+    **dict.fromkeys(("frame_index", "trial"), pl.Int64),
+}
 
 
 def error_table(run: Run, measured: Measurement, by: Sequence[str] = ()) -> pl.DataFrame:

@@ -55,6 +55,7 @@ def decide(errors: pl.DataFrame, requirement: Requirement, obstacles: list[str])
         "frames_needed": more,
         "frames_needed_at_this_rate": more_like_these,
         "reasons": reasons,
+        "obstacles": obstacles,
     }
 
 

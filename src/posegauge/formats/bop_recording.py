@@ -11,7 +11,7 @@ from posegauge.formats.conventions import Convention, finished
 from posegauge.formats.files import expecting
 from posegauge.formats.recording import Recording
 from posegauge.geometry.poses import scale_translation
-from posegauge.model.benchmark import LEAST_VISIBLE, BopPoses, frame_name
+from posegauge.model.benchmark import LEAST_VISIBLE, BopPoses, ImageId, frame_name
 from posegauge.model.pose_formats import MILLIMETRES_PER, Provenance
 from posegauge.model.poses import Estimates, HandEye, Labels, Record, RobotLog, checked_poses
 from posegauge.optimize.sightings import GroupedTree
@@ -31,8 +31,18 @@ def as_estimates(record: type[Record], rows: BopPoses, convention: Convention) -
     return record(frames, rows.part, poses, scores=rows.scores, columns={"scene": rows.scene}, provenance=provenance)
 
 
+def with_whole_names(dataset: BopDataset, estimates: Estimates) -> Estimates:
+    """In a set of one scene, a frame may be named by its image alone."""
+    if len(dataset.scenes) > 1 or estimates.frames is None:
+        return estimates
+    only = next(iter(dataset.scenes))
+    return estimates.at_frames(
+        np.array([name if "/" in name else f"{only}/{name}" for name in estimates.frames], object)
+    )
+
+
 def read_bop_recording(dataset: BopDataset, estimates: Estimates, sensor: str | None) -> Recording:
-    """The scenes that the estimates cover. Instances under 10 % visible are dropped, with their estimates."""
+    """The scenes that the estimates cover."""
     sensor = dataset.choose_sensor(sensor)
     if estimates.frames is None or not all(name.replace("/", "", 1).isdecimal() for name in estimates.frames):
         raise InputError(
@@ -40,18 +50,19 @@ def read_bop_recording(dataset: BopDataset, estimates: Estimates, sensor: str | 
             "its frames do not name the data set's images",
             "Name them SCENE/IMAGE, or use BOP's result format",
         )
-    if len(dataset.scenes) == 1:
-        only = next(iter(dataset.scenes))
-        estimates = estimates.at_frames(
-            np.array([name if "/" in name else f"{only}/{name}" for name in estimates.frames], object)
-        )
+    estimates = with_whole_names(dataset, estimates)
     seen = {(int(name.partition("/")[0]), int(name.rpartition("/")[2])) for name in estimates.frames}  # type: ignore[union-attr]
     targets, scenes = dataset.targets(sensor).images, {scene for scene, _ in seen}
     images = sorted(seen | {image for image in targets if image[0] in scenes})
-    notes = {}
+    recording = record_bop_images(dataset, estimates, sensor, images)
     if others := {scene for scene, _ in targets} - scenes:
-        notes["scenes_left_out"] = f"Left out: {counted(len(others), 'scene')} without any estimate."
-    labels = None
+        recording.notes["scenes_left_out"] = f"Left out: {counted(len(others), 'scene')} without any estimate."
+    return recording
+
+
+def record_bop_images(dataset: BopDataset, estimates: Estimates, sensor: str, images: list[ImageId]) -> Recording:
+    """Instances under 10 % visible are dropped, with their estimates."""
+    scenes, labels, notes = {scene for scene, _ in images}, None, {}
     if dataset.has_labels(sensor):
         rows = dataset.labels(images, sensor)
         frames = [frame_name(image) for image in rows.image_ids]

@@ -5,11 +5,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 from posegauge.errors import InputError
-from posegauge.formats.bop import BopDataset, load_modality
+from posegauge.formats.bop import BopDataset, is_bop, load_modality
 from posegauge.formats.bop_benchmark import models_folder
 from posegauge.formats.files import expecting, opening, read_json
 from posegauge.formats.images import IMAGE_SUFFIXES, images_by_frame
@@ -28,6 +29,9 @@ from posegauge.model.capture import View
 from posegauge.model.poses import checked_poses, natural_order
 from posegauge.wording import some_of
 
+_MODEL_FOLDERS = ("models", "models_eval", "models_cad")
+_CAMERAS = "the cameras that `posegauge calibrate` writes"
+
 
 @dataclass(frozen=True, eq=False)
 class Captures:
@@ -37,6 +41,38 @@ class Captures:
     views: dict[str, list[View]]
     models: Path
     image_ids: dict[str, ImageId] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Layout:
+    kind: Literal["bop", "ipd", "folders"]
+    sensors: list[str]
+    models: Path
+
+
+def layout_of(root: Path, split: str | None, calibration: Path | None) -> Layout:
+    if calibration:
+        with expecting(path := _cameras_file(calibration), _CAMERAS):
+            return Layout("folders", list(read_json(path).keys()), root / (split or "") / "parts")
+    if any(root.glob("*/*/*/scene_pose.json")) and not is_bop(root, split):
+        folders = cameras_of(next(iter(scene_folders(root / (split or "test")).values())))
+        return Layout("ipd", list(map(sensor_name, folders)), root.resolve().parent / "models")
+    if root.is_dir() and not is_bop(root, None):
+        raise InputError(root, "it is neither a BOP nor a native IPD set", "For plain images, give a calibration too")
+    dataset = BopDataset(root, split)
+    return Layout("bop", dataset.sensors, models_folder(dataset, _MODEL_FOLDERS))
+
+
+def open_captures(
+    root: Path, split: str | None, calibration: Path | None, wanted: Sequence[str] | None, depth_scale: float | None
+) -> Captures:
+    if calibration:
+        return folder_captures(root / (split or ""), calibration, wanted, depth_scale)
+    if layout_of(root, split, None).kind == "ipd":
+        return ipd_captures(root, split, wanted, depth_scale)
+    if depth_scale:
+        raise InputError("--depth-scale", "a BOP set states its own scale of depth", "Leave it out")
+    return bop_captures(BopDataset(root, split), wanted)
 
 
 def choose_sensors(wanted: Sequence[str], present: Sequence[str], source: Path) -> list[str]:
@@ -64,7 +100,7 @@ def bop_captures(
         frame: [dataset.view(image, sensor) for sensor in sensors if image in listed[sensor]]
         for frame, image in images.items()
     }
-    models = models_folder(dataset, ("models", "models_eval", "models_cad"))
+    models = models_folder(dataset, _MODEL_FOLDERS)
     return Captures(sensors, _on_disk(views, source), models, images)
 
 
@@ -85,8 +121,7 @@ def ipd_captures(dataset: Path, split: str | None, wanted: Sequence[str] | None,
 
 def folder_captures(root: Path, calibration: Path, wanted: Sequence[str] | None, depth_scale: float | None) -> Captures:
     """ROOT/<camera>/ holds images, or folders of them named `depth` or by their exposure, such as `30ms`."""
-    path = calibration / "cameras.json" if calibration.is_dir() else calibration
-    with expecting(path, "the cameras that `posegauge calibrate` writes"):
+    with expecting(path := _cameras_file(calibration), _CAMERAS):
         entries = read_json(path)
         sensors = choose_sensors(wanted or list(entries.keys()), list(entries), path)
         cameras = [_calibrated(entries[sensor]) for sensor in sensors]
@@ -111,6 +146,10 @@ def folder_captures(root: Path, calibration: Path, wanted: Sequence[str] | None,
     return Captures(sensors, _on_disk(views, root), root / "parts")
 
 
+def _cameras_file(calibration: Path) -> Path:
+    return calibration / "cameras.json" if calibration.is_dir() else calibration
+
+
 def _on_disk(views: dict[str, list[View]], source: Path) -> dict[str, list[View]]:
     kept = {frame: [first, *(view for view in others if view.has_images)] for frame, (first, *others) in views.items()}
     if not (kept := {frame: own for frame, own in kept.items() if own[-1].has_images}):
@@ -122,16 +161,19 @@ def _ipd_view(folder: Path, depth_scale: float | None) -> View:
     camera, stated = read_lens(folder / "scene_camera.json")
     base_from_gripper, camera_from_base = checked_poses(read_links(path := folder / "scene_pose.json"), str(path))
 
-    def load(kind: str) -> np.ndarray:
-        image = load_modality(folder / kind / "000000.png", kind)
-        if kind != "depth":
-            return image
-        distance = (camera_from_base @ base_from_gripper)[2, 3]
-        return image * np.float32(depth_scale or stated or fitting_depth_scale(image, distance, folder / kind))
-
-    images = {kind: partial(load, kind) for kind in ("rgb", "depth") if (folder / kind / "000000.png").exists()}
+    scale, distance = depth_scale or stated, float((camera_from_base @ base_from_gripper)[2, 3])
+    loaders = {
+        "rgb": partial(load_modality, folder / "rgb/000000.png", "rgb"),
+        "depth": partial(_ipd_depth, folder / "depth/000000.png", scale, distance),
+    }
+    images = {kind: load for kind, load in loaders.items() if load.args[0].exists()}
     exposures = {time / 1000: partial(load_modality, file, "rgb") for time, file in exposure_files(folder).items()}
     return View(camera, camera_from_base, images, exposures, sensor_name(folder.name).startswith("flir"))
+
+
+def _ipd_depth(path: Path, scale: float | None, distance_mm: float) -> np.ndarray:
+    image = load_modality(path, "depth")
+    return image * np.float32(scale or fitting_depth_scale(image, distance_mm, path.parent))
 
 
 def _calibrated(entry: dict[str, list[float]]) -> Camera:

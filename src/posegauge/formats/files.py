@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import tomllib
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -67,6 +68,14 @@ def read_json(path: Path, most: int = limits.SMALL_FILE_BYTES) -> Any:
         raise InputError(path, f"it is not JSON ({error.msg})", "Correct it", place=f"line {error.lineno}") from None
     except (RecursionError, ValueError):
         raise InputError(path, "its nesting or its numbers are too large", "Check that it is the right file") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        remedy = "Correct it; a path with backslashes needs 'single quotes'"
+        raise InputError(path, f"it is not TOML: {error}", remedy) from None
 
 
 @contextmanager

@@ -52,7 +52,7 @@ def read_ipd(dataset: Path, estimates: Estimates, split: str | None = None, sens
         record.robot,
         HandEye(invert(record.camera_from_base[0]), record.robot.provenance),
         record.labels,
-        {} if record.labels else _counts(dataset / "dataset_info.json"),
+        {} if record.labels else part_counts(dataset),
         {"lighting_left_out": text} if left_out else {},
     )
 
@@ -170,8 +170,8 @@ def _pose(entry: Any, rotation: str, translation: str) -> Poses:
     return make_poses(np.array(entry[rotation], float).reshape(3, 3), np.array(entry[translation], float).reshape(3))
 
 
-def _counts(path: Path) -> dict[str, int]:
-    if not path.exists():
+def part_counts(dataset: Path) -> dict[str, int]:
+    if not (path := dataset / "dataset_info.json").exists():
         return {}
     with expecting(path, "a list of part_id and part_count"):
         return {plain_name(entry["part_id"]): int(entry["part_count"]) for entry in read_json(path)}

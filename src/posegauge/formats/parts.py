@@ -78,6 +78,11 @@ class PartFolder:
             part = Part(name, symmetry_source="unknown")
         return replace(part, source=str(path or ""), unit=unit)
 
+    def stated_tags(self, name: str) -> dict[str, str]:
+        """What `simulate` adds to models_info.json."""
+        entry = _find(self._models_info, name) or {}
+        return {tag: str(entry[tag]) for tag in ("material", "geometry") if tag in entry}
+
     @cached_property
     def _models_info(self) -> dict[str, Any]:
         path = self.path / "models_info.json"
@@ -100,10 +105,12 @@ def _listing(folder: Path, endings: tuple[str, ...]) -> dict[str, Path]:
     }
 
 
+def loose_name(name: str) -> str:
+    """Regardless of case and of BOP's `obj_` prefix."""
+    return plain_name(re.sub(r"^obj_(?=\d+$)", "", unicodedata.normalize("NFKC", name).casefold()))
+
+
 def _find(named: Mapping[str, Any], name: str) -> Any:
-    """By the exact name, or else regardless of case and of BOP's `obj_` prefix."""
-
-    def loose(text: str) -> str:
-        return plain_name(re.sub(r"^obj_(?=\d+$)", "", unicodedata.normalize("NFKC", text).casefold()))
-
-    return named[name] if name in named else next((named[key] for key in named if loose(key) == loose(name)), None)
+    if name in named:
+        return named[name]
+    return next((named[key] for key in named if loose_name(key) == loose_name(name)), None)

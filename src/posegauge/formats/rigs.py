@@ -1,7 +1,6 @@
 """A rig from a TOML file."""
 
 import re
-import tomllib
 from dataclasses import fields
 from os import PathLike
 from pathlib import Path
@@ -11,10 +10,9 @@ import numpy as np
 
 from posegauge import limits
 from posegauge.errors import InputError
-from posegauge.formats.files import expecting, read_text
+from posegauge.formats.files import expecting, read_toml
 from posegauge.geometry.camera import Camera
-from posegauge.geometry.poses import frame_along, make_poses
-from posegauge.model.rig import SENSOR_KINDS, Rig, Sensor
+from posegauge.model.rig import SENSOR_KINDS, Rig, Sensor, aimed_from
 
 PAPER_RIG = Path(__file__).with_name("ipd_rig.toml")
 
@@ -26,7 +24,7 @@ _LAYOUT = "distance_mm, and [sensors] with a position_mm and either a model or k
 def read_rig(path: str | PathLike[str] = PAPER_RIG) -> Rig:
     """The paper's 13 cameras by default. Any file may name their models."""
     path = Path(path)
-    content, paper = _load(path), _load(PAPER_RIG)
+    content, paper = read_toml(path), read_toml(PAPER_RIG)
     with expecting(path, _LAYOUT):
         _require_known(content, ["distance_mm", "exposures_ms", "models", "sensors"], path, "top level")
         distance, models = (
@@ -51,13 +49,6 @@ def read_rig(path: str | PathLike[str] = PAPER_RIG) -> Rig:
             }
             sensors.append(_sensor(name, entry, distance, path))
     return Rig(tuple(sensors), distance)
-
-
-def _load(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(path, f"it is not TOML: {error}", "Correct it") from None
 
 
 def _require_known(entry: dict[str, Any], keys: list[str], path: Path, place: str) -> None:
@@ -102,6 +93,5 @@ def _sensor(name: str, entry: dict[str, Any], distance: float, path: Path) -> Se
     camera = Camera(
         np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]]), width, height, distortion
     )
-    rotation = np.roll(frame_along(np.array([0, 0, distance]) - position, np.array([1.0, 0, 0])), -1, axis=1)
-    pose = make_poses(rotation, position)
+    pose = aimed_from(position, distance)
     return Sensor(name, entry.get("model", name), entry["kind"], camera, pose, exposures, **tuned)  # type: ignore[arg-type]

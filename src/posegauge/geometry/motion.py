@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from posegauge.geometry.poses import Floats, Indices, Poses, angle_between, length, make_poses, rotation_from_vector
+from posegauge.geometry.poses import (
+    Floats,
+    Indices,
+    Poses,
+    angle_between,
+    length,
+    make_poses,
+    rotation_from_vector,
+    spread_directions,
+)
 
 _LEAST_SWING = np.radians(1)
 _SAME_POSE_MM, _SAME_POSE_ANGLE = 10.0, np.radians(2)
@@ -14,6 +23,12 @@ def poses_in_volume(shares: Floats, size_mm: Floats, tilt: float, yaw: float = n
     lean = np.column_stack([np.cos(azimuth), np.sin(azimuth), 0 * azimuth]) * tilt * np.sqrt(shares[:, 5:])
     spin = np.outer((2 * shares[:, 3] - 1) * yaw, [0, 0, 1])
     return make_poses(rotation_from_vector(lean) @ rotation_from_vector(spin), (shares[:, :3] - 0.5) * size_mm)
+
+
+def spread_over_sphere(shares: Floats) -> Floats:
+    """With a tilt of pi, these shares turn the carrier's normal evenly to all directions."""
+    x, y, z = spread_directions(len(shares)).T
+    return np.column_stack([shares[:, :4], np.arctan2(y, x) / (2 * np.pi) % 1, (np.arccos(z) / np.pi) ** 2])
 
 
 def revealed_shares(camera_from_carrier: Poses) -> Floats:

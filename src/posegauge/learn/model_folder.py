@@ -13,14 +13,11 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from posegauge.errors import InputError
-from posegauge.formats.files import expecting, opening, read_json, write_whole
+from posegauge.formats.files import expecting, opening, write_whole
 from posegauge.learn.keypoints import Layout
+from posegauge.learn.model_state import DESCRIPTION, LAYOUT, NETWORKS, require_usable, weights_file
 from posegauge.learn.networks import RANDOM, KeypointNetwork, make_detector
 from posegauge.learn.recipe import Recipe
-from posegauge.version import __version__
-
-DESCRIPTION, MODEL_FORMAT = "model.json", 1
-NETWORKS = ("detector", "keypoints")
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,30 +50,9 @@ class Description:
         return {"recipe": asdict(self.recipe), "px_per_mm": self.px_per_mm, "parts": parts}
 
 
-def write_state(folder: Path, state: Mapping[str, Any]) -> None:
-    head = {"tool": "posegauge", "kind": "model", "format": MODEL_FORMAT, "version": __version__}
-    write_whole(folder / DESCRIPTION, json.dumps(head | dict(state), indent=1).encode())
-
-
-def read_state(folder: Path) -> dict[str, Any]:
-    with expecting(path := folder / DESCRIPTION, "what `posegauge train` writes"):
-        state = dict(read_json(path))
-        if (state["tool"], state["kind"]) != ("posegauge", "model"):
-            raise ValueError("it describes no model")
-        if state["format"] > MODEL_FORMAT:
-            raise InputError(path, f"it has format {state['format']}, from a later posegauge", "Upgrade posegauge")
-    return state
-
-
-def weights_file(folder: Path, network: str, snapshot: int | None = None) -> Path:
-    return folder / (f"{network}.safetensors" if snapshot is None else f"{network}-{snapshot}.safetensors")
-
-
 def read_model(folder: Path, snapshot: int | None = None) -> tuple[Description, dict[str, nn.Module]]:
-    state = read_state(folder)
-    with expecting(folder / DESCRIPTION, "what `posegauge train` writes"):
-        if not state["is_complete"]:
-            raise InputError(folder, "its training has not finished", "Run the same `posegauge train` again")
+    state = require_usable(folder, snapshot=snapshot)
+    with expecting(folder / DESCRIPTION, LAYOUT):
         parts = state["parts"]
         layouts = [
             Layout(
@@ -91,7 +67,7 @@ def read_model(folder: Path, snapshot: int | None = None) -> tuple[Description, 
         description = Description(Recipe(**state["recipe"]), names, digests, layouts, float(state["px_per_mm"]))
         networks = {name: description.network(name) for name in NETWORKS}
     for name, network in networks.items():
-        with reading_tensors(path := weights_file(folder, name, snapshot if name == "keypoints" else None)):
+        with reading_tensors(path := weights_file(folder, name, snapshot)):
             network.load_state_dict(load_file(path))
     return description, networks
 

@@ -22,6 +22,7 @@ from posegauge.learn.crops import crop_at, network_image, reduced, standardised
 from posegauge.learn.detection import Detections, detect
 from posegauge.learn.lifting import depth_in_box, registered
 from posegauge.learn.model_folder import read_model
+from posegauge.learn.model_state import position_in
 from posegauge.learn.networks import best_device, on_device
 from posegauge.learn.pnp import Sight, agreement, pose_from
 from posegauge.learn.recipe import mesh_digest
@@ -69,10 +70,7 @@ class LearnedModel:
 
     def kind_of(self, part: Part) -> int:
         if part not in self._kinds:
-            if part.mesh is None or (digest := mesh_digest(part.mesh)) not in self._description.digests:
-                cause = f"the model in {self._folder} was not trained on this mesh"
-                raise InputError(part.source or part.name, cause, "Use the same file and --part-units, or train again")
-            self._kinds[part] = self._description.digests.index(digest)
+            self._kinds[part] = position_in(self._description.digests, part, self._folder)
         return self._kinds[part]
 
     def detection(self, scene: Scene, prepared: PreparedPart) -> list[Box]:

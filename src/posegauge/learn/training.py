@@ -19,15 +19,8 @@ from posegauge.estimate.estimator import require_plausible
 from posegauge.formats.files import opening
 from posegauge.learn.fitting import Budget, fit
 from posegauge.learn.keypoints import layout_of
-from posegauge.learn.model_folder import (
-    DESCRIPTION,
-    NETWORKS,
-    Description,
-    read_state,
-    weights_file,
-    write_state,
-    write_tensors,
-)
+from posegauge.learn.model_folder import Description, write_tensors
+from posegauge.learn.model_state import DESCRIPTION, NETWORKS, read_state, weights_file, write_state
 from posegauge.learn.networks import HUB, best_device
 from posegauge.learn.recipe import Recipe, mesh_digest
 from posegauge.learn.samples import Sampler, read_examples

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import loky
 import numpy as np
 
 from posegauge import progress
@@ -22,7 +23,7 @@ from posegauge.raycast.visibility import instance_map
 SPLIT = "train"
 
 _LAST_FILE = "scene_camera.json"
-_AT_ONCE = 2
+_AT_ONCE = min(loky.cpu_count(), 8)
 
 
 def write_training_set(root: Path, parts: Sequence[Part], recipe: Recipe, most_scenes: int, seconds: float) -> None:

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Poses
+
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,3 +30,8 @@ class View:
     @property
     def has_images(self) -> bool:
         return bool(self.images or self.exposures)
+
+
+def held(images: Mapping[Key, np.ndarray]) -> dict[Key, Callable[[], np.ndarray]]:
+    """Loaders for images that are in memory."""
+    return {key: partial(np.asarray, image) for key, image in images.items()}

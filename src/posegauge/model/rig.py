@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from posegauge import limits
 from posegauge.errors import InputError
 from posegauge.geometry.camera import Camera
-from posegauge.geometry.poses import Poses
+from posegauge.geometry.poses import Floats, Poses, frame_along, length, make_poses
 from posegauge.wording import some_of
 
 SENSOR_KINDS = ("rgb", "gray", "polarization", "structured-light")
@@ -58,3 +61,32 @@ class Rig:
     def scaled(self, factor: float) -> "Rig":
         """With more or fewer pixels over the same view, each as bright as before."""
         return replace(self, sensors=tuple(replace(each, camera=each.camera.scaled(factor)) for each in self.sensors))
+
+    @property
+    def has_usable_sizes(self) -> bool:
+        return all(16**2 <= each.camera.width * each.camera.height <= limits.SENSOR_PIXELS for each in self.sensors)
+
+    @property
+    def baseline_mm(self) -> float:
+        """Between the two sensors that are farthest apart."""
+        return float(length(self._positions[:, None] - self._positions).max())
+
+    def with_baseline(self, baseline_mm: float) -> "Rig":
+        """The same pattern about the same middle, aimed anew."""
+        middle = self._positions.mean(axis=0)
+        positions = middle + (self._positions - middle) * baseline_mm / self.baseline_mm
+        poses = [aimed_from(position, self.distance_mm) for position in positions]
+        return replace(
+            self,
+            sensors=tuple(replace(each, rig_from_camera=pose) for each, pose in zip(self.sensors, poses, strict=True)),
+        )
+
+    @property
+    def _positions(self) -> Floats:
+        return np.array([sensor.rig_from_camera[:3, 3] for sensor in self.sensors])
+
+
+def aimed_from(position: Floats, distance_mm: float) -> Poses:
+    """`rig_from_camera` for a camera that looks at the middle of the work volume."""
+    axes = frame_along(np.array([0, 0, distance_mm]) - position, np.array([1.0, 0, 0]))
+    return make_poses(np.roll(axes, -1, axis=1), position)

@@ -15,11 +15,15 @@ _NOTHING = "\N{EN DASH}"
 
 
 def render_report(result: Result) -> str:
-    """The report of an evaluation, or of a scored file without its pictures."""
+    """The report of an evaluation, of a study, or of a scored file without its pictures."""
     if result.summary["kind"] == "score":
         from posegauge.report.scores import render_scores
 
         return render_scores(result)
+    if result.summary["kind"] == "study":
+        from posegauge.report.study import render_study
+
+        return render_study(result.summary)
     errors = result.errors
     worst = errors.with_columns(size=pl.coalesce("mvd_mm", "translation_mm")).drop_nulls("size")
     return render_page(

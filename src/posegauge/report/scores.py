@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 from markupsafe import Markup
 
+from posegauge.model.backdrop import backdrop
 from posegauge.model.benchmark import Benchmark, frame_name
 from posegauge.model.result import Result
+from posegauge.raycast.overlay import close_up
 from posegauge.raycast.silhouettes import PartRenderer
 from posegauge.report.drawing import SERIES, drawing, inline_svg
-from posegauge.report.overlay import backdrop, close_up
 from posegauge.report.pages import render_page
 
 _WORST_CASES = 12

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from posegauge.geometry.motion import poses_in_volume
+from posegauge.geometry.motion import poses_in_volume, spread_over_sphere
 from posegauge.geometry.poses import (
     Floats,
     Poses,
@@ -80,17 +80,22 @@ def simulate_cell(
     camera_on_robot: bool = False,
     tilt_deg: float = 30.0,
     yaw_deg: float = 180.0,
+    all_around: bool = False,
     volume_mm: Triple = (1000.0, 1000.0, 500.0),
     resting: Floats | None = None,
     seed: int = 0,
 ) -> Cell:
     """The paper's motions by default. Parts lie at random, or all turned by the 3 x 3 rotation `resting`.
 
+    `all_around` spreads the views evenly over the sphere, whatever the tilt.
     Every estimate is on a random symmetry branch, and the rows of each frame are shuffled.
     """
     parts, faults = list(parts or [bracket(), clamp(), bushing()]), faults or Faults()
     random = np.random.default_rng(seed)
-    views = poses_in_volume(random.random((frames, 6)), np.array(volume_mm), *np.radians([tilt_deg, yaw_deg]))
+    shares = random.random((frames, 6))
+    if all_around:
+        shares, tilt_deg = spread_over_sphere(shares), 180
+    views = poses_in_volume(shares, np.array(volume_mm), *np.radians([tilt_deg, yaw_deg]))
     camera_from_carrier = make_poses(None, (0, 0, _RANGE_MM)) @ _FACING_CAMERA @ views
     kinds = np.arange(instances) % len(parts)
     carrier_from_part = np.tile(_lay_out([parts[kind] for kind in kinds], resting, random), (frames, 1, 1, 1))

@@ -89,8 +89,9 @@ class Session:
             self._floor,
         )
 
-    def record(self, frame: int, sensor: Sensor, camera: Camera | None = None) -> Recorded:
-        """`camera` may be a crop of the sensor's own, at even offsets for a polarization sensor."""
+    def record(self, frame: int, sensor: Sensor, camera: Camera | None = None, *, developed: bool = True) -> Recorded:
+        """`camera` may be a crop of the sensor's own, at even offsets for a polarization sensor. Unless `developed`,
+        a sensor with exposures gives only those."""
         sensor, random = replace(sensor, camera=camera or sensor.camera), self._random(sensor.name, frame)
         scene, camera_from_world = self.scene(frame), invert(self.base_from_camera(sensor))
         is_polarized, seed = sensor.kind == "polarization", int(random.integers(2**20))
@@ -100,7 +101,7 @@ class Session:
         )
         exposures = {time: expose(sensor, rates, time, random) for time in sensor.exposures_ms}
         if sensor.kind != "structured-light":
-            return Recorded(exposures, develop(sensor, exposures))
+            return Recorded(exposures, develop(sensor, exposures) if developed else {})
         depth = measure_depth(sensor, scene, camera_from_world, rates, random)
         return Recorded({}, develop(sensor, exposures) | {"depth": depth})
 

@@ -1,0 +1,82 @@
+"""Compare cameras, lighting, fusion, estimators and refinement on the same scenes. Run it again to resume."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from posegauge import progress
+from posegauge.cli.arguments import add_no_report, add_out
+from posegauge.cli.terminal import columns, figure, say, wrapped
+
+_AXES = ("cameras", "lighting", "fusion", "estimator", "refinement")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE.toml")
+    add_out(parser)
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="KEY=VALUE", help="change the file, as in simulation.frames=5"
+    )
+    parser.add_argument("--workers", type=int, metavar="N", help="local processes; default: one for each core")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster; needs the `cluster` extra")
+    parser.add_argument("--cache", type=Path, metavar="DIR", help="for finished work; default: `cache` in --out")
+    parser.add_argument("--dry-run", action="store_true", help="only check the file, and estimate the time")
+    add_no_report(parser)
+    parser.add_argument("--require-pass", action="store_true", help="exit with 1 unless a rig is proven")
+
+
+def run(arguments: Namespace) -> int:
+    from posegauge.formats.folders import require_room
+    from posegauge.formats.results import ERRORS, REPORT, save_result
+    from posegauge.study.running import forecast_study, run_study
+
+    out = arguments.out
+    require_room(out, [ERRORS] if arguments.no_report else [ERRORS, REPORT], "study")
+    places = arguments.file, arguments.cache or out / "cache"
+    options = {"changes": arguments.set, "workers": arguments.workers, "scheduler": arguments.scheduler}
+    if arguments.dry_run:
+        say(wrapped(forecast_study(*places, **options), ""))
+        return 0
+    result, files = run_study(*places, announce=lambda text: say(wrapped(text, "")), **options), {}
+    if not arguments.no_report:
+        from posegauge.report.pages import render_report
+
+        progress.stage("Drawing the report")
+        files[REPORT] = render_report(result).encode()
+    save_result(result, out, files)
+    summary = result.summary
+    say("", *(["Simulated"] if summary["simulated"] else []))
+    say(*(_convergence if "convergence" in summary else _cells)(summary), "")
+    say(f"Results: {out}" if arguments.no_report else f"Report: {out / REPORT}")
+    return int(arguments.require_pass and summary.get("choice", {}).get("outcome") != "pass")
+
+
+def _cells(summary: dict[str, Any]) -> list[str]:
+    cells, failures = summary["cells"], []
+    axes = [axis for axis in _AXES if len({cell[axis] for cell in cells}) > 1] or ["cameras"]
+    rows = [[*axes, "mean MVD mm", "recall %", "in tolerance %", "verdict"]]
+    for cell in cells:
+        names = [cell[axis] for axis in axes]
+        if cell["failure"]:
+            rows.append([*names, "-", "-", "-", "FAILED TO RUN"])
+            failures.append(wrapped(f"{', '.join(names)} failed. {cell['failure']}"))
+        else:
+            own, mark = cell["overall"], "at least " * cell["is_lower_bound"]
+            shares = (figure(own[name], 1, 100) for name in ("recall", "within_tolerance"))
+            rows.append([*names, mark + figure(own["mvd_mm"]["mean"]), *shares, cell["verdict"]["outcome"]])
+    methods = (summary["validation"] or {}).get("methods", {})
+    rivals = [
+        wrapped(f"{name}: {each['distance_mm']:.3f} mm from the true mean error") for name, each in methods.items()
+    ]
+    choice = [wrapped(text, "") for text in (summary["choice"]["headline"], *summary["choice"]["notes"])]
+    return [*columns(rows), "", *failures, *rivals, *choice]
+
+
+def _convergence(summary: dict[str, Any]) -> list[str]:
+    keys = ("true_mm", "mean_pose_error_mm", "ours_distance_mm", "paper_distance_mm")
+    rows = [
+        [each["views"], str(each["frames"]), *(figure(each[key], 3) for key in keys)] for each in summary["convergence"]
+    ]
+    return columns(
+        [["views", "frames", "true mean MVD mm", "mean pose off by", "ours off by", "paper's off by"], *rows]
+    )

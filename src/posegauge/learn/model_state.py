@@ -1,0 +1,61 @@
+"""A model folder's model.json and the names of its files, which can be read without torch."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from posegauge.errors import InputError
+from posegauge.formats.files import expecting, read_json, write_whole
+from posegauge.learn.recipe import mesh_digest
+from posegauge.model.part import Part
+from posegauge.version import __version__
+
+DESCRIPTION, MODEL_FORMAT = "model.json", 1
+NETWORKS = ("detector", "keypoints")
+LAYOUT = "what `posegauge train` writes"
+
+
+def weights_file(folder: Path, network: str, snapshot: int | None = None) -> Path:
+    """Only the keypoint network has snapshots."""
+    is_final = snapshot is None or network != "keypoints"
+    return folder / (f"{network}.safetensors" if is_final else f"{network}-{snapshot}.safetensors")
+
+
+def write_state(folder: Path, state: Mapping[str, Any]) -> None:
+    head = {"tool": "posegauge", "kind": "model", "format": MODEL_FORMAT, "version": __version__}
+    write_whole(folder / DESCRIPTION, json.dumps(head | dict(state), indent=1).encode())
+
+
+def read_state(folder: Path) -> dict[str, Any]:
+    with expecting(path := folder / DESCRIPTION, LAYOUT):
+        state = dict(read_json(path))
+        if (state["tool"], state["kind"]) != ("posegauge", "model"):
+            raise ValueError("it describes no model")
+        if state["format"] > MODEL_FORMAT:
+            raise InputError(path, f"it has format {state['format']}, from a later posegauge", "Upgrade posegauge")
+    return state
+
+
+def is_trained(folder: Path) -> bool:
+    return (folder / DESCRIPTION).exists() and bool(read_state(folder).get("is_complete"))
+
+
+def position_in(digests: Sequence[str], part: Part, folder: Path) -> int:
+    if part.mesh is None or (digest := mesh_digest(part.mesh)) not in digests:
+        cause = f"the model in {folder} was not trained on this mesh"
+        raise InputError(part.source or part.name, cause, "Use the same file and --part-units, or train again")
+    return digests.index(digest)
+
+
+def require_usable(folder: Path, parts: Sequence[Part] = (), snapshot: int | None = None) -> dict[str, Any]:
+    """Returns the state."""
+    state = read_state(folder)
+    with expecting(folder / DESCRIPTION, LAYOUT):
+        if not state["is_complete"]:
+            raise InputError(folder, "its training has not finished", "Run the same `posegauge train` again")
+        if snapshot is not None and not 0 < snapshot <= state["snapshots"]:
+            raise InputError(folder, f"it has no snapshot {snapshot}", "Train with more --snapshots")
+        for part in parts:
+            position_in([each["mesh_sha256"] for each in state["parts"]], part, folder)
+    return state

@@ -1,0 +1,51 @@
+"""The report of a study."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from posegauge.report.pages import render_page
+from posegauge.report.study_charts import convergence_chart, cost_chart, validation_chart
+
+_AXES = ("cameras", "lighting", "fusion", "estimator", "refinement")
+_MOST_BLOCKS = 12
+_LEVELS = {
+    "pixels_across": "{:.0f} pixels across",
+    "width_px": "{:.0f} pixels wide",
+    "clipped": "{:.0%} clipped",
+    "dark": "{:.0%} dark",
+    "no_depth": "{:.0%} without depth",
+    "turned": "{:.0%} of its failures in the right place but turned",
+}
+
+
+def render_study(summary: dict[str, Any]) -> str:
+    if "convergence" in summary:
+        return render_page("convergence.html", summary, chart=convergence_chart(summary["convergence"]))
+    cells = summary["cells"]
+    values = {axis: list(dict.fromkeys(cell[axis] for cell in cells)) for axis in _AXES}
+    varied = [axis for axis in _AXES if len(values[axis]) > 1]
+    names = [", ".join(cell[axis] for axis in varied or ["cameras"]) for cell in cells]
+    changes = {(each["axis"], each["cell"]): each for each in summary["differences"]}
+    return render_page(
+        "study.html",
+        summary,
+        values=values,
+        varied=varied,
+        names=names,
+        changes=changes,
+        matrices=_blocks(cells, varied, ["cameras", "lighting"]),
+        ladders={axis: _blocks(cells, varied, [axis]) for axis in varied if axis != "cameras"},
+        most_blocks=_MOST_BLOCKS,
+        levels=_LEVELS,
+        costs=cost_chart(summary),
+        validation=summary["validation"] and validation_chart(summary["validation"], summary["simulated"]),
+    )
+
+
+def _blocks(cells: list[dict[str, Any]], varied: list[str], along: Sequence[str]) -> dict[str, dict[Any, int]]:
+    """For each setting of the other axes, by name, the cells' numbers by their values along these."""
+    blocks: dict[str, dict[Any, int]] = {}
+    for number, cell in enumerate(cells):
+        name = "; ".join(f"{axis}: {cell[axis]}" for axis in varied if axis not in along)
+        blocks.setdefault(name, {})[tuple(cell[axis] for axis in along)] = number
+    return blocks

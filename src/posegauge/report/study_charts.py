@@ -1,0 +1,90 @@
+"""The charts of a study."""
+
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullLocator
+
+from posegauge.report.drawing import ACCENT, BLUE, MUTED, SERIES, drawing, inline_svg, short
+
+_VIEWS = {"paper": "the paper's motions", "even": "views all around"}
+
+
+def cost_chart(summary: dict[str, Any]) -> Markup | None:
+    """Points carry their rigs' numbers in the table."""
+    rigs = [(number, rig) for number, rig in enumerate(summary["rigs"], 1) if rig["share"] is not None]
+    price = "Price of the cameras" + (f" ({short(summary['currency'])})" if summary["currency"] else "")
+    costs = {
+        key: label
+        for key, label in (("price", price), ("cycle_seconds", "Cycle time (s)"))
+        if any(rig[key] is not None for _, rig in rigs)
+    }
+    if not costs:
+        return None
+    with drawing(8.6, 3.2) as figure:
+        panels = figure.subplots(1, len(costs), sharey=True, squeeze=False)[0]
+        for axes, (key, label) in zip(panels, costs.items(), strict=True):
+            places: dict[tuple[float, float], list[str]] = {}
+            span = max(rig[key] or 0 for _, rig in rigs) or 1
+            for number, rig in ((number, rig) for number, rig in rigs if rig[key] is not None):
+                colour = {"pass": SERIES[2], "undecided": BLUE}.get(rig["outcome"], MUTED)
+                axes.vlines(rig[key], 100 * rig["lower_bound"], 100 * rig["upper_bound"], colour, alpha=0.35)
+                axes.plot(rig[key], 100 * rig["share"], "o", color=colour, markersize=5, clip_on=False)
+                point = rig[key], 100 * rig["share"]
+                near = (
+                    each for each in places if abs(each[0] - point[0]) < 0.05 * span and abs(each[1] - point[1]) < 4
+                )
+                places.setdefault(next(near, point), []).append(str(number))
+            for point, numbers in places.items():
+                axes.annotate(short(", ".join(numbers)), point, xytext=(6, -9), textcoords="offset points")
+            axes.axhline(100 * summary["requirement"]["recall"], color=ACCENT, linestyle="--", linewidth=1)
+            if key == "cycle_seconds" and (limit := summary["requirement"]["cycle_seconds"]):
+                axes.axvline(limit, color=ACCENT, linestyle="--", linewidth=1)
+            axes.set(xlabel=label, ylim=(0, 103), xlim=(0, 1.15 * axes.get_xlim()[1]))
+        panels[0].set_ylabel(f"Within {summary['requirement']['tolerance_mm']:g} mm in the worst light (%)")
+        return _finished(figure, "Accuracy against price and cycle time", summary["simulated"])
+
+
+def validation_chart(validation: dict[str, Any], is_simulated: bool) -> Markup:
+    true = validation["true_mean_mvd_mm"]
+    with drawing(8.6, 3.8) as figure:
+        axes = figure.subplots()
+        for (name, method), colour, marker in zip(
+            validation["methods"].items(), cycle(SERIES), cycle("oxs^v"), strict=False
+        ):
+            axes.plot(true, method["mean_mvd_mm"], marker, color=colour, markersize=4, label=name)
+        axes.axline((0, 0), slope=1, color=MUTED, linewidth=1, label="The truth")
+        axes.set(xlabel="True mean MVD (mm)", ylabel="Measured mean MVD (mm)", xlim=(0, None), ylim=(0, None))
+        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+        return _finished(figure, "Each method's mean error against the true one", is_simulated)
+
+
+def convergence_chart(rows: list[dict[str, Any]]) -> Markup:
+    with drawing(8.6, 3.4) as figure:
+        left, right = figure.subplots(1, 2, sharex=True)
+        for views, style in zip(dict.fromkeys(row["views"] for row in rows), ("o-", "s--"), strict=False):
+            own = sorted((row for row in rows if row["views"] == views), key=lambda row: row["frames"])
+            frames, errors = (np.array([row[key] for row in own]) for key in ("frames", "mean_pose_error_mm"))
+            left.loglog(frames, errors, style, color=BLUE, markersize=4, label=_VIEWS[views].capitalize())
+            for key, name, colour in (("ours", "Ours", BLUE), ("paper", "The paper's formula", ACCENT)):
+                distances = [row[f"{key}_distance_mm"] for row in own]
+                right.loglog(frames, distances, style, color=colour, markersize=4, label=f"{name}, {_VIEWS[views]}")
+        left.loglog(frames, errors[0] * np.sqrt(frames[0] / frames), ":", color=MUTED, label="One over the root of N")
+        for axes, label in ((left, "Error of the mean pose (mm)"), (right, "Distance from the true mean MVD (mm)")):
+            axes.set(xlabel="Frames, N", ylabel=label)
+            axes.set_xticks(frames, list(map(str, frames)))
+            axes.xaxis.set_minor_locator(NullLocator())
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            axes.yaxis.set_major_formatter("{x:g}")
+            axes.yaxis.set_minor_locator(NullLocator())
+            axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2))
+        return _finished(figure, "Convergence with the number of frames", is_simulated=True)
+
+
+def _finished(figure: Figure, description: str, is_simulated: bool) -> Markup:
+    if is_simulated:
+        figure.suptitle("Simulated", x=0.995, ha="right", fontsize=9, color=SERIES[3], fontweight="bold")
+    return inline_svg(figure, description)

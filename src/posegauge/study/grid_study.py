@@ -1,0 +1,136 @@
+"""A grid from its plan to its result."""
+
+from typing import Any
+
+import polars as pl
+
+from posegauge import progress
+from posegauge.evaluate.table import SCHEMA
+from posegauge.learn.model_state import is_trained
+from posegauge.study.cache import digest
+from posegauge.study.choice import choose, weigh_rigs
+from posegauge.study.dispatch import Dispatcher
+from posegauge.study.figures import cell_figures, cycle_seconds, differences, slices
+from posegauge.study.hardest import hardest_parts
+from posegauge.study.judging import Judged, joined
+from posegauge.study.plan import Cell, Plan
+from posegauge.study.settings import at_key
+from posegauge.study.source import NO_ESTIMATES
+from posegauge.study.sweep import Sweep
+from posegauge.study.validation import summarise_rivals
+from posegauge.wording import counted, duration
+
+
+class GridStudy:
+    def __init__(self, plan: Plan, dispatcher: Dispatcher) -> None:
+        self._plan, self._dispatcher = plan, dispatcher
+        self._untrained = {
+            each.folder: each for each in plan.methods.values() if each.folder and not is_trained(each.folder)
+        }
+        self._sweep = Sweep(plan, dispatcher)
+        self._scenes: dict[Cell, dict[int, tuple[list[Any], list[Any]]]] = {}
+        self._digests: dict[tuple[str, str, int], str] = {}
+        for cell in plan.cells:
+            for scene in {frame.scene for frame in plan.frames[cell.lighting]}:
+                self._references(cell, scene)
+
+    def forecast(self) -> str:
+        (left, count), workers = self._sweep.trials, self._dispatcher.workers.count
+        text = f"{counted(len(self._plan.cells), 'cell')}, {counted(count, 'trial')}, {count - left:,} of them cached."
+        if minutes := sum(each.settings.train.minutes for each in self._untrained.values() if each.settings.train):
+            text += f" Training {counted(len(self._untrained), 'model')} takes {duration(60 * minutes)}."
+        return text + (
+            f" The trials take roughly {duration(self._sweep.seconds)} on {counted(workers, 'worker')}." if left else ""
+        )
+
+    def run(self) -> tuple[dict[str, Any], pl.DataFrame]:
+        plan = self._plan
+        if self._untrained:
+            for method in progress.within(list(self._untrained.values()), "Model"):
+                method.train()
+            self._sweep = Sweep(plan, self._dispatcher)
+        self._dispatcher.cache.remember_files()
+        self._sweep.run()
+        failures = dict(self._sweep.failures)
+        outcomes = {cell: self._sweep.outcomes(cell) for cell in plan.cells if cell not in failures}
+        seconds = {cell: cycle_seconds(plan, cell, own) for cell, own in outcomes.items()}
+        self._scenes = {cell: self._by_scene(cell, own) for cell, own in outcomes.items()}
+        judged = self._judged(failures)
+        cells = {
+            cell: {**cell._asdict(), "frames": len(plan.frames[cell.lighting]), "failure": failures.get(cell)}
+            | (cell_figures(plan, cell, judged[cell]) | {"cycle_seconds": seconds[cell]} if cell in judged else {})
+            for cell in progress.track(plan.cells, "Summarising cell")
+        }
+        rigs, tables = weigh_rigs(plan, judged, cells), {cell: own.errors for cell, own in judged.items()}
+        progress.stage("Comparing cells")
+        summary = {
+            "simulated": plan.source.is_simulated,
+            "renderer": plan.settings.simulation and plan.settings.simulation.renderer,
+            "requirement": plan.settings.requirement.model_dump(),
+            "currency": plan.settings.currency,
+            "choice": choose(plan, rigs),
+            "rigs": rigs,
+            "cells": list(cells.values()),
+            "differences": differences(plan, judged),
+            "slices": slices(plan, judged),
+            "hardest": hardest_parts(tables, plan.requirement.tolerance_mm, self._inspect),
+            "validation": summarise_rivals({plan.cells.index(cell): own.rivals for cell, own in judged.items()}),
+        }
+        empty = pl.DataFrame(schema=dict.fromkeys(Cell._fields, pl.String) | SCHEMA)
+        named = [
+            table.with_columns(**{axis: pl.lit(value) for axis, value in cell._asdict().items()})
+            for cell, table in tables.items()
+        ]
+        return summary, pl.concat([empty, *named], how="diagonal")
+
+    def _by_scene(self, cell: Cell, outcomes: list[dict[str, Any]]) -> dict[int, tuple[list[Any], list[Any]]]:
+        """The frames and their estimates, without the times, which would only spoil the keys."""
+        scenes: dict[int, tuple[list[Any], list[Any]]] = {}
+        for frame, outcome in zip(self._plan.frames[cell.lighting], outcomes, strict=True):
+            frames, estimates = scenes.setdefault(frame.scene, ([], []))
+            frames.append(list(frame))
+            estimates.append({key: value for key, value in outcome.items() if key != "seconds"})
+        return scenes
+
+    def _judged(self, failures: dict[Cell, str]) -> dict[Cell, Judged]:
+        wanted = {
+            (cell, scene): (cell.cameras, *own)
+            for cell, scenes in self._scenes.items()
+            for scene, own in scenes.items()
+        }
+        answers = self._dispatcher.results(
+            "judging.judge_scene", wanted, lambda name: self._references(*name), "Judging scene"
+        )
+        for (cell, scene), answer in answers.items():
+            if "failure" in answer:
+                failures.setdefault(cell, f"Scene {scene} could not be judged. {answer['failure']}")
+        return {
+            cell: joined({scene: answers[cell, scene]["result"] for scene in scenes})
+            for cell, scenes in self._scenes.items()
+            if cell not in failures
+        }
+
+    def _inspect(self, rows: dict[tuple[Cell, int], dict[str, Any]]) -> dict[tuple[Cell, int], dict[str, Any]]:
+        wanted = {
+            (cell, number): (cell.cameras, cell.fusion, *self._scenes[cell][row["scene"]], row)
+            for (cell, number), row in rows.items()
+        }
+        answers = self._dispatcher.results(
+            "causes.inspect_instance",
+            wanted,
+            lambda name: [self._references(name[0], rows[name]["scene"]), self._sweep.keys[name[0]]],
+            "Measuring hard case",
+        )
+        return {name: answer.get("result", {}) for name, answer in answers.items()}
+
+    def _references(self, cell: Cell, scene: int) -> str:
+        """The hash of all that a scene is judged by."""
+        if (key := (cell.cameras, cell.lighting, scene)) not in self._digests:
+            plan = self._plan
+            frames = [frame for frame in plan.frames[cell.lighting] if frame.scene == scene]
+            with at_key("dataset"):
+                found = plan.source.reference(plan.camera_sets[cell.cameras], frames, NO_ESTIMATES)
+            on_robot = plan.settings.dataset and plan.settings.dataset.camera_on_robot
+            options = plan.settings.model_dump(include={"requirement", "reference", "validation"})
+            self._digests[key] = digest([found, options, on_robot, plan.source.parts])
+        return self._digests[key]

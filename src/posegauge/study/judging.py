@@ -1,0 +1,110 @@
+"""Judge each cell's estimates, a scene at a time, and join its scenes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from posegauge.errors import InputError
+from posegauge.evaluate.evaluation import evaluate_poses
+from posegauge.evaluate.options import Options
+from posegauge.evaluate.table import SCHEMA
+from posegauge.model.poses import Estimates
+from posegauge.model.result import Status
+from posegauge.study.plan import Plan
+from posegauge.study.source import Frame, Reference
+from posegauge.study.validation import rival_errors
+
+
+@dataclass(frozen=True, eq=False)
+class Judged:
+    """A cell. `obstacles` forbid a pass, and `rivals` are as `rival_errors` gives them."""
+
+    errors: pl.DataFrame
+    basis: str
+    is_lower_bound: bool
+    obstacles: list[str]
+    findings: list[str]
+    rivals: dict[str, list[float]]
+
+
+def estimates_of(frames: Sequence[Frame], outcomes: Sequence[dict[str, Any]]) -> Estimates:
+    parts, poses, scores = (
+        [each for outcome in outcomes for each in outcome[key]] for key in ("parts", "poses", "scores")
+    )
+    names = np.repeat([frame.name for frame in frames], [len(outcome["parts"]) for outcome in outcomes])
+    return Estimates(names, parts, np.reshape(poses, (-1, 4, 4)), scores=scores)
+
+
+def judge_scene(
+    plan: Plan, cameras: str, frame_fields: Sequence[Sequence[Any]], outcomes: Sequence[dict[str, Any]]
+) -> dict[str, Any]:
+    frames = list(map(Frame._make, frame_fields))
+    reference = plan.source.reference(plan.camera_sets[cameras], frames, estimates_of(frames, outcomes))
+    labels = None if plan.settings.reference == "robot" else reference.labels or None
+    if not len(reference.estimates):
+        return _all_missed(reference, frames)
+    on_robot = bool(plan.settings.dataset and plan.settings.dataset.camera_on_robot)
+    options = Options(plan.requirement, on_robot, reference.counts, diagnose=plan.settings.dataset is not None)
+    given = {"robot": reference.robot, "hand_eye": reference.hand_eye, "labels": labels}
+    result = evaluate_poses(reference.estimates, plan.parts, options=options, **given)  # type: ignore[arg-type]
+    validation = plan.settings.validation
+    return {
+        "errors": result.errors.to_dict(as_series=False),
+        "basis": result.summary["basis"],
+        "is_lower_bound": result.summary["is_lower_bound"],
+        "obstacles": result.summary["verdict"]["obstacles"],
+        "findings": [finding["text"] for finding in result.summary["findings"]],
+        "rivals": rival_errors(reference, plan.parts, validation.label_jitter_mm, frames[0].scene)
+        if validation
+        else {},
+    }
+
+
+def joined(scenes: dict[int, dict[str, Any]]) -> Judged:
+    """Each scene's instances and trials are its own."""
+    tables, trials, rivals = [], 0, {}
+    for number, scene in scenes.items():
+        table = pl.DataFrame(scene["errors"], {name: SCHEMA[name] for name in scene["errors"]})
+        tables.append(
+            table.with_columns(
+                pl.col("trial") + trials, scene=pl.lit(number, pl.Int64), instance=f"{number}/" + pl.col("instance")
+            )
+        )
+        trials += len(set(scene["errors"]["trial"])) and max(scene["errors"]["trial"]) + 1
+        for name, sums in scene.get("rivals", {}).items():
+            rivals[name] = np.add(rivals.get(name, 0), sums).tolist()
+
+    def every(key: str) -> list[str]:
+        return list(dict.fromkeys(text for scene in scenes.values() for text in scene.get(key, ())))
+
+    errors = pl.concat([pl.DataFrame(schema=SCHEMA), *tables], how="diagonal")
+    bases = sorted({scene["basis"] for scene in scenes.values() if "basis" in scene})
+    is_lower_bound = any(scene.get("is_lower_bound") for scene in scenes.values())
+    return Judged(
+        errors, " and ".join(bases) or "counts", is_lower_bound, every("obstacles"), every("findings"), rivals
+    )
+
+
+def _all_missed(reference: Reference, frames: Sequence[Frame]) -> dict[str, Any]:
+    if not any(reference.counts.values()):
+        raise InputError(
+            "dataset.expect", "nothing was found, and nothing says what was there", "Give each part's count"
+        )
+    rows = [
+        (frame.name, part, str(instance), Status.MISSED.value, index, index)
+        for index, frame in enumerate(frames)
+        for part, count in reference.counts.items()
+        for instance in range(count)
+    ]
+    return {
+        "errors": dict(
+            zip(
+                ("frame", "part", "instance", "status", "frame_index", "trial"),
+                map(list, zip(*rows, strict=True)),
+                strict=True,
+            )
+        )
+    }

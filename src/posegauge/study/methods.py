@@ -1,0 +1,224 @@
+"""The estimators of a study: ours with or without a model, a user's function, or files of results."""
+
+import importlib
+import inspect
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from posegauge.errors import InputError
+from posegauge.estimate.estimator import LEAST_CONFIDENCE, Estimator, Stages, keep_candidate, refine_candidate
+from posegauge.estimate.pictures import USES
+from posegauge.estimate.selection import Found
+from posegauge.formats.loose import read_estimates
+from posegauge.geometry.poses import Floats, Poses
+from posegauge.learn.extra import require_extra
+from posegauge.learn.model_state import DESCRIPTION, NETWORKS, is_trained, require_usable, weights_file
+from posegauge.learn.recipe import Recipe
+from posegauge.model.capture import View, held
+from posegauge.model.part import Part
+from posegauge.model.poses import Estimates, checked_poses, plain_name
+from posegauge.study.cache import code_digest, digest
+from posegauge.study.settings import Algorithm, KeyMistakeError, Training, at_key
+from posegauge.wording import some_of
+
+TRAINING_FREE = "training-free"
+
+_KINDS = ("model", "train", "function", "results")
+_SERVES = {
+    "snapshots": ("model", "train"),
+    "least_confidence": ("model", "train", TRAINING_FREE),
+    "options": ("function",),
+    "inputs": ("function",),
+    "seconds": ("results",),
+}
+
+
+class Detected(NamedTuple):
+    """One capture's estimates."""
+
+    parts: list[str]
+    poses: Poses
+    scores: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Method:
+    """`table` is its name under [estimators]. `folder` holds its model, if it has one."""
+
+    table: str
+    settings: Algorithm
+    parts: Sequence[Part]
+    kind: str
+    folder: Path | None = None
+    snapshot: int | None = None
+
+    @property
+    def key(self) -> str:
+        return f"estimators.{self.table}"
+
+    @property
+    def is_ours(self) -> bool:
+        return self.kind not in ("function", "results")
+
+    def content(self, cameras: str) -> Any:
+        """All that decides its poses, beside the images and the parts."""
+        settings = self.settings
+        if settings.results:
+            return Path(settings.results[cameras])
+        if settings.function:
+            return [settings.function.rpartition(":")[2], settings.options, self._files]
+        return [settings.least_confidence, self.snapshot, self._files, self.folder and code_digest("learn")]
+
+    def check(self) -> None:
+        """Refuse now what would fail on every capture."""
+        if self.settings.function:
+            try:
+                inspect.signature(self._function).bind([], [], **self.settings.options)
+            except TypeError as error:
+                remedy = "It is called as function(views, parts, **options)"
+                raise KeyMistakeError(f"{self.key}.function", f"its arguments do not fit ({error})", remedy) from None
+        elif self.kind == "model":
+            with at_key(f"{self.key}.model"):
+                assert self.folder is not None
+                require_usable(self.folder, self.parts, self.snapshot)
+
+    def train(self) -> None:
+        """It resumes after a kill."""
+        if (wanted := self.settings.train) and self.folder and not is_trained(self.folder):
+            from posegauge.learn.training import train
+
+            options = wanted.model_dump(include={"minutes", "weights", "steps", "snapshots"})
+            with at_key(f"{self.key}.train"):
+                train(self.parts, self.folder, recipe=_recipe(wanted), **options)
+
+    def finder(self, *, refine: bool) -> Callable[[Sequence[View]], Detected]:
+        """Prepared, so that a call costs only what a cell would spend on each capture."""
+        find = self._estimators[refine].estimate if self.is_ours else self._call
+        return lambda views: _detected(find(views), self.parts, self.key)
+
+    def results(self, cameras: str) -> Estimates:
+        with at_key(f"{self.key}.results.{cameras}"):
+            assert self.settings.results is not None
+            found = read_estimates(
+                self.settings.results[cameras], part=self.parts[0].name if len(self.parts) == 1 else None
+            )
+            if found.frames is None:
+                raise InputError(found.source, "it has no `frame` column", "Name each row's images")
+        return found
+
+    def _call(self, views: Sequence[View]) -> Any:
+        """On copies, since a function that drew on its images would change the next cell's."""
+        copies = [
+            replace(view, images=held({name: load().copy() for name, load in view.images.items()})) for view in views
+        ]
+        returned = self._function(copies, list(self.parts), **self.settings.options)
+        return list(returned) if isinstance(returned, Iterator) else returned
+
+    @cached_property
+    def _estimators(self) -> dict[bool, Estimator]:
+        stages = {True: Stages(refinement=refine_candidate), False: Stages(refinement=keep_candidate)}
+        if self.folder:
+            from posegauge.learn.pipeline import LearnedModel
+
+            model = LearnedModel(self.folder, self.snapshot)
+            stages = {refine: model.stages(refine=refine) for refine in stages}
+        least = self.settings.least_confidence or LEAST_CONFIDENCE
+        first = Estimator(self.parts, USES, least_confidence=least, cache=user_cache_path("posegauge"))
+        return {refine: first.with_stages(own) for refine, own in stages.items()}
+
+    @cached_property
+    def _function(self) -> Callable[..., Any]:
+        place, _, name = str(self.settings.function).rpartition(":")
+        try:
+            function = getattr(_module(place), name)
+        except (Exception, SystemExit) as error:
+            cause = f"it cannot be loaded ({type(error).__name__}: {error})"
+            raise KeyMistakeError(f"{self.key}.function", cause, "Check its name, and that it imports") from None
+        return function
+
+    @cached_property
+    def _files(self) -> list[Path]:
+        if self.folder:
+            return [self.folder / DESCRIPTION, *(weights_file(self.folder, name, self.snapshot) for name in NETWORKS)]
+        if not self.settings.function:
+            return []
+        module = _module(self.settings.function.rpartition(":")[0])
+        package = sys.modules.get((module.__package__ or "").partition(".")[0])
+        code = (
+            [path for each in package.__path__ for path in Path(each).rglob("*.py")]
+            if package
+            else Path(module.__file__).parent.glob("*.py")
+        )
+        inputs = [each for path in map(Path, self.settings.inputs) for each in (path, *sorted(path.rglob("*")))]
+        return [Path(module.__file__), *sorted(code), *filter(Path.is_file, inputs)]
+
+
+def methods_of(
+    table: str, settings: Algorithm, parts: Sequence[Part], cache_folder: Path
+) -> Iterator[tuple[str, Method]]:
+    """By name. A model gives one for each snapshot that is asked for."""
+    key, kinds = f"estimators.{table}", [kind for kind in _KINDS if getattr(settings, kind) is not None]
+    if len(kinds) > 1:
+        raise KeyMistakeError(f"{key}.{kinds[1]}", f"it excludes `{kinds[0]}`", "Keep one of them")
+    method = Method(table, settings, parts, kinds[0] if kinds else TRAINING_FREE)
+    for name, serves in _SERVES.items():
+        if name in settings.model_fields_set and method.kind not in serves:
+            raise KeyMistakeError(f"{key}.{name}", f"it serves only beside `{serves[0]}`", "Leave it out")
+    if settings.model or settings.train:
+        with at_key(f"{key}.{method.kind}"):
+            require_extra()
+            wanted = settings.train and [_recipe(settings.train), settings.train.model_dump(), parts]
+        method = replace(method, folder=Path(settings.model or cache_folder / "models" / digest(wanted)[:16]))
+    kept = range(1, settings.train.snapshots + 1) if settings.train else ()
+    if settings.train and not set(settings.snapshots or ()) <= set(kept):
+        raise KeyMistakeError(f"{key}.snapshots", "the training keeps fewer", "Raise train.snapshots")
+    for number in settings.snapshots or kept or [None]:
+        yield (table if number is None else f"{table} {number}"), replace(method, snapshot=number)
+
+
+def _recipe(wanted: Training) -> Recipe:
+    return Recipe(**wanted.model_dump(include={"input", "backbone", "distance_mm", "seed"}))
+
+
+@cache
+def _module(place: str) -> Any:
+    """A file may import its neighbours, as a script can."""
+    if not place.endswith(".py"):
+        return importlib.import_module(place)
+    spec = spec_from_file_location(f"posegauge_estimator_{digest(place)[:12]}", place)
+    assert spec is not None
+    assert spec.loader is not None
+    sys.path.append(str(Path(place).parent))
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _detected(returned: Any, parts: Sequence[Part], key: str) -> Detected:
+    known: Mapping[str, Part] = {part.name: part for part in parts}
+    try:
+        rows = [
+            (each.part, each.pose, each.confidence) if isinstance(each, Found) else (*each, 1.0)[:3]
+            for each in returned
+        ]
+        names = [plain_name(part.name if isinstance(part, Part) else part) for part, _, _ in rows]
+        poses, scores = (np.array([row[column] for row in rows], float) for column in (1, 2))
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            key, f"it returned something else than poses ({error})", "Return (part, pose, score) for each"
+        ) from None
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(key, f"it returned the unknown part `{unknown[0]}`", f"Choose among {some_of(list(known))}")
+    if scores.shape != (len(rows),) or not np.isfinite(scores).all():
+        raise InputError(
+            key, "it returned a score that is not one finite number", "Return (part, pose, score) for each"
+        )
+    return Detected(names, checked_poses(poses, key) if rows else np.zeros((0, 4, 4)), scores)

@@ -1,0 +1,184 @@
+"""From a study's settings to the cells of its grid. Whatever can be known to be wrong is refused here."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from posegauge import limits
+from posegauge.estimate.pictures import USES
+from posegauge.estimate.refiner import Refiner
+from posegauge.evaluate.options import Requirement
+from posegauge.model.poses import Estimates, natural_order
+from posegauge.optimize.sightings import rows_by_value
+from posegauge.study.methods import TRAINING_FREE, Method, methods_of
+from posegauge.study.recorded import RecordedSource
+from posegauge.study.settings import Algorithm, Cameras, KeyMistakeError, Settings, at_key
+from posegauge.study.simulated import SimulatedSource
+from posegauge.study.source import NO_ESTIMATES, CameraSet, Frame, Source
+from posegauge.wording import some_of
+
+OWN, UNREFINED = "own", "none"
+ONLY_CAMERA = "camera"
+
+
+class Cell(NamedTuple):
+    cameras: str
+    lighting: str
+    fusion: str
+    estimator: str
+    refinement: str
+
+
+class Plan:
+    def __init__(self, settings: Settings, cache_folder: Path) -> None:
+        self.settings, self.cache_folder, grid = settings, cache_folder, settings.grid
+        self.requirement = Requirement(settings.requirement.tolerance_mm, settings.requirement.recall)
+        self.source: Source
+        if settings.simulation:
+            self.source = SimulatedSource(settings.simulation, settings.parts, cache_folder)
+        else:
+            assert settings.dataset is not None
+            self.source = RecordedSource(settings.dataset, settings.parts)
+        self.parts = {part.name: part for part in self.source.parts}
+        usual = list(settings.cameras) or [model or ONLY_CAMERA for model in dict.fromkeys(self.source.models.values())]
+        self.camera_sets = {each.name: each for name in grid.cameras or usual for each in self._camera_sets(name)}
+        self.methods = dict(
+            each for name in grid.estimator or settings.estimators or [TRAINING_FREE] for each in self._methods(name)
+        )
+        for name in grid.refinement:
+            if name not in (OWN, UNREFINED) and not set(name.split("+")) <= set(USES):
+                remedy = f"Give {OWN}, {UNREFINED}, or cues joined by +, among {', '.join(USES)}"
+                raise KeyMistakeError("grid.refinement", f"`{name}` is not known", remedy)
+        self.results, self.refiner = (
+            cache(self._read_results),
+            cache(lambda name: Refiner(name.split("+"), cache=user_cache_path("posegauge"))),
+        )
+
+    @cached_property
+    def frames(self) -> dict[str, list[Frame]]:
+        """By lighting."""
+        found: dict[str, list[Frame]] = {}
+        for frame in self.source.frames(list(self.camera_sets.values()), self.settings.grid.lighting):
+            found.setdefault(frame.lighting, []).append(frame)
+        return found
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        """A camera set without a results file has no cell for that estimator."""
+        axes = self.camera_sets, self.frames, self.settings.grid.fusion, self.methods, self.settings.grid.refinement
+        if (count := np.prod([len(axis) for axis in axes], dtype=float)) > limits.STUDY_CELLS:
+            raise KeyMistakeError(
+                "grid", f"it has {count:,.0f} cells, over the limit of {limits.STUDY_CELLS}", "Split the study"
+            )
+        cells = map(Cell._make, product(*axes))
+        return [
+            cell
+            for cell in cells
+            if cell.cameras in (self.methods[cell.estimator].settings.results or self.camera_sets)
+        ]
+
+    def check(self) -> None:
+        """What only the process that runs the study needs to do."""
+        if (count := sum(len(self.frames[cell.lighting]) for cell in self.cells)) > limits.STUDY_CAPTURES:
+            cause = f"its cells have {count:,} captures, over the limit of {limits.STUDY_CAPTURES:,}"
+            raise KeyMistakeError("grid", cause, "Split the study")
+        for name, method in self.methods.items():
+            method.check()
+            for cameras in method.settings.results or ():
+                self._require_results(name, cameras)
+        known = [*self.source.models, *self.source.models.values(), ONLY_CAMERA]
+        if unknown := [name for name in self.settings.prices if name not in known]:
+            raise KeyMistakeError(
+                f"prices.{unknown[0]}", "there is no such sensor or model", f"Choose among {self._known}"
+            )
+        self._require_references()
+
+    def price_of(self, cameras: str) -> float | None:
+        prices, models = self.settings.prices, self.source.models
+        each = [prices.get(name, prices.get(models[name] or ONLY_CAMERA)) for name in self.camera_sets[cameras].sensors]
+        return None if None in each else sum(filter(None, each))
+
+    def _require_references(self) -> None:
+        frames = next(iter(self.frames.values()))
+        for cameras in self.camera_sets.values():
+            with at_key("dataset"):
+                found = self.source.reference(
+                    cameras, [each for each in frames if each.scene == frames[0].scene], NO_ESTIMATES
+                )
+            needs = {"labels": found.labels, "robot": found.robot}
+            wanted = [("validation", "labels"), ("validation", "robot")] if self.settings.validation else []
+            for key, name in [*wanted, ("reference", self.settings.reference)]:
+                if name and not needs[name]:
+                    raise KeyMistakeError(key, f"the sensor {cameras.sensors[0]} has no {name} poses", "Leave it out")
+
+    def _require_results(self, estimator: str, cameras: str) -> None:
+        key = f"{self.methods[estimator].key}.results.{cameras}"
+        if cameras not in self.camera_sets:
+            raise KeyMistakeError(
+                key, "the grid has no such cameras", f"Choose among {some_of(list(self.camera_sets))}"
+            )
+        if not any(frame.name in self.results(estimator, cameras) for own in self.frames.values() for frame in own):
+            cause = "it has no estimate of the study's parts in the study's frames"
+            raise KeyMistakeError(key, cause, f"Name its frames like {next(iter(self.frames.values()))[0].name}")
+
+    def _read_results(self, estimator: str, cameras: str) -> dict[str, Estimates]:
+        """By frame."""
+        if not isinstance(self.source, RecordedSource):
+            remedy = "Write the scenes with `posegauge simulate`, and name them under [dataset]"
+            raise KeyMistakeError(
+                f"{self.methods[estimator].key}.results", "no other program has seen a simulation", remedy
+            )
+        found = self.source.own_estimates(self.methods[estimator].results(cameras))
+        names, positions = np.unique(np.asarray(found.frames), return_inverse=True)
+        return {names[position]: found.take(rows) for position, rows in rows_by_value(positions).items()}
+
+    def _methods(self, name: str) -> Iterator[tuple[str, Method]]:
+        if name not in (tables := {TRAINING_FREE: Algorithm(), **self.settings.estimators}):
+            raise KeyMistakeError("grid.estimator", f"`{name}` is not defined", f"Choose among {some_of(list(tables))}")
+        return methods_of(name, tables[name], self.source.parts, self.cache_folder)
+
+    def _camera_sets(self, name: str) -> Iterator[CameraSet]:
+        """One for each combination of the counts, baselines and scales."""
+        key = f"cameras.{name}" if name in self.settings.cameras else "grid.cameras"
+        own = self.settings.cameras.get(name) or Cameras(sensors=list(dict.fromkeys(name.split("+"))))
+        sensors = self._sensors(own.sensors, f"{key}.sensors" if name in self.settings.cameras else key)
+        if max(own.count or [0]) > len(sensors):
+            raise KeyMistakeError(f"{key}.count", f"there are only {len(sensors)} such sensors", "Give fewer")
+        lists: list[Sequence[float | None]] = [each or [None] for each in (own.count, own.baseline_mm, own.scale)]
+        base = CameraSet(name, key, sensors, tuple(own.use), capture_seconds=own.capture_seconds)
+        for count, baseline, scale in product(*lists):
+            marks = zip(lists, (count, baseline, scale), ("{:g} of them", "{:g} mm apart", "scale {:g}"), strict=True)
+            label = ", ".join([name, *(form.format(value) for values, value, form in marks if len(values) > 1)])
+            yield replace(
+                base,
+                name=label,
+                sensors=sensors[: int(count or len(sensors))],
+                scale=scale or 1.0,
+                baseline_mm=baseline,
+            )
+
+    def _sensors(self, names: Sequence[str], key: str) -> tuple[str, ...]:
+        found = []
+        for name in names:
+            own = [
+                each
+                for each, model in self.source.models.items()
+                if name.lower() in (each.lower(), model.lower() or ONLY_CAMERA)
+            ]
+            if not own:
+                raise KeyMistakeError(
+                    key, f"there is no sensor, model or camera set `{name}`", f"Choose among {self._known}"
+                )
+            found += sorted(own, key=natural_order)
+        return tuple(dict.fromkeys(found))
+
+    @property
+    def _known(self) -> str:
+        models = self.source.models
+        return some_of([name or ONLY_CAMERA for name in dict.fromkeys([*models.values(), *models])], 20)

@@ -1,0 +1,74 @@
+"""Run a study file."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from posegauge import progress
+from posegauge.errors import InputError
+from posegauge.formats.files import sha256
+from posegauge.formats.folders import new_summary
+from posegauge.model.result import Result
+from posegauge.study.cache import Cache
+from posegauge.study.dispatch import Dispatcher
+from posegauge.study.jobs import perform
+from posegauge.study.settings import KeyMistakeError, Settings, read_settings
+from posegauge.study.workers import open_workers
+
+
+def run_study(
+    file: str | PathLike[str],
+    cache: str | PathLike[str],
+    *,
+    changes: Sequence[str] = (),
+    workers: int | None = None,
+    scheduler: str | None = None,
+    announce: Callable[[str], object] = progress.stage,
+) -> Result:
+    """Finished work is kept in the folder `cache`. `changes` are `key=value`. `announce` is told the cost first."""
+    with _opened(Path(file), Path(cache), changes, workers, scheduler) as (study, head):
+        announce(study.forecast())
+        summary, errors = study.run()
+    return Result(head | summary, errors)
+
+
+def forecast_study(
+    file: str | PathLike[str],
+    cache: str | PathLike[str],
+    *,
+    changes: Sequence[str] = (),
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> str:
+    """Check the file, and say what it would cost. Nothing is written."""
+    with _opened(Path(file), Path(cache), changes, workers, scheduler) as (study, _):
+        return study.forecast()
+
+
+@contextmanager
+def _opened(
+    file: Path, cache: Path, changes: Sequence[str], count: int | None, scheduler: str | None
+) -> Iterator[tuple[Any, dict[str, Any]]]:
+    try:
+        settings, content = read_settings(file, changes)
+        with open_workers(perform, count, scheduler) as workers:
+            head = new_summary("study", title=settings.title, options=content, inputs={file.name: sha256([file])})
+            yield _study(settings, Dispatcher(settings, Cache(cache.absolute()), workers)), head
+    except KeyMistakeError as error:
+        raise InputError(file, error.cause, error.remedy, place=f"key {error.source}") from None
+
+
+def _study(settings: Settings, dispatcher: Dispatcher) -> Any:
+    if settings.convergence:
+        from posegauge.study.convergence import ConvergenceStudy
+
+        return ConvergenceStudy(settings.convergence, dispatcher)
+
+    from posegauge.study.grid_study import GridStudy
+    from posegauge.study.plan import Plan
+
+    plan = Plan(settings, dispatcher.cache.folder)
+    plan.check()
+    return GridStudy(plan, dispatcher)

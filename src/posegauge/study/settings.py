@@ -1,0 +1,244 @@
+"""The keys of a study file, and what each may hold. docs/study.md explains them."""
+
+import difflib
+import json
+import tomllib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from posegauge import limits
+from posegauge.errors import InputError
+from posegauge.formats.files import read_toml
+
+Item = TypeVar("Item")
+
+
+def _existing(path: str, info: ValidationInfo) -> str:
+    """Relative to the study file."""
+    whole = (Path(info.context or "") / Path(path).expanduser()).absolute()
+    if not whole.exists():
+        raise ValueError(f"{whole} does not exist")
+    return str(whole)
+
+
+def _function(name: str, info: ValidationInfo) -> str:
+    module, _, function = name.rpartition(":")
+    if not (module and function.isidentifier()):
+        raise ValueError("it should be file.py:function or package.module:function")
+    return f"{_existing(module, info)}:{function}" if module.endswith(".py") else name
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    if not values or len(set(values)) < len(values):
+        raise ValueError("the list is empty, or repeats a value")
+    return values
+
+
+Some = Annotated[
+    list[Item], BeforeValidator(lambda value: value if isinstance(value, list) else [value]), AfterValidator(_distinct)
+]
+Existing = Annotated[str, AfterValidator(_existing)]
+Positive = Annotated[float, Field(gt=0, lt=limits.COORDINATE_MM)]
+Amount = Annotated[float, Field(ge=0, lt=1e12)]
+Count = Annotated[int, Field(ge=1, le=limits.SIMULATED_FRAMES)]
+Seed = Annotated[int, Field(ge=0, lt=2**48)]
+Instances = Annotated[int, Field(ge=1, le=limits.SIMULATED_INSTANCES)]
+Vector = Annotated[list[Annotated[float, Field(gt=-100, lt=100)]], Field(min_length=3, max_length=3)]
+Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(strict=True, frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _require_known_keys(cls, content: Any) -> Any:
+        for key in content if isinstance(content, dict) else ():
+            if key not in cls.model_fields:
+                known = difflib.get_close_matches(key, cls.model_fields, 1) or cls.model_fields
+                raise _UnknownKeyError(key, f"Use {' or '.join(known)}")
+        return content
+
+
+class _UnknownKeyError(ValueError):
+    """Its arguments are the key and the remedy."""
+
+
+class Required(Table):
+    tolerance_mm: Positive = 3.0
+    recall: Annotated[float, Field(gt=0, lt=1)] = 0.99
+    cycle_seconds: Positive | None = None
+
+
+class Parts(Table):
+    path: Existing | None = None
+    objects: Some[Name] | None = None
+    units: Literal["mm", "m", "in"] | None = None
+    materials: dict[str, str] = {}
+
+
+class Simulation(Table):
+    scenes: Annotated[int, Field(ge=1, le=limits.STUDY_SCENES)] = 1
+    frames: Count = 30
+    instances: Instances = 10
+    carrier: Literal["basket", "dark-board", "patterned-board"] = "basket"
+    renderer: Literal["draft", "physical"] = "draft"
+    samples: Literal[4, 16, 64, 256] = 16
+    rig: Existing | None = None
+    scale: Positive = 1.0
+    seed: Seed = 0
+
+
+class Dataset(Table):
+    path: Existing
+    split: str | None = None
+    frames: Count | None = None
+    depth_scale: Positive | None = None
+    calibration: Existing | None = None
+    robot: Existing | None = None
+    robot_format: str | None = None
+    hand_eye: Existing | None = None
+    camera_on_robot: bool = False
+    truth: Existing | None = None
+    expect: dict[str, Annotated[int, Field(ge=0, le=limits.ESTIMATES_PER_FRAME)]] = {}
+
+
+class Grid(Table):
+    cameras: Some[str] | None = None
+    lighting: Some[str] | None = None
+    fusion: Some[Literal["none", "mertens", "debevec", "robertson", "linear"]] = ["linear"]
+    estimator: Some[str] | None = None
+    refinement: Some[str] = ["own"]
+
+
+class Cameras(Table):
+    sensors: Some[str]
+    count: Some[Count] | None = None
+    baseline_mm: Some[Positive] | None = None
+    scale: Some[Positive] | None = None
+    use: Some[Literal["edges", "depth", "polarization"]] = ["edges", "depth", "polarization"]
+    capture_seconds: Amount | None = None
+
+
+class Training(Table):
+    minutes: Positive = 45.0
+    steps: Annotated[int, Field(ge=1)] | None = None
+    input: str = "gray"
+    backbone: str = "resnet18"
+    weights: Literal["hub", "none"] = "hub"
+    distance_mm: Positive = 1750.0
+    snapshots: Annotated[int, Field(ge=0, le=limits.SNAPSHOTS)] = 0
+    seed: Seed = 0
+
+
+class Algorithm(Table):
+    model: Existing | None = None
+    train: Training | None = None
+    snapshots: Some[Count] | None = None
+    least_confidence: Annotated[float, Field(gt=0, le=1)] | None = None
+    function: Annotated[str, AfterValidator(_function)] | None = None
+    options: dict[str, Any] = {}
+    inputs: list[Existing] = []
+    results: dict[str, Existing] | None = None
+    seconds: Amount | None = None
+
+
+class Validation(Table):
+    label_jitter_mm: Some[Positive] = [1.0, 2.0, 3.0]
+
+
+class Convergence(Table):
+    frames: Some[Annotated[int, Field(ge=2, le=1000)]] = [3, 5, 10, 30, 100]
+    views: Some[Literal["paper", "even"]] = ["paper"]
+    runs: Annotated[int, Field(ge=2, le=10_000)] = 50
+    instances: Instances = 10
+    noise_mm: Annotated[float, Field(gt=0, le=3)] = 0.5
+    noise_deg: Annotated[float, Field(gt=0, le=3)] = 0.5
+    camera_bias_mm: Vector = [0.0, 0.0, 0.0]
+    part_bias_mm: Vector = [0.0, 0.0, 0.0]
+    seed: Seed = 0
+
+
+class Settings(Table):
+    title: str = "Study"
+    reference: Literal["labels", "robot"] | None = None
+    currency: str = ""
+    requirement: Required = Field(default_factory=Required)
+    parts: Parts = Field(default_factory=Parts)
+    simulation: Simulation | None = None
+    dataset: Dataset | None = None
+    convergence: Convergence | None = None
+    grid: Grid = Field(default_factory=Grid)
+    cameras: dict[str, Cameras] = {}
+    estimators: dict[str, Algorithm] = {}
+    prices: dict[str, Amount] = {}
+    validation: Validation | None = None
+
+
+class KeyMistakeError(InputError):
+    """A mistake whose source is a key of the study file."""
+
+
+@contextmanager
+def at_key(key: str) -> Iterator[None]:
+    """Name the key that led to an error in some other file or value."""
+    try:
+        yield
+    except KeyMistakeError:
+        raise
+    except InputError as error:
+        source = "" if error.source.startswith("--") or error.source in key else f"{error.where}: "
+        raise KeyMistakeError(key, source + error.cause, error.remedy) from None
+
+
+def read_settings(path: Path, changes: Sequence[str] = ()) -> tuple[Settings, dict[str, Any]]:
+    """The settings, and the file's content with the changes, each `key=value` in TOML."""
+    content = read_toml(path)
+    for change in changes:
+        _change(content, change)
+    content = json.loads(json.dumps(content, default=str))
+    try:
+        settings = Settings.model_validate(content, context=path.parent)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        key, cause = [part for part in error["loc"] if isinstance(part, str)], error.get("ctx", {}).get("error")
+        if isinstance(cause, _UnknownKeyError):
+            raise KeyMistakeError(".".join([*key, cause.args[0]]), "the key is unknown", cause.args[1]) from None
+        text = {"missing": "it is missing", "model_type": "it should be a table"}.get(error["type"])
+        text = text or str(cause or f"{error['msg'].replace('Input', 'it')}, not {error['input']!r:.60}")
+        raise KeyMistakeError(".".join(key), text, "Correct it") from None
+    if len(sources := [name for name in ("simulation", "dataset", "convergence") if name in content]) != 1:
+        cause = "they exclude each other" if sources else "it is missing"
+        raise KeyMistakeError(
+            " and ".join(sources) or "simulation", cause, "Give one of [simulation], [dataset] or [convergence]"
+        )
+    if settings.convergence and (unused := sorted(content.keys() - {"title", "convergence"})):
+        raise KeyMistakeError(unused[0], "a convergence study has no use for it", "Leave it out")
+    return settings, content
+
+
+def _change(content: dict[str, Any], change: str) -> None:
+    key, _, text = change.partition("=")
+    *tables, last = key.strip().split(".")
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text.strip()
+    for name in tables:
+        content = content.setdefault(name, {})
+        if not isinstance(content, dict):
+            raise KeyMistakeError(key, f"`{name}` is not a table", "Correct --set")
+    content[last] = value

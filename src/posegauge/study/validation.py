@@ -1,0 +1,96 @@
+"""How near Robot Consistency and jittered labels each come to the true mean error, where the truth is known."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from posegauge.evaluate.evaluation import measure_consistency
+from posegauge.evaluate.measurement import distances, measure_against_labels
+from posegauge.evaluate.options import Options
+from posegauge.evaluate.preparation import prepare
+from posegauge.geometry.poses import Floats, Indices, make_poses, nudge, step_between
+from posegauge.model.part import Part
+from posegauge.model.result import Status
+from posegauge.optimize.sightings import Sightings
+from posegauge.study.source import Reference
+
+TRUE, OURS, PAPER, UNBIASED = "true", "Robot Consistency", "The paper's formula", "true without part bias"
+
+
+def rival_errors(
+    reference: Reference, parts: Mapping[str, Part], jitters_mm: Sequence[float], seed: int
+) -> dict[str, list[float]]:
+    """The sum and the count of each method's MVD over its true positives. The estimators get the same jitter."""
+    given = reference.estimates, parts, reference.robot, reference.hand_eye
+    options = Options(expect=reference.counts, diagnose=False)
+    run, blind = (prepare(*given, labels, options)[0] for labels in (reference.labels, None))
+    labelled, consistent = measure_against_labels(run), measure_consistency(blind, reference.counts)
+    rows, linked = (np.flatnonzero(each.status == Status.CORRECT.value) for each in (labelled, consistent))
+    truth = labelled.expected[rows]
+    seen = truth.with_poses(labelled.compared[rows])
+    instances = np.unique(truth.kind.astype(str) + " " + labelled.instances[rows].astype(str), return_inverse=True)[1]
+    errors = {
+        TRUE: distances(run, seen, truth.poses),
+        UNBIASED: distances(run, _without_part_bias(seen, truth, instances), truth.poses),
+        OURS: distances(
+            blind, consistent.expected.with_poses(consistent.compared)[linked], consistent.expected.poses[linked]
+        ),
+        PAPER: consistent.extra.get("paper_mvd_mm", np.zeros(0)),
+    }
+    jitter = np.random.default_rng(seed).normal(size=(len(labelled.expected), 3))[rows]
+    for size in jitters_mm:
+        errors[f"Labels with {size:g} mm of jitter"] = distances(
+            run, seen, make_poses(None, size * jitter) @ truth.poses
+        )
+    return {name: [float(np.nansum(each)), int(np.isfinite(each).sum())] for name, each in errors.items()}
+
+
+def summarise_rivals(cells: Mapping[int, Mapping[str, Sequence[float]]]) -> dict[str, Any] | None:
+    """Over the cells that every method could measure."""
+    from scipy.stats import kendalltau, spearmanr
+
+    means = {
+        number: {name: total / count for name, (total, count) in sums.items()}
+        for number, sums in cells.items()
+        if sums and all(count for _, count in sums.values())
+    }
+    if not means:
+        return None
+    columns = {name: np.array([each[name] for each in means.values()]) for name in next(iter(means.values()))}
+    true, unbiased, methods = columns.pop(TRUE), columns.pop(UNBIASED), {}
+    for name, own in columns.items():
+        can_rank = len(true) > 2 and np.ptp(true) > 0 and np.ptp(own) > 0
+        methods[name] = {
+            "distance_mm": float(np.abs(own - true).mean()),
+            "offset_mm": float((own - true).mean()),
+            "spearman": float(spearmanr(own, true).statistic) if can_rank else None,
+            "kendall": float(kendalltau(own, true).statistic) if can_rank else None,
+            "mean_mvd_mm": own.tolist(),
+        }
+    return {
+        "cells": list(means),
+        "true_mean_mvd_mm": true.tolist(),
+        "methods": methods,
+        "part_bias_mm": float((true - unbiased).mean()),
+        "distance_without_part_bias_mm": float(np.abs(columns[OURS] - unbiased).mean()),
+    }
+
+
+def _without_part_bias(seen: Sightings, truth: Sightings, instances: Indices) -> Sightings:
+    """Errors are split by least squares into a constant in each instance's frame, one in the camera's, and the rest."""
+    if not len(seen):
+        return seen
+    counts, members = np.bincount(instances)[instances], instances == np.unique(instances)[:, None]
+
+    def spread(values: Floats) -> Floats:
+        return values - np.tensordot(members / members.sum(axis=1, keepdims=True), values, 1)[instances]
+
+    turns = truth.poses[:, :3, :3]
+    steps = step_between(seen.aligned_to(truth.poses), truth.poses, truth.local_centres).reshape(-1, 2, 3)
+    in_part, design = spread((steps @ turns).mT), spread(turns.mT)
+    camera_bias = np.linalg.lstsq(design.reshape(-1, 3), in_part.reshape(-1, 2))[0]
+    # The mean took one degree of freedom from each instance.
+    rest = (in_part - design @ camera_bias) * np.sqrt(counts / np.maximum(counts - 1, 1))[:, None, None]
+    cleaned = (camera_bias + turns @ rest).mT.reshape(-1, 6)
+    return seen.with_poses(np.where(counts[:, None, None] > 1, nudge(cleaned, truth.centres) @ truth.poses, np.nan))
