@@ -89,7 +89,7 @@ def pictures_of(view: View, use: Collection[str], fusion: Fusion) -> dict[Kind, 
 def _levelled(picture: np.ndarray) -> np.ndarray:
     """In 0..1, and with one channel unless it has colour."""
     picture = np.atleast_3d(picture)[..., :3]
-    if not np.ptp(picture[::5, ::5], axis=2).any():
+    if (picture[::5, ::5] == picture[::5, ::5, :1]).all():
         picture = picture[..., :1]
     top = float(picture.max(initial=0))
     if not np.isfinite(top):

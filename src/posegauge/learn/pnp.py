@@ -32,7 +32,7 @@ from posegauge.optimize.solver import Blocks, Linearised, NormalEquations, solve
 
 _GUESSES, _GUESSES_A_COPY, _FITTED = 120, 12, 3
 _AXES = spread_directions(150)
-_FLOOR, _FULL = 2e-4, 0.04
+_FLOOR, _FULL, _CONVINCING = 2e-4, 0.04, 0.95
 _GATES_CELLS = (4.0, 2.5)
 _LEAST_MATCHES = 4
 
@@ -96,10 +96,12 @@ def pose_from(sights: Sequence[Sight], centre: Floats | None) -> Poses | None:
         poses = make_poses(rotations, centres[:, None] - rotations @ layout.points[0]).reshape(-1, 4, 4)
     if not len(poses):
         return None
-    fitted = np.array(
-        [_fitted(sights, pose) for pose in poses[np.argsort(-agreement(sights, poses), kind="stable")[:_FITTED]]]
-    )
-    return fitted[agreement(sights, fitted).argmax()]
+    fitted = []
+    for start in poses[np.argsort(-agreement(sights, poses), kind="stable")[:_FITTED]]:
+        fitted.append((float(agreement(sights, pose := _fitted(sights, start))), pose))
+        if fitted[-1][0] > _CONVINCING:
+            break
+    return max(fitted, key=lambda each: each[0])[1]
 
 
 def matches(sight: Sight, pose: Poses, gate_cells: float) -> tuple[Floats, Floats, Floats]:

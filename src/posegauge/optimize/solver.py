@@ -158,6 +158,8 @@ def solve(problem: Problem[State], state: State, iterations: int = 25) -> Soluti
 
 def sum_by(index: Indices, values: Floats, count: int) -> Floats:
     """Add up the rows of `values` that share an index."""
+    if count == 1:
+        return values.sum(axis=0, keepdims=True, dtype=float)
     rows = len(index)
     selector = csr_array((np.ones(rows), index, np.arange(rows + 1)), shape=(rows, count)).T
     width = int(np.prod(values.shape[1:]))
