@@ -171,7 +171,6 @@ def _differences(sides: list[pl.DataFrame], is_paired: bool, question: _Question
     trials = [side.group_by("trial").agg(pl.col(_SUMS).sum()).sort("trial").select(_SUMS).to_numpy() for side in sides]
     totals = [dict(zip(_SUMS, each.sum(axis=0).tolist(), strict=True)) for each in trials]
     drawn = [_resampled(each, seed=0 if is_paired else index) for index, each in enumerate(trials)]
-    freedoms = min(map(len, trials)) - 1
     figures = {}
     for name, (top, bottom, direction) in _FIGURES.items():
         before, after = (total[top] / total[bottom] if total[bottom] else None for total in totals)
@@ -184,6 +183,7 @@ def _differences(sides: list[pl.DataFrame], is_paired: bool, question: _Question
         }
         if before is not None and after is not None:
             figure["difference"] = difference = after - before
+            freedoms = min(np.count_nonzero(each[:, _SUMS.index(bottom)]) for each in trials) - 1
             is_usable = (drawn[0][bottom] > 0) & (drawn[1][bottom] > 0)
             if freedoms > 0 and is_usable.sum() > 1:
                 ratios = [each[top][is_usable] / each[bottom][is_usable] for each in drawn]
@@ -191,6 +191,10 @@ def _differences(sides: list[pl.DataFrame], is_paired: bool, question: _Question
                 variance += sum((total["shift"] / total[bottom]) ** 2 for total in totals) * (name == "error_mm")
                 half = float(stdtrit(freedoms, 1 - 0.025 / question.tests) * np.sqrt(variance))
                 figure["interval"] = [difference - half, difference + half]
+                if name != "error_mm":
+                    # Frames that all agree show no spread, but leave room for a rare one that would not.
+                    reach = half or (1 - (0.025 / question.tests) ** (1 / (freedoms + 1))) * (difference == 0)
+                    figure["interval"] = [max(difference - reach, -1.0), min(difference + reach, 1.0)]
                 # Files round their poses, which must not count as a change.
                 if abs(difference) - half > (max(question.margin_mm, 1e-3) if name == "error_mm" else 1e-12):
                     figure["outcome"] = "better" if direction * difference > 0 else "worse"

@@ -26,7 +26,7 @@ def poses_in_volume(shares: Floats, size_mm: Floats, tilt: float, yaw: float = n
 
 
 def spread_over_sphere(shares: Floats) -> Floats:
-    """With a tilt of pi, these shares turn the carrier's normal evenly to all directions."""
+    """With a tilt of pi, these shares give rotations whose z axes point evenly in all directions."""
     x, y, z = spread_directions(len(shares)).T
     return np.column_stack([shares[:, :4], np.arctan2(y, x) / (2 * np.pi) % 1, (np.arccos(z) / np.pi) ** 2])
 

@@ -96,6 +96,8 @@ def simulate_cell(
     if all_around:
         shares, tilt_deg = spread_over_sphere(shares), 180
     views = poses_in_volume(shares, np.array(volume_mm), *np.radians([tilt_deg, yaw_deg]))
+    if all_around:
+        views[:, :3, :3] = views[:, :3, :3].mT.copy()
     camera_from_carrier = make_poses(None, (0, 0, _RANGE_MM)) @ _FACING_CAMERA @ views
     kinds = np.arange(instances) % len(parts)
     carrier_from_part = np.tile(_lay_out([parts[kind] for kind in kinds], resting, random), (frames, 1, 1, 1))
