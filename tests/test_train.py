@@ -76,6 +76,20 @@ def test_another_mesh_and_a_damaged_model_are_refused(model, cell, command, tmp_
     command("estimate", "--dataset", cell, "--model", broken).assert_refused("keypoints.safetensors", "damaged")
 
 
+def test_a_base_model_lends_its_detector_and_snapshots_serve_a_study(model, cad, cell, command, tmp_path):
+    words = "train", "--steps", 4, "--weights", "none", "--base", model, "--snapshots", 2
+    command(*words, "--objects", "gear").assert_refused("other parts")
+    folder = command(*words, "--parts", cad).folder
+    weights = {path.stem: path.read_bytes() for path in folder.glob("*.safetensors")}
+    assert weights["detector"] == (model / "detector.safetensors").read_bytes()
+    assert weights["keypoints-1"] != weights["keypoints-2"] == weights["keypoints"]
+    tables = f"whole.model = '{model}'\nbrief = {{ model = '{folder}', snapshots = [1, 2] }}"
+    (tmp_path / "study.toml").write_text(f"[dataset]\npath = '{cell}'\n[estimators]\n{tables}")
+    cells = command("study", tmp_path / "study.toml", "--workers", 1).summary["cells"]
+    assert [each["estimator"] for each in cells] == ["whole", "brief 1", "brief 2"]
+    assert cells[0]["overall"]["recall"] >= 0.75 > cells[1]["overall"]["recall"]
+
+
 def test_another_training_never_overwrites_a_model(model, cad):
     before = (model / "model.json").read_bytes()
     assert main(["train", "--parts", str(cad), "--steps", "5", "--out", str(model)]) == 2

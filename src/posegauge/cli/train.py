@@ -30,6 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="a labelled BOP split's folder to mix in",
     )
     parser.add_argument("--snapshots", type=int, default=0, metavar="N", help="of the keypoint network, for a study")
+    parser.add_argument("--base", type=Path, metavar="MODEL", help="reuse its scenes and its detector")
     parser.add_argument("--seed", type=int, default=0, metavar="N")
     add_out(parser)
     add_part_options(parser)
@@ -52,7 +53,7 @@ def run(arguments: Namespace) -> int:
     from posegauge.learn.training import train
     from posegauge.report.training import curves_png
 
-    options = {name: getattr(arguments, name) for name in ("weights", "steps", "snapshots")}
+    options = {name: getattr(arguments, name) for name in ("weights", "steps", "snapshots", "base")}
     state = train(parts, arguments.out, arguments.minutes, recipe, more_data=arguments.data, **options)
     runs = {name: run for name, run in state["training"].items() if "curve" in run}
     if not (picture := arguments.out / "curves.png").exists():

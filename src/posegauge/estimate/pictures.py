@@ -30,7 +30,8 @@ def require_known(use: Collection[str], fusion: Fusion) -> None:
 
 def fused(view: View, use: Collection[str], fusion: Fusion) -> View:
     """The images that these cues need, in memory, and made from the exposures where there are any."""
-    images, wants_edges, wants_angles = {}, "edges" in use, "polarization" in use
+    images: dict[str, np.ndarray] = {}
+    wants_edges, wants_angles = "edges" in use, "polarization" in use
     if view.exposures and (wants_edges or (view.is_mosaic and wants_angles)):
         times = sorted(view.exposures)
         raw = [view.exposures[time]() for time in times]

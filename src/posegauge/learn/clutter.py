@@ -18,7 +18,7 @@ def cluttered(light: np.ndarray, cover: np.ndarray, part_px: float, random: np.r
     level = float((light * cover).sum() / max(cover.sum() * light.shape[2], 1e-3)) if cover.any() else light.mean()
     if random.random() < _BEHIND_CHANCE:
         top, left = random.integers(_SIDE_PX - side, size=2)
-        pattern = np.rot90(_pattern(int(random.integers(_PATTERNS))), random.integers(4))
+        pattern = np.rot90(_pattern(int(random.integers(_PATTERNS))), int(random.integers(4)))
         # Often as bright as the parts, which it then tells from by shape and texture alone.
         high = min(level * np.exp(random.normal(0, 0.35)) + 0.03, 1) if random.random() < 0.6 else random.random()
         low = high * random.uniform(0, 0.7) if random.random() < 0.8 else random.random()
@@ -26,8 +26,8 @@ def cluttered(light: np.ndarray, cover: np.ndarray, part_px: float, random: np.r
         light = light + np.float32(min(random.uniform(0.5, 1.5), 1)) * (1 - cover) * (behind - light)
     if random.random() < _OVER_CHANCE:
         over = np.zeros((side, side), np.uint8)
-        for ends in random.integers(-side // 4, side + side // 4, (random.integers(1, 4), 2, 2)).tolist():
-            cv2.line(over, *ends, (255,), 1 + int(0.2 * part_px * random.random() ** 2), cv2.LINE_AA)
+        for start, end in random.integers(-side // 4, side + side // 4, (random.integers(1, 4), 2, 2)).tolist():
+            cv2.line(over, start, end, (255,), 1 + int(0.2 * part_px * random.random() ** 2), cv2.LINE_AA)
         light = light + over[..., None] / np.float32(255) * (
             np.float32(min(level * random.uniform(0.2, 1.6), 1)) - light
         )

@@ -12,7 +12,7 @@ import torch
 from posegauge.errors import InputError
 from posegauge.estimate.candidates import Candidates, PreparedPart
 from posegauge.estimate.cues import Cue
-from posegauge.estimate.estimator import Stages
+from posegauge.estimate.estimator import Stages, keep_candidate
 from posegauge.estimate.refinement import THOROUGH, Prior, Refined, refine_one
 from posegauge.estimate.regions import Box
 from posegauge.estimate.scene import Scene
@@ -117,20 +117,33 @@ class LearnedModel:
         return Candidates(poses[scores > _LEAST_AGREEMENT], scores[scores > _LEAST_AGREEMENT])
 
     def no_refinement(self, scene: Scene, prepared: PreparedPart, pose: Poses) -> Refined:
-        """The confidence is the agreement with the heatmaps."""
-        instances = self._of(scene).instances.get(prepared.part, [])
-        if not instances:
-            return Refined(pose, reason="no keypoints were found for this part")
-        sights = min(instances, key=lambda each: float(np.abs(each[0] - pose).max()))[1]
-        return Refined(pose, float(np.interp(agreement(sights, pose), [_LEAST_AGREEMENT, 1], [0.15, 1])))
+        """Heatmaps show a part in any crop, so the confidence rests on the detector too."""
+        if not self._of(scene).instances.get(prepared.part):
+            return keep_candidate(scene, prepared, pose)
+        return Refined(pose, self._agreement(scene, prepared, pose) * self._box_score(scene, prepared, pose) ** 0.5)
 
     def refinement(self, scene: Scene, prepared: PreparedPart, pose: Poses) -> Refined:
         """The confidence is the geometric mean of the heatmaps' and the refiner's."""
         error_mm = max(_ERROR_RADII * prepared.model.radius, 1.0)
         refined = refine_one(scene.cues, prepared.model, pose[None], error_mm, Prior(pose, 1.5 * error_mm), THOROUGH)
-        return replace(
-            refined, confidence=(refined.confidence * self.no_refinement(scene, prepared, pose).confidence) ** 0.5
-        )
+        return replace(refined, confidence=(refined.confidence * self._agreement(scene, prepared, pose)) ** 0.5)
+
+    def _agreement(self, scene: Scene, prepared: PreparedPart, pose: Poses) -> float:
+        """With the heatmaps of the nearest instance. A pose from another stage has none, and counts as agreeing."""
+        if not (instances := self._of(scene).instances.get(prepared.part)):
+            return 1.0
+        sights = min(instances, key=lambda each: float(np.abs(each[0] - pose).max()))[1]
+        return float(np.interp(agreement(sights, pose), [_LEAST_AGREEMENT, 1], [0.15, 1]))
+
+    def _box_score(self, scene: Scene, prepared: PreparedPart, pose: Poses) -> float:
+        """Of the best box around its centre in any view, or 1 if the boxes came from another stage."""
+        seen, best = self._of(scene), 0.0
+        for view, own in seen.detections.items():
+            cue = seen.images[view][0]
+            pixel = cue.camera.project(transform(cue.camera_from_first @ pose, prepared.part.shape.centre))
+            is_around = ((own.boxes[:, :2] < pixel) & (pixel < own.boxes[:, 2:])).all(axis=1)
+            best = max(best, own.scores[is_around & (own.kinds == self.kind_of(prepared.part))].max(initial=0))
+        return float(best) if seen.detections else 1.0
 
     def _of(self, scene: Scene) -> _Seen:
         if scene not in self._seen:

@@ -16,11 +16,19 @@ from torchvision.ops import masks_to_boxes
 from posegauge import limits, progress
 from posegauge.errors import InputError
 from posegauge.estimate.estimator import require_plausible
-from posegauge.formats.files import opening
+from posegauge.formats.files import expecting, opening, sha256, write_whole
 from posegauge.learn.fitting import Budget, fit
 from posegauge.learn.keypoints import layout_of
 from posegauge.learn.model_folder import Description, write_tensors
-from posegauge.learn.model_state import DESCRIPTION, NETWORKS, read_state, weights_file, write_state
+from posegauge.learn.model_state import (
+    DESCRIPTION,
+    LAYOUT,
+    NETWORKS,
+    read_state,
+    require_usable,
+    weights_file,
+    write_state,
+)
 from posegauge.learn.networks import HUB, best_device
 from posegauge.learn.recipe import Recipe, mesh_digest
 from posegauge.learn.samples import Sampler, read_examples
@@ -46,9 +54,11 @@ def train(
     more_data: Sequence[str | PathLike[str]] = (),
     steps: int | None = None,
     snapshots: int = 0,
+    base: str | PathLike[str] | None = None,
 ) -> dict[str, Any]:
     """Returns what model.json holds. The same call resumes after a kill. With `steps` for each network in place of a
-    time, the result is the same on every run on a CPU. `snapshots` keeps the keypoint network at that many stages."""
+    time, the result is the same on every run on a CPU. `snapshots` keeps the keypoint network at that many stages.
+    A `base` model lends its scenes and its detector, and all the time goes to the keypoints."""
     parts, folder, recipe = list(parts), Path(out), recipe or Recipe()
     if not (0 < len(parts) <= _MOST_PARTS and 0 < minutes < 1e5 and (steps is None or steps > 0)):
         raise InputError(
@@ -65,6 +75,7 @@ def train(
         "budget": {"minutes": minutes, "steps": steps},
         "more_images": list(map(len, extra)),
         "snapshots": snapshots,
+        "base": None if base is None else _lent_detector(Path(base), description),
     }
     state = _earlier_state(folder, wanted)
     if state["is_complete"]:
@@ -72,20 +83,22 @@ def train(
     torch.manual_seed(recipe.seed)
     networks = {name: description.network(name, weights) for name in NETWORKS}
     write_state(folder, state)
-    if "rendering" not in state["training"]:
+    if base is not None:
+        write_whole(weights_file(folder, "detector"), weights_file(Path(base), "detector").read_bytes())
+    elif "rendering" not in state["training"]:
         began, seconds = time.monotonic(), np.inf if steps else 60 * minutes * _TIME_SHARES["rendering"]
         scenes = min(_MOST_SCENES, 2 + steps // _STEPS_A_SCENE) if steps else _MOST_SCENES
         write_training_set(folder / DATA, parts, recipe, scenes, seconds)
         state["training"]["rendering"] = {"seconds": time.monotonic() - began}
         write_state(folder, state)
     progress.stage("Reading the training scenes")
-    examples = read_examples(folder / DATA, parts, SPLIT)
+    examples = read_examples(Path(base or folder) / DATA, parts, SPLIT)
     held = 3 * max(1, int(_VALIDATION_SHARE * len(examples) / 3))
     samplers = [Sampler(sets, parts, layouts, recipe) for sets in ([examples[held:], *extra], [examples[:held]])]
-    for name, loss in (("detector", _detector_loss), ("keypoints", _keypoint_loss)):
+    for name, loss in (("detector", _detector_loss), ("keypoints", _keypoint_loss))[base is not None :]:
         checkpoint = folder / f"{name}.checkpoint.safetensors"
         if name not in state["training"]:
-            budget = Budget(60 * minutes * _TIME_SHARES[name], steps)
+            budget = Budget(60 * minutes * (_TIME_SHARES[name] if base is None else sum(_TIME_SHARES.values())), steps)
             kept = [weights_file(folder, name, number + 1) for number in range(snapshots * (name == "keypoints"))]
             report = fit(
                 name, networks[name], partial(loss, samplers), _RATES[name], budget, recipe.seed, checkpoint, kept
@@ -96,6 +109,18 @@ def train(
             write_state(folder, state)
         checkpoint.unlink(missing_ok=True)
     return state
+
+
+def _lent_detector(base: Path, description: Description) -> str:
+    """Its hash."""
+    theirs, ours = require_usable(base), json.loads(json.dumps(description.as_data()))
+    with expecting(base / DESCRIPTION, LAYOUT):
+        is_same = all(
+            theirs["recipe"][key] == ours["recipe"][key] for key in ("input", "detector_backbone", "distance_mm")
+        )
+        if not is_same or [each["mesh_sha256"] for each in theirs["parts"]] != description.digests:
+            raise InputError(base, "it is for other parts, another input or another distance", "Give both the same")
+    return sha256([weights_file(base, "detector")])
 
 
 def _earlier_state(folder: Path, wanted: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,6 @@ import polars as pl
 
 from posegauge import progress
 from posegauge.evaluate.table import SCHEMA
-from posegauge.learn.model_state import is_trained
 from posegauge.study.cache import digest
 from posegauge.study.choice import choose, weigh_rigs
 from posegauge.study.dispatch import Dispatcher
@@ -24,9 +23,7 @@ from posegauge.wording import counted, duration
 class GridStudy:
     def __init__(self, plan: Plan, dispatcher: Dispatcher) -> None:
         self._plan, self._dispatcher = plan, dispatcher
-        self._untrained = {
-            each.folder: each for each in plan.methods.values() if each.folder and not is_trained(each.folder)
-        }
+        self._untrained = {folder: own for each in plan.methods.values() for folder, own in each.trainings().items()}
         self._sweep = Sweep(plan, dispatcher)
         self._scenes: dict[Cell, dict[int, tuple[list[Any], list[Any]]]] = {}
         self._digests: dict[tuple[str, str, int], str] = {}
@@ -37,7 +34,7 @@ class GridStudy:
     def forecast(self) -> str:
         (left, count), workers = self._sweep.trials, self._dispatcher.workers.count
         text = f"{counted(len(self._plan.cells), 'cell')}, {counted(count, 'trial')}, {count - left:,} of them cached."
-        if minutes := sum(each.settings.train.minutes for each in self._untrained.values() if each.settings.train):
+        if minutes := sum(each.minutes for each in self._untrained.values()):
             text += f" Training {counted(len(self._untrained), 'model')} takes {duration(60 * minutes)}."
         return text + (
             f" The trials take roughly {duration(self._sweep.seconds)} on {counted(workers, 'worker')}." if left else ""
@@ -46,7 +43,9 @@ class GridStudy:
     def run(self) -> tuple[dict[str, Any], pl.DataFrame]:
         plan = self._plan
         if self._untrained:
-            for method in progress.within(list(self._untrained.values()), "Model"):
+            for method in progress.within(
+                list({each.table: each for each in plan.methods.values() if each.trainings()}.values()), "Model"
+            ):
                 method.train()
             self._sweep = Sweep(plan, self._dispatcher)
         self._dispatcher.cache.remember_files()

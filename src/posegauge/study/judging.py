@@ -65,7 +65,8 @@ def judge_scene(
 
 def joined(scenes: dict[int, dict[str, Any]]) -> Judged:
     """Each scene's instances and trials are its own."""
-    tables, trials, rivals = [], 0, {}
+    tables, trials = [], 0
+    rivals: dict[str, list[float]] = {}
     for number, scene in scenes.items():
         table = pl.DataFrame(scene["errors"], {name: SCHEMA[name] for name in scene["errors"]})
         tables.append(

@@ -90,14 +90,25 @@ class Method:
                 assert self.folder is not None
                 require_usable(self.folder, self.parts, self.snapshot)
 
+    def trainings(self) -> dict[Path, Training]:
+        """Those still to do, by their folders, a base first."""
+        found: dict[Path, Training] = {}
+        wanted = self.settings.train
+        while (
+            wanted and self.folder and not is_trained(folder := _model_folder(self.folder.parent, wanted, self.parts))
+        ):
+            found, wanted = {folder: wanted} | found, wanted.base
+        return found
+
     def train(self) -> None:
         """It resumes after a kill."""
-        if (wanted := self.settings.train) and self.folder and not is_trained(self.folder):
-            from posegauge.learn.training import train
+        from posegauge.learn.training import train
 
+        for folder, wanted in self.trainings().items():
             options = wanted.model_dump(include={"minutes", "weights", "steps", "snapshots"})
+            base = _model_folder(folder.parent, wanted.base, self.parts) if wanted.base else None
             with at_key(f"{self.key}.train"):
-                train(self.parts, self.folder, recipe=_recipe(wanted), **options)
+                train(self.parts, folder, recipe=_recipe(wanted), base=base, **options)
 
     def finder(self, *, refine: bool) -> Callable[[Sequence[View]], Detected]:
         """Prepared, so that a call costs only what a cell would spend on each capture."""
@@ -175,13 +186,19 @@ def methods_of(
     if settings.model or settings.train:
         with at_key(f"{key}.{method.kind}"):
             require_extra()
-            wanted = settings.train and [_recipe(settings.train), settings.train.model_dump(), parts]
-        method = replace(method, folder=Path(settings.model or cache_folder / "models" / digest(wanted)[:16]))
+            trained = settings.train and _model_folder(cache_folder / "models", settings.train, parts)
+        method = replace(method, folder=trained or Path(str(settings.model)))
     kept = range(1, settings.train.snapshots + 1) if settings.train else ()
     if settings.train and not set(settings.snapshots or ()) <= set(kept):
         raise KeyMistakeError(f"{key}.snapshots", "the training keeps fewer", "Raise train.snapshots")
-    for number in settings.snapshots or kept or [None]:
-        yield (table if number is None else f"{table} {number}"), replace(method, snapshot=number)
+    if numbers := settings.snapshots or kept:
+        yield from ((f"{table} {number}", replace(method, snapshot=number)) for number in numbers)
+    else:
+        yield table, method
+
+
+def _model_folder(models: Path, wanted: Training, parts: Sequence[Part]) -> Path:
+    return models / digest([_recipe(wanted), wanted.model_dump(), parts])[:16]
 
 
 def _recipe(wanted: Training) -> Recipe:

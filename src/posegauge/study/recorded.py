@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import groupby, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +43,7 @@ class RecordedSource:
             layout = layout_of(self._root, dataset.split, self._calibration)
             self._layout = layout.kind
             self._bop = BopDataset(self._root, dataset.split) if self._layout == "bop" else None
-            self._cell = cache(self._bop.cell) if self._bop else lambda _: {}
+            self._cell: Callable[[int], dict[str, Any]] = cache(self._bop.cell) if self._bop else lambda _: {}
         if self._layout != "folders" and (loose := [key for key in _LOOSE_KEYS if getattr(dataset, key)]):
             raise KeyMistakeError(f"dataset.{loose[0]}", "it serves only folders of images", "Leave it out")
         self.models = {name: re.sub(r"\d+$", "", name) for name in layout.sensors}

@@ -142,6 +142,7 @@ class Training(Table):
     distance_mm: Positive = 1750.0
     snapshots: Annotated[int, Field(ge=0, le=limits.SNAPSHOTS)] = 0
     seed: Seed = 0
+    base: "Training | None" = None
 
 
 class Algorithm(Table):

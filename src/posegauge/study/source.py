@@ -59,7 +59,7 @@ class Reference:
 class Source(Protocol):
     parts: list[Part]
     is_simulated: bool
-    models: Mapping[str, str]
+    models: dict[str, str]
     """Each sensor's model, by the sensor's name."""
 
     def frames(self, camera_sets: Sequence[CameraSet], lightings: Sequence[str] | None) -> list[Frame]:
