@@ -31,6 +31,8 @@ from posegauge.progress import track
 
 _LEAST_AGREEMENT, _ERROR_RADII = 0.45, 0.035
 _BOX_RADII = 1.05
+# One viewpoint has one chance at a part, so it also follows up the faintest boxes.
+_LEAST_SCORE = 0.2
 _LEAST_FACTOR, _MOST_FACTOR = 0.02, 3.0
 
 
@@ -86,7 +88,8 @@ class LearnedModel:
             found = detect(
                 self._detector, small, 2 * description.px_per_mm * max(each.radius for each in description.layouts)
             )
-            seen.detections[view] = replace(found, boxes=found.boxes / factor - 0.5)
+            rows = found.scores >= (_LEAST_SCORE if len({cue.place for cue, _ in seen.images.values()}) > 1 else 0)
+            seen.detections[view] = Detections(found.kinds[rows], found.boxes[rows] / factor - 0.5, found.scores[rows])
         return [
             Box(view, *box) for view, own in seen.detections.items() for box in own.boxes[own.kinds == kind].tolist()
         ]
