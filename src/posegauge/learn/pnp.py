@@ -35,6 +35,8 @@ _AXES = spread_directions(150)
 _FLOOR, _FULL, _CONVINCING = 2e-4, 0.04, 0.95
 _GATES_CELLS = (4.0, 2.5)
 _LEAST_MATCHES = 4
+# Sharp peaks share their errors, and lie on one face. Trusted fully, they outvote the faint ones that fix the tilt.
+_SHARED_CELLS, _OUTLIER_CELLS = 2.0, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +112,7 @@ def matches(sight: Sight, pose: Poses, gate_cells: float) -> tuple[Floats, Float
     gaps = length(cells[:, None] - peaks.cells) + np.where(sight.layout.channels[:, None] == peaks.channels, 0, np.inf)
     nearest = (gaps**2 - 4 * np.log(peaks.shares + 1e-9)).argmin(axis=1)
     rows = np.flatnonzero(gaps[np.arange(len(points)), nearest] < gate_cells)
-    return points[rows], peaks.cells[nearest[rows]], (peaks.shares / peaks.sigmas**2)[nearest[rows]]
+    return points[rows], peaks.cells[nearest[rows]], 1 / (_SHARED_CELLS**2 + peaks.sigmas[nearest[rows]] ** 2)
 
 
 def _minimal_solutions(sight: Sight, count: int, random: np.random.Generator) -> Poses:
@@ -162,7 +164,9 @@ class Reprojection:
         return Linearised(residuals, Blocks(jacobians, only, 1), Blocks(np.zeros((len(plane), 2, 1)), only, 1))
 
     def weigh(self, residuals: Floats, previous: NormalEquations | None) -> Floats:
-        return np.repeat(self.weights / (1 + np.vecdot(residuals, residuals)) + 1e-9, 2).reshape(-1, 2)
+        return np.repeat(self.weights / (1 + np.vecdot(residuals, residuals) / _OUTLIER_CELLS**2) + 1e-9, 2).reshape(
+            -1, 2
+        )
 
     def advance(self, pose: Poses, first: Floats, second: Floats) -> Poses:
         return pose @ nudge(np.append(first[0, :3], first[0, 3:] / self._radius), self._centre)
