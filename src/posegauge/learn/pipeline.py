@@ -126,10 +126,10 @@ class LearnedModel:
         return Refined(pose, self._agreement(scene, prepared, pose) * self._box_score(scene, prepared, pose) ** 0.5)
 
     def refinement(self, scene: Scene, prepared: PreparedPart, pose: Poses) -> Refined:
-        """The confidence is the geometric mean of the heatmaps' and the refiner's."""
+        """The confidence is mostly the refiner's, since heatmaps can be sure of a flip or of a shadow."""
         error_mm = max(_ERROR_RADII * prepared.model.radius, 1.0)
         refined = refine_one(scene.cues, prepared.model, pose[None], error_mm, Prior(pose, 1.5 * error_mm), THOROUGH)
-        return replace(refined, confidence=(refined.confidence * self._agreement(scene, prepared, pose)) ** 0.5)
+        return replace(refined, confidence=refined.confidence**0.75 * self._agreement(scene, prepared, pose) ** 0.25)
 
     def _agreement(self, scene: Scene, prepared: PreparedPart, pose: Poses) -> float:
         """With the heatmaps of the nearest instance. A pose from another stage has none, and counts as agreeing."""
