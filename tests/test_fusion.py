@@ -129,3 +129,9 @@ def test_the_command_writes_each_kind_of_file_and_replaces_only_its_own(tmp_path
     assert np.abs(written - expected).mean() <= {"out.tif": 0, "out.npy": 0}.get(name, 0.04) * expected.mean()
     assert command(*words, out=paths[0]).status == 2
     assert np.array_equal(read_image(paths[0]), images[0])
+
+
+def test_black_at_the_edge_of_the_floats_leaves_the_rest_of_the_picture_as_it_is():
+    radiance = np.random.default_rng(0).uniform(1, 100, (40, 40)).astype(np.float32)
+    radiance[2:] = 0
+    assert pg.tone_map(np.maximum(radiance, np.float32(1e-42))) == pytest.approx(pg.tone_map(radiance), abs=1e-6)

@@ -94,7 +94,10 @@ class Estimator:
     def estimate(self, views: Sequence[View]) -> list[Found]:
         """The most confident first."""
         stage("Reading images")
-        scene, proposed = Scene(cues_of(views, self._use, self._stages.fusion)), []
+        return self.search(Scene(cues_of(views, self._use, self._stages.fusion)))
+
+    def search(self, scene: Scene) -> list[Found]:
+        proposed = []
         for prepared in track(self._prepared, "Searching for part"):
             proposed.append(
                 (prepared, self._stages.initial_pose(scene, prepared, self._stages.detection(scene, prepared)))

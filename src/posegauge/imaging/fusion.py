@@ -19,7 +19,7 @@ from posegauge.imaging.stack import CLIPPED_SHARE, Image, Stack, make_stack
 RADIANCE_METHODS = ("debevec", "robertson", "linear")
 METHODS = ("none", "mertens", *RADIANCE_METHODS)
 
-_KNEE = 2.0
+_KNEE, _DEEPEST_SHARE = 2.0, 1e-12
 _DARK_SHARE = 0.02
 
 
@@ -93,7 +93,9 @@ def tone_map(radiance: ArrayLike) -> Image:
     sample = image[:: 1 + len(image) // 200, :: 1 + image.shape[1] // 200].astype(float)
     if not np.isfinite(sample).all():
         raise InputError("radiance", "it holds NaN or infinity", "Replace them")
-    usual = np.exp(np.log(sample[sample > 0]).mean()) if (sample > 0).any() else 1.0
+    # A recovered response curve can put black at 1e-40, which would drag the usual value past what floats can hold.
+    lit = sample[sample > max(_DEEPEST_SHARE * sample.max(), 0)]
+    usual = np.exp(np.log(lit).mean()) if lit.size else 1.0
     knee, top = usual * _KNEE, max(float(np.quantile(sample, 0.9995)), 2 * usual)
     scaled = np.clip(image, 0, top)
     scaled *= np.float32(1 / knee)

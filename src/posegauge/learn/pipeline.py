@@ -37,7 +37,7 @@ _LEAST_FACTOR, _MOST_FACTOR = 0.02, 3.0
 
 
 @dataclass(eq=False)
-class _Seen:
+class Seen:
     """What the networks made of one capture, by view."""
 
     images: dict[int, tuple[Cue, np.ndarray]]
@@ -54,7 +54,7 @@ class LearnedModel:
         self._detector, self._keypoints = (on_device(network).eval() for network in networks.values())
         # Masks help the training. Nothing here uses them.
         self._detector.roi_heads.mask_head = None
-        self._seen: WeakKeyDictionary[Scene, _Seen] = WeakKeyDictionary()
+        self._seen: WeakKeyDictionary[Scene, Seen] = WeakKeyDictionary()
         self._kinds: dict[Part, int] = {}
 
     def stages(self, *, refine: bool = True) -> Stages:
@@ -76,7 +76,18 @@ class LearnedModel:
         return self._kinds[part]
 
     def detection(self, scene: Scene, prepared: PreparedPart) -> list[Box]:
-        seen, kind, description = self._of(scene), self.kind_of(prepared.part), self._description
+        seen, kind = self.look(scene), self.kind_of(prepared.part)
+        return [
+            Box(view, *box) for view, own in seen.detections.items() for box in own.boxes[own.kinds == kind].tolist()
+        ]
+
+    def adopt(self, scene: Scene, seen: Seen) -> None:
+        """What a model with the same detector saw, which spares this one the look."""
+        self._seen[scene] = Seen(seen.images, seen.detections)
+
+    def look(self, scene: Scene) -> Seen:
+        """Runs the detector once on each view."""
+        seen, description = self._of(scene), self._description
         for view in track([view for view in seen.images if view not in seen.detections], "Detecting in view"):
             cue, image = seen.images[view]
             factor = description.px_per_mm * description.recipe.distance_mm / cue.camera.matrix[0, 0]
@@ -90,9 +101,7 @@ class LearnedModel:
             )
             rows = found.scores >= (_LEAST_SCORE if len({cue.place for cue, _ in seen.images.values()}) > 1 else 0)
             seen.detections[view] = Detections(found.kinds[rows], found.boxes[rows] / factor - 0.5, found.scores[rows])
-        return [
-            Box(view, *box) for view, own in seen.detections.items() for box in own.boxes[own.kinds == kind].tolist()
-        ]
+        return seen
 
     def initial_pose(self, scene: Scene, prepared: PreparedPart, boxes: Sequence[Box]) -> Candidates:
         """Each box should hold one instance."""
@@ -148,7 +157,7 @@ class LearnedModel:
             best = max(best, own.scores[is_around & (own.kinds == self.kind_of(prepared.part))].max(initial=0))
         return float(best) if seen.detections else 1.0
 
-    def _of(self, scene: Scene) -> _Seen:
+    def _of(self, scene: Scene) -> Seen:
         if scene not in self._seen:
             images, kind = {}, self._description.recipe.input
             for view in sorted({cue.view for cue in scene.cues}):
@@ -159,10 +168,10 @@ class LearnedModel:
                 raise InputError(
                     self._folder, f"the model needs {kind} images, and no view has one", "Check --sensors and --use"
                 )
-            self._seen[scene] = _Seen(images)
+            self._seen[scene] = Seen(images)
         return self._seen[scene]
 
-    def _centres(self, seen: _Seen, surfaces: list[Cue], boxes: list[Box], radius: float) -> list[tuple[Floats, bool]]:
+    def _centres(self, seen: Seen, surfaces: list[Cue], boxes: list[Box], radius: float) -> list[tuple[Floats, bool]]:
         """In the first camera's frame, each with whether its distance was measured."""
         if not boxes:
             return []
@@ -192,7 +201,7 @@ class LearnedModel:
             centres.append((rays.origins[row] + distance * rays.directions[row], depth is not None))
         return centres
 
-    def _sights(self, seen: _Seen, kind: int, centre: Floats) -> list[Sight]:
+    def _sights(self, seen: Seen, kind: int, centre: Floats) -> list[Sight]:
         """From every view that has the centre in it, whether or not the detector saw the part there."""
         layout, input_kind, crops = self._description.layouts[kind], self._description.recipe.input, []
         for cue, image in seen.images.values():

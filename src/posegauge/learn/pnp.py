@@ -116,17 +116,21 @@ def matches(sight: Sight, pose: Poses, gate_cells: float) -> tuple[Floats, Float
 
 
 def _minimal_solutions(sight: Sight, count: int, random: np.random.Generator) -> Poses:
-    layout, peaks, found = sight.layout, sight.peaks, [np.zeros((0, 4, 4))]
+    layout, peaks = sight.layout, sight.peaks
     if len(peaks.cells) < 3:
-        return found[0]
+        return np.zeros((0, 4, 4))
     bearings = unit(sight.camera.rays(peaks.cells))
     chosen = np.argsort(random.exponential(size=(count, len(bearings))) / (peaks.shares + 1e-3), axis=1)[:, :3]
     copies = (
         random.random((count, 3, len(layout.points))) * (peaks.channels[chosen][..., None] == layout.channels)
     ).argmax(axis=2)
-    for rows, points in zip(chosen, layout.points[copies], strict=True):
-        found += [make_poses(pose.R, pose.t)[None] for pose in poselib.p3p(bearings[rows], points)]
-    poses = np.concatenate(found)
+    solved = [
+        pose.Rt
+        for rows, points in zip(chosen, layout.points[copies], strict=True)
+        for pose in poselib.p3p(bearings[rows], points)
+    ]
+    poses = np.reshape(solved, (-1, 3, 4))
+    poses = make_poses(poses[..., :3], poses[..., 3])
     poses = poses[np.isfinite(poses).all(axis=(1, 2))]
     return invert(sight.crop_from_first) @ poses[transform(poses, layout.points[0])[:, 2] > 2 * layout.radius]
 

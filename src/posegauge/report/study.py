@@ -9,7 +9,7 @@ from posegauge.report.study_charts import convergence_chart, cost_chart, validat
 _AXES = ("cameras", "lighting", "fusion", "estimator", "refinement")
 _MOST_BLOCKS = 12
 _LEVELS = {
-    "pixels_across": "{:.0f} pixels across",
+    "pixels_across": "{:.0f} pixels as the root of its area",
     "width_px": "{:.0f} pixels wide",
     "clipped": "{:.0%} clipped",
     "dark": "{:.0%} dark",

@@ -7,7 +7,7 @@ from posegauge.study.source import ViewFacts
 
 # Seconds on one core for a megapixel, from the benchmarks.
 _LOADING = {"recorded": 0.06, "draft": 0.3, "physical": 3.6}
-_FUSION, _NETWORKS = 0.05, 0.05
+_FUSION, _NETWORKS = 0.05, 0.04
 _SEARCH_A_PART, _REFINEMENT_A_VIEW = 4.0, 0.25
 _UNKNOWN_FUNCTION, _LEAST = 1.0, 0.01
 

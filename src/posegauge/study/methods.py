@@ -14,13 +14,15 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from posegauge.errors import InputError
+from posegauge.estimate.cues import cues_of
 from posegauge.estimate.estimator import LEAST_CONFIDENCE, Estimator, Stages, keep_candidate, refine_candidate
 from posegauge.estimate.pictures import USES
+from posegauge.estimate.scene import Scene
 from posegauge.estimate.selection import Found
 from posegauge.formats.loose import read_estimates
 from posegauge.geometry.poses import Floats, Poses
 from posegauge.learn.extra import require_extra
-from posegauge.learn.model_state import DESCRIPTION, NETWORKS, is_trained, require_usable, weights_file
+from posegauge.learn.model_state import DESCRIPTION, NETWORKS, is_trained, read_state, require_usable, weights_file
 from posegauge.learn.recipe import Recipe
 from posegauge.model.capture import View, held
 from posegauge.model.part import Part
@@ -110,10 +112,32 @@ class Method:
             with at_key(f"{self.key}.train"):
                 train(self.parts, folder, recipe=_recipe(wanted), base=base, **options)
 
-    def finder(self, *, refine: bool) -> Callable[[Sequence[View]], Detected]:
-        """Prepared, so that a call costs only what a cell would spend on each capture."""
-        find = self._estimators[refine].estimate if self.is_ours else self._call
-        return lambda views: _detected(find(views), self.parts, self.key)
+    @cached_property
+    def first_step(self) -> str:
+        """Models with one detector share its boxes."""
+        return (
+            digest([weights_file(self.folder, "detector"), read_state(self.folder)["recipe"]["distance_mm"]])
+            if self.folder
+            else ""
+        )
+
+    def prepare(self) -> None:
+        """So that the steps cost only what a cell would spend on each capture."""
+        _ = self._estimators if self.is_ours else self._function
+
+    def look(self, views: Sequence[View]) -> Any:
+        if not self.folder:
+            return views
+        scene = Scene(cues_of(views, USES))
+        return scene, self._model.look(scene)
+
+    def find(self, refine: bool, looked: Any) -> Detected:
+        if self.folder:
+            self._model.adopt(*looked)
+            found = self._estimators[refine].search(looked[0])
+        else:
+            found = self._estimators[refine].estimate(looked) if self.is_ours else self._call(looked)
+        return _detected(found, self.parts, self.key)
 
     def results(self, cameras: str) -> Estimates:
         with at_key(f"{self.key}.results.{cameras}"):
@@ -134,13 +158,16 @@ class Method:
         return list(returned) if isinstance(returned, Iterator) else returned
 
     @cached_property
+    def _model(self) -> Any:
+        from posegauge.learn.pipeline import LearnedModel
+
+        return LearnedModel(str(self.folder), self.snapshot)
+
+    @cached_property
     def _estimators(self) -> dict[bool, Estimator]:
         stages = {True: Stages(refinement=refine_candidate), False: Stages(refinement=keep_candidate)}
         if self.folder:
-            from posegauge.learn.pipeline import LearnedModel
-
-            model = LearnedModel(self.folder, self.snapshot)
-            stages = {refine: model.stages(refine=refine) for refine in stages}
+            stages = {refine: self._model.stages(refine=refine) for refine in stages}
         least = self.settings.least_confidence or LEAST_CONFIDENCE
         first = Estimator(self.parts, USES, least_confidence=least, cache=user_cache_path("posegauge"))
         return {refine: first.with_stages(own) for refine, own in stages.items()}

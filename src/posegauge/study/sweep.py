@@ -60,7 +60,7 @@ class Sweep:
 
     def run(self) -> None:
         queue, began, done = deque(self._tasks), time.monotonic(), 0.0
-        whole, count = sum(task.seconds for task in queue), 0
+        whole, count, count_of_workers = sum(task.seconds for task in queue), 0, self._dispatcher.workers.count
         for task, answer in completed(self._dispatcher.workers, queue, self._job):
             if answer is None and len(task.trials) > 1:
                 # Alone, the cell that brought the process down shows itself.
@@ -75,7 +75,9 @@ class Sweep:
                 else:
                     self._cache.put(key, outcome)
             done, count = done + task.seconds, count + len(task.trials)
-            left = (time.monotonic() - began) * (whole - done) / done
+            # The jobs that are under way are half done, on average.
+            under_way = min(task.seconds * (count_of_workers - 1), whole - done) / 2
+            left = (time.monotonic() - began) * (whole - done - under_way) / (done + under_way)
             progress.stage(f"Trial {count:,}, {done / whole:.0%} of the work, about {duration(left)} left")
 
     def outcomes(self, cell: Cell) -> list[dict[str, Any]]:

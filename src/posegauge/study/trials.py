@@ -76,7 +76,7 @@ def run_trials(plan: Plan, frame_fields: Sequence[Any], cell_fields: Sequence[Se
         ]
         for fusion, alike in groupby(sorted(cell for cell in cells if cell.cameras == name), lambda cell: cell.fusion):
             pictures = Step(partial(develop, plan, cameras, fusion), *views)
-            starts: dict[tuple[str, bool], Step[Detected]] = {}
+            starts: dict[object, Step[Any]] = {}
             outcomes |= {cell: _outcome(plan, cell, frame, pictures, starts) for cell in alike}
         raw = {each: view for each, view in raw.items() if any(each in later for later in names.values())}
     return [outcomes[cell] for cell in cells]
@@ -89,14 +89,17 @@ def develop(plan: Plan, cameras: CameraSet, fusion: str, *views: View) -> list[V
 
 
 def _outcome(
-    plan: Plan, cell: Cell, frame: Frame, pictures: Step[list[View]], starts: dict[tuple[str, bool], Step[Detected]]
+    plan: Plan, cell: Cell, frame: Frame, pictures: Step[list[View]], starts: dict[object, Step[Any]]
 ) -> dict[str, Any]:
     method, refine = plan.methods[cell.estimator], cell.refinement == OWN
     try:
         if method.settings.results:
             start = Step(partial(_listed, plan, cell, frame), is_timed=False)
         else:
-            start = Step(method.finder(refine=refine), pictures)
+            method.prepare()
+            start = Step(
+                partial(method.find, refine), starts.setdefault(method.first_step, Step(method.look, pictures))
+            )
         step = start = starts.setdefault((cell.estimator, refine), start)
         if cell.refinement not in (OWN, UNREFINED):
             step = Step(partial(_refined, plan, cell.refinement, pictures()), start)

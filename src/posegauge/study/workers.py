@@ -16,6 +16,8 @@ import psutil
 from posegauge.errors import InputError
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
+# Loky restarts a worker that has grown by this many bytes. Its own 300 MB is less than a few models take.
+_SETTINGS = _ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "3e9"}
 _CONNECT_SECONDS = 20
 _BYTES_A_WORKER = 3 * 2**30
 
@@ -49,7 +51,7 @@ class LocalWorkers:
         if idle := next((lane for lane in self._lanes if lane[1].done()), None):
             self._lanes.remove(idle)
             pool = None if idle[1].exception() else idle[0]
-        pool = pool or loky.ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD)
+        pool = pool or loky.ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=_SETTINGS)
         self._lanes.append((pool, future := pool.submit(self._work, *job)))
         return future
 
