@@ -17,14 +17,6 @@ from posegauge.geometry.poses import length, rotation_from_vector, step_between
 from posegauge.simulate import parts as shapes
 
 
-def true_errors(cell):
-    errors = []
-    for part in cell.parts:
-        rows = (cell.estimates.parts == part.name) & np.isfinite(cell.true_poses[:, 0, 0])
-        errors.append(pg.mvd(part.mesh, cell.estimates.camera_from_part[rows], cell.true_poses[rows], part.symmetry))
-    return np.concatenate(errors)
-
-
 def evaluate(cell, **options):
     return pg.evaluate_poses(
         cell.estimates, cell.parts, robot=cell.robot, hand_eye=cell.hand_eye, options=pg.Options(**options)
@@ -52,7 +44,7 @@ def distance_from_truth(seed):
         for offset in range(20):
             cell = pg.simulate_cell(seed=seed + offset, **arguments)
             overall = evaluate(cell).summary["overall"]
-            rows.append([true_errors(cell).mean(), overall["mvd_mm"]["mean"], overall["paper_mvd_mm"]["mean"]])
+            rows.append([cell.true_errors().mean(), overall["mvd_mm"]["mean"], overall["paper_mvd_mm"]["mean"]])
         truth, ours, paper = np.transpose(rows)
         gap, paper_gap = np.abs(ours - truth).mean(), np.abs(paper - truth).mean()
         is_met = gap <= min(0.13, paper_gap / factor) and (
@@ -75,7 +67,7 @@ def false_passes(seed):
                 [bounds.lower_bound(bounds.tally(10 - run, np.full(frames, 10))) >= 0.99 for run in failures]
             )
             yield f"bound, {frames} frames, failures in {name}: {100 * rate:.1f} % pass", rate <= 0.05
-    noise = 3 / np.quantile(true_errors(pg.simulate_cell(faults=pg.Faults(1, 0.5), instances=4, frames=50_000)), 0.989)
+    noise = 3 / np.quantile(pg.simulate_cell(faults=pg.Faults(1, 0.5), instances=4, frames=50_000).true_errors(), 0.989)
     cases = {
         "misses": pg.Faults(miss_rate=0.011),
         "whole frames": pg.Faults(frame_miss_rate=0.011),
@@ -153,7 +145,7 @@ def interval_coverage(seed):
         "noise": pg.Faults(0.5, 0.4),
         "2 mm depth bias": pg.Faults(0.5, 0.4, camera_bias_mm=(0, 0, 2)),
     }.items():
-        truth = true_errors(pg.simulate_cell(faults=faults, frames=5000)).mean()
+        truth = pg.simulate_cell(faults=faults, frames=5000).true_errors().mean()
         cells = (pg.simulate_cell(faults=faults, seed=seed + offset) for offset in range(200))
         low, high = np.transpose([evaluate(cell).summary["overall"]["mvd_mm"]["mean_interval"] for cell in cells])
         share = np.mean((low <= truth) & (truth <= high))

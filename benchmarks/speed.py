@@ -76,15 +76,48 @@ def commands(scratch, scale):
     }
 
 
+def image_commands(scratch, scale):
+    """The large input has ten times the pixels. Each step reads what an earlier one wrote."""
+    folder = scratch / f"images{scale}"
+    root, found, scene = folder / "set", folder / "found_set-test.csv", folder / "set/test/000000"
+    words = f"--cameras photoneo,basler-hr2,flir1 --frames 1 --seed 90 --scale {(scale / 10) ** 0.5}".split()
+    exposures = [scene / f"exposures_basler-hr2/000000_{time}000.png" for time in (1, 30, 80, 200)]
+    sensors = ["--dataset", root, "--sensors", "photoneo,basler-hr2"]
+    return {
+        "simulate": ["simulate", *words, "--out", root],
+        "fuse": ["fuse", *exposures, "--method", "mertens", "--out", folder / "fused.png"],
+        "polar": ["polar", scene / "exposures_flir1/000000_80000.png", "--out", folder / "light.npz"],
+        "estimate": ["estimate", *sensors, "--objects", "1,4", "--out", found],
+        "refine": ["refine", found, *sensors, "--out", folder / "refined.csv"],
+        "view": ["view", found, "--dataset", root, "--out", folder / "view"],
+        "check": ["check", found, "--dataset", root],
+    }
+
+
+def compared(name, small, large):
+    text = f"{name}: {small.cpu_s:.1f} s, {small.megabytes:.0f} MB; x10: {large.cpu_s:.1f} s, {large.megabytes:.0f} MB"
+    return text, large.cpu_s <= 12 * small.cpu_s
+
+
+def on_images(scratch):
+    for name in image_commands(scratch, 1):
+        yield compared(name, *(measure(POSEGAUGE + image_commands(scratch, scale)[name], 1) for scale in (1, 10)))
+
+
+def quick_study(scratch):
+    line = [*POSEGAUGE, "study", Path(__file__).parents[1] / "examples/quick-study.toml", "--workers"]
+    one, two, again = (measure([*line, count, "--out", scratch / f"study{count}"], 1).wall_s for count in (1, 2, 2))
+    yield f"quick study: {two:.0f} s on two workers (target 180)", two < 180
+    yield f"quick study: {one:.0f} s on one, {one / two:.2f} times as long (target 1.7)", one / two >= 1.7
+    yield f"quick study: {again:.1f} s again, {again / two:.0%} of the first run (target 20 %)", again < two / 5
+
+
 def scaling(scratch, only):
     for scale in (1, 10) if any(only in name for name in commands(scratch, 1)) else ():
         make_inputs(scratch / str(scale), scale)
     for name in commands(scratch, 1):
         if only in name:
-            small, large = (measure(POSEGAUGE + commands(scratch, scale)[name]) for scale in (1, 10))
-            text = f"{name}: {small.cpu_s:.1f} s, {small.megabytes:.0f} MB; "
-            text += f"x10: {large.cpu_s:.1f} s, {large.megabytes:.0f} MB"
-            yield text, large.cpu_s <= 12 * small.cpu_s
+            yield compared(name, *(measure(POSEGAUGE + commands(scratch, scale)[name]) for scale in (1, 10)))
     for name, words, most in (("--help", ["--help"], 0.3), ("demo", ["demo", "--out", scratch / "demo"], 15)):
         if only in name:
             seconds = measure(POSEGAUGE + words).wall_s
@@ -140,6 +173,10 @@ def against_bop_toolkit(scratch, data, yardstick):
 
 def all_results(scratch, peers, only):
     yield from scaling(scratch, only)
+    if only in "images":
+        yield from on_images(scratch)
+    if only in "study":
+        yield from quick_study(scratch)
     if (peers / "yardstick.py").exists():
         yardstick = measure([sys.executable, peers / "yardstick.py"]).cpu_s
         yield f"one yardstick: {yardstick:.2f} s", True

@@ -15,14 +15,6 @@ def random_poses(count, seed=0, spread=200.0):
     return make_poses(Rotation.random(count, rng=random).as_matrix(), random.normal(0, spread, (count, 3)))
 
 
-def true_errors(cell):
-    errors = []
-    for part in cell.parts:
-        rows = (cell.estimates.parts == part.name) & np.isfinite(cell.true_poses[:, 0, 0])
-        errors.append(pg.mvd(part.mesh, cell.estimates.camera_from_part[rows], cell.true_poses[rows], part.symmetry))
-    return np.concatenate(errors)
-
-
 def evaluate(cell, basis="robot", estimates=None, labels=None, **options):
     given = {
         "robot": {"robot": cell.robot, "hand_eye": cell.hand_eye, "labels": labels},

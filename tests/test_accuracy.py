@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import evaluate, findings, true_errors
+from helpers import evaluate, findings
 
 import posegauge as pg
 from posegauge.geometry.poses import invert, length, make_poses, rotation_from_vector
@@ -14,7 +14,7 @@ def gaps_to_truth(**cell_options):
     for seed in range(20):
         cell = pg.simulate_cell(seed=seed, **cell_options)
         overall = evaluate(cell).summary["overall"]
-        gaps.append([overall[name]["mean"] - true_errors(cell).mean() for name in ("mvd_mm", "paper_mvd_mm")])
+        gaps.append([overall[name]["mean"] - cell.true_errors().mean() for name in ("mvd_mm", "paper_mvd_mm")])
     return np.abs(gaps).mean(axis=0)
 
 
@@ -47,7 +47,7 @@ def test_symmetric_parts_read_right_face_down_and_lying_flat(make, turn, basis):
     cell = pg.simulate_cell([make()], resting=rotation_from_vector([turn, 0, 0]))
     summary = evaluate(cell, basis).summary
     assert summary["basis"] == basis
-    assert summary["overall"]["mvd_mm"]["mean"] == pytest.approx(true_errors(cell).mean(), rel=0.05)
+    assert summary["overall"]["mvd_mm"]["mean"] == pytest.approx(cell.true_errors().mean(), rel=0.05)
 
 
 def test_the_reference_converges_as_the_inverse_square_root_of_the_frames():
@@ -72,7 +72,7 @@ def test_a_hand_eye_error_is_in_the_error_but_not_in_the_scatter_or_the_recall(o
     cell = pg.simulate_cell(faults=pg.Faults(hand_eye_error_mm=(12, 0, 0)), camera_on_robot=on_robot)
     summary = evaluate(cell, camera_on_robot=on_robot).summary
     assert summary["overall"]["mvd_mm"]["mean"] == pytest.approx(12, abs=0.2)
-    assert summary["overall"]["scatter_mm"]["mean"] == pytest.approx(true_errors(cell).mean(), rel=0.03)
+    assert summary["overall"]["scatter_mm"]["mean"] == pytest.approx(cell.true_errors().mean(), rel=0.03)
     assert (summary["overall"]["recall"], summary["verdict"]["outcome"]) == (1, "fail")
     assert [name for name, entry in summary["correction"].items() if entry["significant"]] == ["x_mm"]
     assert summary["correction"]["x_mm"]["value"] == pytest.approx(12, abs=2 * summary["correction"]["x_mm"]["margin"])
@@ -87,7 +87,7 @@ def test_a_part_frame_bias_is_invisible_until_a_few_labels_anchor_it():
     assert [blind["revealed"][axis] for axis in "xyz"] == pytest.approx([1, 1, 0.35], abs=0.07)
     anchored = evaluate(cell, labels=cell.labels.take(np.arange(20))).summary
     assert (anchored["basis"], anchored["beside"]["basis"], anchored["beside"]["frames"]) == ("robot", "labels", 2)
-    assert anchored["overall"]["mvd_mm"]["mean"] == pytest.approx(true_errors(cell).mean(), rel=0.03)
+    assert anchored["overall"]["mvd_mm"]["mean"] == pytest.approx(cell.true_errors().mean(), rel=0.03)
 
 
 def test_a_few_labels_expose_an_estimator_that_is_always_flipped():
@@ -101,7 +101,7 @@ def test_a_few_labels_expose_an_estimator_that_is_always_flipped():
 
 def test_flips_do_not_move_the_reference():
     cell = pg.simulate_cell([shapes.bracket()], pg.Faults(flip_rate=0.15))
-    errors, overall = true_errors(cell), evaluate(cell).summary["overall"]
+    errors, overall = cell.true_errors(), evaluate(cell).summary["overall"]
     assert overall["mvd_mm"]["mean"] == pytest.approx(errors[errors < 10].mean(), rel=0.02)
     assert overall["recall"] == pytest.approx((errors < 10).mean())
     assert overall["all_mvd_mm"]["p99"] == pytest.approx(np.quantile(errors, 0.99), rel=0.01)
@@ -117,7 +117,7 @@ def test_full_labels_are_the_basis_with_robot_consistency_beside_them():
     cell = pg.simulate_cell(faults=pg.Faults(miss_rate=0.1))
     summary = evaluate(cell, labels=cell.labels).summary
     assert (summary["basis"], summary["beside"]["basis"]) == ("labels", "robot")
-    assert summary["overall"]["mvd_mm"]["mean"] == pytest.approx(true_errors(cell).mean())
+    assert summary["overall"]["mvd_mm"]["mean"] == pytest.approx(cell.true_errors().mean())
     assert summary["overall"]["scatter_mm"] == summary["beside"]["overall"]["scatter_mm"]
     assert summary["overall"]["recall"] == summary["beside"]["overall"]["recall"] == len(cell.estimates) / 300
 

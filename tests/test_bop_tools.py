@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import pytest
 from bop_sets import write_random_set
-from helpers import findings, true_errors, write_ipd
+from helpers import findings, write_ipd
 
 import posegauge as pg
 from posegauge.cli import main
@@ -112,7 +112,7 @@ def test_a_converted_set_gives_the_native_sets_result(tmp_path, command):
         "evaluate", tmp_path / "e.csv", "--dataset", converted.folder, "--by", "lighting", "--no-report"
     ).summary
     for summary in (native, again):
-        assert summary["overall"]["mvd_mm"]["mean"] == pytest.approx(true_errors(cell).mean(), abs=1e-4)
+        assert summary["overall"]["mvd_mm"]["mean"] == pytest.approx(cell.true_errors().mean(), abs=1e-4)
     assert again["overall"]["scatter_mm"]["mean"] == pytest.approx(native["overall"]["scatter_mm"]["mean"], abs=1e-4)
     assert list(again["slices"]["lighting"]) == ["daylight", "room"]
     assert (

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import trimesh
 import yaml
-from helpers import findings, true_errors, write_ipd
+from helpers import findings, write_ipd
 
 import posegauge as pg
 from posegauge.formats.meshes import stl_bytes
@@ -13,7 +13,7 @@ def test_a_native_ipd_set_is_read_with_labels_robot_and_lighting(tmp_path, comma
     cell = pg.simulate_cell(instances=4, frames=90)
     summary = command(*write_ipd(tmp_path, cell), "--by", "lighting").summary
     assert (summary["basis"], summary["beside"]["basis"]) == ("labels", "robot")
-    assert summary["overall"]["mvd_mm"]["mean"] == pytest.approx(true_errors(cell).mean(), abs=1e-4)
+    assert summary["overall"]["mvd_mm"]["mean"] == pytest.approx(cell.true_errors().mean(), abs=1e-4)
     assert {name: each["pairs"] for name, each in summary["slices"]["lighting"].items()} == dict.fromkeys(
         ("daylight", "room", "spotlight"), 120
     )

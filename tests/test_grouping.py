@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import evaluate, findings, true_errors
+from helpers import evaluate, findings
 
 import posegauge as pg
 from posegauge.geometry.poses import invert, make_poses
@@ -136,7 +136,7 @@ def test_an_off_centre_mesh_gives_the_same_error():
     estimates = pg.Estimates(cell.estimates.frames, "bushing", cell.estimates.camera_from_part @ invert(move))
     moved = evaluate(replace(cell, parts=[part]), estimates=estimates).summary["overall"]["mvd_mm"]["mean"]
     assert moved == pytest.approx(evaluate(cell).summary["overall"]["mvd_mm"]["mean"], abs=1e-3)
-    assert moved == pytest.approx(true_errors(cell).mean(), rel=0.02)
+    assert moved == pytest.approx(cell.true_errors().mean(), rel=0.02)
 
 
 def test_misses_are_counted_in_the_slice_of_their_frame():

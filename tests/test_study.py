@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 import psutil
 import pytest
-from helpers import true_errors, write_cell, write_ipd
+from helpers import write_cell, write_ipd
 
 import posegauge as pg
 from posegauge.formats.writing import estimates_csv
@@ -264,7 +264,7 @@ def test_the_cheapest_proven_rig_is_chosen(tmp_path, command):
     assert [rig["outcome"] for rig in summary["rigs"]] == ["fail", "pass", "pass"]
     for found, cell in zip(summary["cells"], cells.values(), strict=True):
         assert found["basis"] == "robot"
-        assert found["overall"]["mvd_mm"]["mean"] == pytest.approx(true_errors(cell).mean(), rel=0.06)
+        assert found["overall"]["mvd_mm"]["mean"] == pytest.approx(cell.true_errors().mean(), rel=0.06)
     assert [(each["is_paired"], each["overall"]["error_mm"]["outcome"]) for each in summary["differences"]] == [
         (True, "better")
     ] * 2
@@ -291,7 +291,7 @@ def test_validation_finds_the_bias_that_is_fixed_in_the_part(tmp_path, command):
             tmp_path / str(bias), cells["plain"], {name: cell.estimates for name, cell in cells.items()}, "[validation]"
         )
         found = command("study", file, "--set", "dataset.truth=truth.csv").summary["validation"]
-        assert found["true_mean_mvd_mm"] == pytest.approx([true_errors(cell).mean() for cell in cells.values()])
+        assert found["true_mean_mvd_mm"] == pytest.approx([cell.true_errors().mean() for cell in cells.values()])
         assert found["part_bias_mm"] == pytest.approx(expected, abs=0.02 + 0.1 * bias)
         assert found["distance_without_part_bias_mm"] < 0.05
         ours, paper, labels = (each["distance_mm"] for each in list(found["methods"].values())[:3])

@@ -16,6 +16,7 @@ from posegauge.estimate.estimator import Stages, keep_candidate
 from posegauge.estimate.refinement import THOROUGH, Prior, Refined, refine_one
 from posegauge.estimate.regions import Box
 from posegauge.estimate.scene import Scene
+from posegauge.formats.parts import loose_name
 from posegauge.geometry.poses import Floats, Poses, invert, length, rotate, transform, unit
 from posegauge.learn.association import Rays, associate
 from posegauge.learn.crops import crop_at, network_image, reduced, standardised
@@ -66,7 +67,7 @@ class LearnedModel:
 
     def was_trained_on(self, part: Part) -> bool:
         """By its mesh or its name. A name with another mesh is an error when it is used."""
-        return part.name in self._description.names or (
+        return loose_name(part.name) in map(loose_name, self._description.names) or (
             part.mesh is not None and mesh_digest(part.mesh) in self._description.digests
         )
 

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from posegauge.geometry.distances import mvd
 from posegauge.geometry.motion import poses_in_volume, spread_over_sphere
 from posegauge.geometry.poses import (
     Floats,
@@ -69,6 +70,15 @@ class Cell:
     labels: Labels
     true_hand_eye: Poses
     true_poses: Poses
+
+    def true_errors(self) -> Floats:
+        """The MVD of each estimate that has a label, part by part."""
+        errors = []
+        for part in self.parts:
+            assert part.mesh is not None
+            rows = (self.estimates.parts == part.name) & np.isfinite(self.true_poses[:, 0, 0])
+            errors.append(mvd(part.mesh, self.estimates.camera_from_part[rows], self.true_poses[rows], part.symmetry))
+        return np.concatenate(errors)
 
 
 def simulate_cell(

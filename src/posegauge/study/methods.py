@@ -33,6 +33,8 @@ from posegauge.wording import some_of
 
 TRAINING_FREE = "training-free"
 
+_LOADED: dict[str, str] = {}
+"""The hash of each function's code when this process first ran it. Python does not import a module twice."""
 _KINDS = ("model", "train", "function", "results")
 _SERVES = {
     "snapshots": ("model", "train"),
@@ -123,7 +125,10 @@ class Method:
 
     def prepare(self) -> None:
         """So that the steps cost only what a cell would spend on each capture."""
-        _ = self._estimators if self.is_ours else self._function
+        if self.is_ours:
+            _ = self._estimators
+        elif _LOADED.setdefault(str(self.settings.function), self._code_digest) != self._code_digest:
+            raise InputError(self.key, "its code has changed since this worker loaded it", "Restart the workers")
 
     def look(self, views: Sequence[View]) -> Any:
         if not self.folder:
@@ -188,15 +193,22 @@ class Method:
             return [self.folder / DESCRIPTION, *(weights_file(self.folder, name, self.snapshot) for name in NETWORKS)]
         if not self.settings.function:
             return []
-        module = _module(self.settings.function.rpartition(":")[0])
-        package = sys.modules.get((module.__package__ or "").partition(".")[0])
-        code = (
-            [path for each in package.__path__ for path in Path(each).rglob("*.py")]
-            if package
-            else Path(module.__file__).parent.glob("*.py")
-        )
         inputs = [each for path in map(Path, self.settings.inputs) for each in (path, *sorted(path.rglob("*")))]
-        return [Path(module.__file__), *sorted(code), *filter(Path.is_file, inputs)]
+        return [*self._code_files, *filter(Path.is_file, inputs)]
+
+    @cached_property
+    def _code_files(self) -> list[Path]:
+        """The function's file, and its package or its neighbours."""
+        module = _module(str(self.settings.function).rpartition(":")[0])
+        if package := sys.modules.get((module.__package__ or "").partition(".")[0]):
+            others = [path for folder in package.__path__ for path in Path(folder).rglob("*.py")]
+        else:
+            others = list(Path(module.__file__).parent.glob("*.py"))
+        return [Path(module.__file__), *sorted(others)]
+
+    @cached_property
+    def _code_digest(self) -> str:
+        return digest(self._code_files)
 
 
 def methods_of(

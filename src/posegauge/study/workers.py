@@ -14,11 +14,12 @@ import loky
 import psutil
 
 from posegauge.errors import InputError
+from posegauge.study.jobs import whole_code
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
 # Loky restarts a worker that has grown by this many bytes. Its own 300 MB is less than a few models take.
 _SETTINGS = _ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "3e9"}
-_CONNECT_SECONDS = 20
+_CONNECT_SECONDS, _PATIENCE_SECONDS = 20, 10
 _BYTES_A_WORKER = 3 * 2**30
 
 Job = tuple[Any, ...]
@@ -77,12 +78,24 @@ class ClusterWorkers:
         except TimeoutError:
             self._client.close()
             raise InputError("--scheduler", "it has no workers", f"Start one with `dask worker {address}`") from None
+        try:
+            is_alike = set(self._client.run(whole_code).values()) == {whole_code()}
+        except (ImportError, AttributeError):
+            is_alike = False
+        if not is_alike:
+            self._client.close()
+            raise InputError(
+                "--scheduler", "a worker lacks this version of posegauge", "Install it there, and restart the worker"
+            )
         self._work = work
         self._executor: Executor = self._client.get_executor(pure=False)
 
     @property
     def count(self) -> int:
-        return max(sum(self._client.nthreads().values()), 1)
+        with suppress(OSError, RuntimeError):
+            if self._client.status == "running":
+                return max(sum(self._client.nthreads().values()), 1)
+        raise InputError("--scheduler", "the connection was lost", "Run the study again, which keeps what is done")
 
     @property
     def room(self) -> int:
@@ -115,8 +128,13 @@ def completed(workers: Workers, queue: deque[Any], job_of: Callable[[Any], Job |
         while queue and len(running) < room:
             if job := job_of(item := queue.popleft()):
                 running[workers.submit(job)] = item
-        for future in wait(running, return_when=FIRST_COMPLETED).done:
-            yield running.pop(future), None if future.exception() else future.result()
+        for future in wait(running, _PATIENCE_SECONDS, FIRST_COMPLETED).done:
+            if future.cancelled() or future.exception():
+                # If the whole cluster is gone, this says so, and the job is not blamed.
+                _ = workers.count
+                yield running.pop(future), None
+            else:
+                yield running.pop(future), future.result()
 
 
 def _follow(parent: int) -> None:
