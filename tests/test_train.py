@@ -90,6 +90,20 @@ def test_a_base_model_lends_its_detector_and_snapshots_serve_a_study(model, cad,
     assert cells[0]["overall"]["recall"] >= 0.75 > cells[1]["overall"]["recall"]
 
 
+def test_a_study_trains_its_models_once(command, tmp_path):
+    brief = "steps = 2, weights = 'none'"
+    text = "[simulation]\nframes = 1\nscale = 0.2\n[parts]\nobjects = 'tee'\n[grid]\ncameras = 'photoneo'\n"
+    (file := tmp_path / "study.toml").write_text(
+        f"{text}[estimators.a]\ntrain = {{ {brief}, snapshots = 2, base = {{ {brief} }} }}"
+    )
+    first = command("study", file, "--no-report")
+    assert ("Training 2 models" in first.out, [each["failure"] for each in first.summary["cells"]]) == (
+        True,
+        [None] * 2,
+    )
+    assert "2 trials, 2 of them cached.\n" in command("study", file, "--no-report", out=first.folder).out
+
+
 def test_another_training_never_overwrites_a_model(model, cad):
     before = (model / "model.json").read_bytes()
     assert main(["train", "--parts", str(cad), "--steps", "5", "--out", str(model)]) == 2

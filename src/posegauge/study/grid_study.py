@@ -12,6 +12,7 @@ from posegauge.study.dispatch import Dispatcher
 from posegauge.study.figures import cell_figures, cycle_seconds, differences, slices
 from posegauge.study.hardest import hardest_parts
 from posegauge.study.judging import Judged, joined
+from posegauge.study.models import still_to_train, train_models
 from posegauge.study.plan import Cell, Plan
 from posegauge.study.settings import at_key
 from posegauge.study.source import NO_ESTIMATES
@@ -23,7 +24,8 @@ from posegauge.wording import counted, duration
 class GridStudy:
     def __init__(self, plan: Plan, dispatcher: Dispatcher) -> None:
         self._plan, self._dispatcher = plan, dispatcher
-        self._untrained = {folder: own for each in plan.methods.values() for folder, own in each.trainings().items()}
+        tables = {f"{each.key}.train": each.settings.train for each in plan.methods.values() if each.settings.train}
+        self._untrained = still_to_train(plan.cache_folder, tables, plan.source.parts)
         self._sweep = Sweep(plan, dispatcher)
         self._scenes: dict[Cell, dict[int, tuple[list[Any], list[Any]]]] = {}
         self._digests: dict[tuple[str, str, int], str] = {}
@@ -34,7 +36,7 @@ class GridStudy:
     def forecast(self) -> str:
         (left, count), workers = self._sweep.trials, self._dispatcher.workers.count
         text = f"{counted(len(self._plan.cells), 'cell')}, {counted(count, 'trial')}, {count - left:,} of them cached."
-        if minutes := sum(each.minutes for each in self._untrained.values()):
+        if minutes := sum(each.minutes for _, each in self._untrained.values()):
             text += f" Training {counted(len(self._untrained), 'model')} takes {duration(60 * minutes)}."
         return text + (
             f" The trials take roughly {duration(self._sweep.seconds)} on {counted(workers, 'worker')}." if left else ""
@@ -43,10 +45,7 @@ class GridStudy:
     def run(self) -> tuple[dict[str, Any], pl.DataFrame]:
         plan = self._plan
         if self._untrained:
-            for method in progress.within(
-                list({each.table: each for each in plan.methods.values() if each.trainings()}.values()), "Model"
-            ):
-                method.train()
+            train_models(plan.cache_folder, self._untrained, plan.source.parts)
             self._sweep = Sweep(plan, self._dispatcher)
         self._dispatcher.cache.remember_files()
         self._sweep.run()

@@ -1,12 +1,8 @@
 """The estimators of a study: ours with or without a model, a user's function, or files of results."""
 
-import importlib
-import inspect
-import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from importlib.util import module_from_spec, spec_from_file_location
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,19 +18,18 @@ from posegauge.estimate.selection import Found
 from posegauge.formats.loose import read_estimates
 from posegauge.geometry.poses import Floats, Poses
 from posegauge.learn.extra import require_extra
-from posegauge.learn.model_state import DESCRIPTION, NETWORKS, is_trained, read_state, require_usable, weights_file
-from posegauge.learn.recipe import Recipe
-from posegauge.model.capture import View, held
+from posegauge.learn.model_state import DESCRIPTION, NETWORKS, read_state, require_usable, weights_file
+from posegauge.model.capture import View
 from posegauge.model.part import Part
 from posegauge.model.poses import Estimates, checked_poses, plain_name
 from posegauge.study.cache import code_digest, digest
-from posegauge.study.settings import Algorithm, KeyMistakeError, Training, at_key
+from posegauge.study.functions import UserFunction
+from posegauge.study.models import model_folder
+from posegauge.study.settings import Algorithm, KeyMistakeError, at_key
 from posegauge.wording import some_of
 
 TRAINING_FREE = "training-free"
 
-_LOADED: dict[str, str] = {}
-"""The hash of each function's code when this process first ran it. Python does not import a module twice."""
 _KINDS = ("model", "train", "function", "results")
 _SERVES = {
     "snapshots": ("model", "train"),
@@ -77,42 +72,20 @@ class Method:
         settings = self.settings
         if settings.results:
             return Path(settings.results[cameras])
-        if settings.function:
-            return [settings.function.rpartition(":")[2], settings.options, self._files]
-        return [settings.least_confidence, self.snapshot, self._files, self.folder and code_digest("learn")]
+        if self._function:
+            return self._function.content
+        if self.folder is None:
+            return [settings.least_confidence]
+        files = [self.folder / DESCRIPTION, *(weights_file(self.folder, name, self.snapshot) for name in NETWORKS)]
+        return [settings.least_confidence, files, code_digest("learn")]
 
     def check(self) -> None:
         """Refuse now what would fail on every capture."""
-        if self.settings.function:
-            try:
-                inspect.signature(self._function).bind([], [], **self.settings.options)
-            except TypeError as error:
-                remedy = "It is called as function(views, parts, **options)"
-                raise KeyMistakeError(f"{self.key}.function", f"its arguments do not fit ({error})", remedy) from None
-        elif self.kind == "model":
+        if self._function:
+            self._function.check()
+        elif self.folder and self.kind == "model":
             with at_key(f"{self.key}.model"):
-                assert self.folder is not None
                 require_usable(self.folder, self.parts, self.snapshot)
-
-    def trainings(self) -> dict[Path, Training]:
-        """Those still to do, by their folders, a base first."""
-        found: dict[Path, Training] = {}
-        wanted = self.settings.train
-        while (
-            wanted and self.folder and not is_trained(folder := _model_folder(self.folder.parent, wanted, self.parts))
-        ):
-            found, wanted = {folder: wanted} | found, wanted.base
-        return found
-
-    def train(self) -> None:
-        """It resumes after a kill."""
-        from posegauge.learn.training import train
-
-        for folder, wanted in self.trainings().items():
-            options = wanted.model_dump(include={"minutes", "weights", "steps", "snapshots"})
-            base = _model_folder(folder.parent, wanted.base, self.parts) if wanted.base else None
-            with at_key(f"{self.key}.train"):
-                train(self.parts, folder, recipe=_recipe(wanted), base=base, **options)
 
     @cached_property
     def first_step(self) -> str:
@@ -125,10 +98,10 @@ class Method:
 
     def prepare(self) -> None:
         """So that the steps cost only what a cell would spend on each capture."""
-        if self.is_ours:
+        if self._function:
+            self._function.require_fresh()
+        else:
             _ = self._estimators
-        elif _LOADED.setdefault(str(self.settings.function), self._code_digest) != self._code_digest:
-            raise InputError(self.key, "its code has changed since this worker loaded it", "Restart the workers")
 
     def look(self, views: Sequence[View]) -> Any:
         if not self.folder:
@@ -141,7 +114,7 @@ class Method:
             self._model.adopt(*looked)
             found = self._estimators[refine].search(looked[0])
         else:
-            found = self._estimators[refine].estimate(looked) if self.is_ours else self._call(looked)
+            found = self._function(looked, self.parts) if self._function else self._estimators[refine].estimate(looked)
         return _detected(found, self.parts, self.key)
 
     def results(self, cameras: str) -> Estimates:
@@ -153,14 +126,6 @@ class Method:
             if found.frames is None:
                 raise InputError(found.source, "it has no `frame` column", "Name each row's images")
         return found
-
-    def _call(self, views: Sequence[View]) -> Any:
-        """On copies, since a function that drew on its images would change the next cell's."""
-        copies = [
-            replace(view, images=held({name: load().copy() for name, load in view.images.items()})) for view in views
-        ]
-        returned = self._function(copies, list(self.parts), **self.settings.options)
-        return list(returned) if isinstance(returned, Iterator) else returned
 
     @cached_property
     def _model(self) -> Any:
@@ -178,37 +143,11 @@ class Method:
         return {refine: first.with_stages(own) for refine, own in stages.items()}
 
     @cached_property
-    def _function(self) -> Callable[..., Any]:
-        place, _, name = str(self.settings.function).rpartition(":")
-        try:
-            function = getattr(_module(place), name)
-        except (Exception, SystemExit) as error:
-            cause = f"it cannot be loaded ({type(error).__name__}: {error})"
-            raise KeyMistakeError(f"{self.key}.function", cause, "Check its name, and that it imports") from None
-        return function
-
-    @cached_property
-    def _files(self) -> list[Path]:
-        if self.folder:
-            return [self.folder / DESCRIPTION, *(weights_file(self.folder, name, self.snapshot) for name in NETWORKS)]
-        if not self.settings.function:
-            return []
-        inputs = [each for path in map(Path, self.settings.inputs) for each in (path, *sorted(path.rglob("*")))]
-        return [*self._code_files, *filter(Path.is_file, inputs)]
-
-    @cached_property
-    def _code_files(self) -> list[Path]:
-        """The function's file, and its package or its neighbours."""
-        module = _module(str(self.settings.function).rpartition(":")[0])
-        if package := sys.modules.get((module.__package__ or "").partition(".")[0]):
-            others = [path for folder in package.__path__ for path in Path(folder).rglob("*.py")]
-        else:
-            others = list(Path(module.__file__).parent.glob("*.py"))
-        return [Path(module.__file__), *sorted(others)]
-
-    @cached_property
-    def _code_digest(self) -> str:
-        return digest(self._code_files)
+    def _function(self) -> UserFunction | None:
+        if (settings := self.settings).function is None:
+            return None
+        place, _, name = settings.function.rpartition(":")
+        return UserFunction(f"{self.key}.function", place, name, settings.options, settings.inputs)
 
 
 def methods_of(
@@ -225,7 +164,7 @@ def methods_of(
     if settings.model or settings.train:
         with at_key(f"{key}.{method.kind}"):
             require_extra()
-            trained = settings.train and _model_folder(cache_folder / "models", settings.train, parts)
+            trained = settings.train and model_folder(cache_folder, settings.train, parts)
         method = replace(method, folder=trained or Path(str(settings.model)))
     kept = range(1, settings.train.snapshots + 1) if settings.train else ()
     if settings.train and not set(settings.snapshots or ()) <= set(kept):
@@ -234,28 +173,6 @@ def methods_of(
         yield from ((f"{table} {number}", replace(method, snapshot=number)) for number in numbers)
     else:
         yield table, method
-
-
-def _model_folder(models: Path, wanted: Training, parts: Sequence[Part]) -> Path:
-    return models / digest([_recipe(wanted), wanted.model_dump(), parts])[:16]
-
-
-def _recipe(wanted: Training) -> Recipe:
-    return Recipe(**wanted.model_dump(include={"input", "backbone", "distance_mm", "seed"}))
-
-
-@cache
-def _module(place: str) -> Any:
-    """A file may import its neighbours, as a script can."""
-    if not place.endswith(".py"):
-        return importlib.import_module(place)
-    spec = spec_from_file_location(f"posegauge_estimator_{digest(place)[:12]}", place)
-    assert spec is not None
-    assert spec.loader is not None
-    sys.path.append(str(Path(place).parent))
-    module = sys.modules[spec.name] = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
 
 
 def _detected(returned: Any, parts: Sequence[Part], key: str) -> Detected:

@@ -22,7 +22,7 @@ _CODE = (
     "estimate",
     "simulate",
     "formats",
-    *(f"study/{name}.py" for name in ("trials", "methods", "simulated", "recorded")),
+    *(f"study/{name}.py" for name in ("trials", "methods", "functions", "simulated", "recorded")),
 )
 
 
