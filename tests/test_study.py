@@ -290,6 +290,9 @@ def test_validation_finds_the_bias_that_is_fixed_in_the_part(tmp_path, command):
         file = folders_study(
             tmp_path / str(bias), cells["plain"], {name: cell.estimates for name, cell in cells.items()}, "[validation]"
         )
+        # Without their names, the labels' instances must be told apart by their places.
+        truth = file.with_name("truth.csv")
+        pl.read_csv(truth).drop("instance").write_csv(truth)
         found = command("study", file, "--set", "dataset.truth=truth.csv").summary["validation"]
         assert found["true_mean_mvd_mm"] == pytest.approx([cell.true_errors().mean() for cell in cells.values()])
         assert found["part_bias_mm"] == pytest.approx(expected, abs=0.02 + 0.1 * bias)

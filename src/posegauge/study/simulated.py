@@ -105,7 +105,12 @@ class SimulatedSource:
             estimates,
             RobotLog(names, session.base_from_gripper[numbers]),
             HandEye(session.base_from_camera(sensor)),
-            Labels(np.repeat(names, len(parts)), parts * len(names), poses),
+            Labels(
+                np.repeat(names, len(parts)),
+                parts * len(names),
+                poses,
+                instances=np.tile(range(len(parts)), len(names)),
+            ),
             Counter(parts),
         )
 

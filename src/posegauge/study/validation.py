@@ -9,13 +9,16 @@ from posegauge.evaluate.evaluation import measure_consistency
 from posegauge.evaluate.measurement import distances, measure_against_labels
 from posegauge.evaluate.options import Options
 from posegauge.evaluate.preparation import prepare
-from posegauge.geometry.poses import Floats, Indices, make_poses, nudge, step_between
+from posegauge.evaluate.run import Run
+from posegauge.geometry.poses import Indices, invert, length, make_poses, nudge, step_between, transform
 from posegauge.model.part import Part
 from posegauge.model.result import Status
 from posegauge.optimize.sightings import Sightings
 from posegauge.study.source import Reference
 
 TRUE, OURS, PAPER, UNBIASED = "true", "Robot Consistency", "The paper's formula", "true without part bias"
+
+_REWEIGHTINGS, _OUTLIER_MEDIANS = 5, 3.0
 
 
 def rival_errors(
@@ -29,7 +32,7 @@ def rival_errors(
     rows, linked = (np.flatnonzero(each.status == Status.CORRECT.value) for each in (labelled, consistent))
     truth = labelled.expected[rows]
     seen = truth.with_poses(labelled.compared[rows])
-    instances = np.unique(truth.kind.astype(str) + " " + labelled.instances[rows].astype(str), return_inverse=True)[1]
+    instances = _instances(run, truth, consistent.details.get("fitted_hand_eye"))
     errors = {
         TRUE: distances(run, seen, truth.poses),
         UNBIASED: distances(run, _without_part_bias(seen, truth, instances), truth.poses),
@@ -77,20 +80,41 @@ def summarise_rivals(cells: Mapping[int, Mapping[str, Sequence[float]]]) -> dict
     }
 
 
+def _instances(run: Run, truth: Sightings, fitted_hand_eye: Any) -> Indices:
+    """Labels need not name their instances, but each stays in one place on the carrier."""
+    if (camera_from_mount := run.camera_from_mount) is None:
+        if fitted_hand_eye is None:
+            return np.arange(len(truth))
+        camera_from_mount = invert(np.array(fitted_hand_eye))
+    places = transform(invert(camera_from_mount @ run.mount_from_carrier)[truth.frame], truth.centres)
+    instances, free = np.zeros(len(truth), np.intp), np.ones(len(truth), bool)
+    while free.any():
+        first = free.argmax()
+        same = free & (truth.kind == truth.kind[first]) & (length(places - places[first]) < 0.3 * truth.radii)
+        instances[same], free = instances.max() + 1, free & ~same
+    return instances - 1
+
+
 def _without_part_bias(seen: Sightings, truth: Sightings, instances: Indices) -> Sightings:
-    """Errors are split by least squares into a constant in each instance's frame, one in the camera's, and the rest."""
+    """Errors are split into a constant in each instance's frame, one in the camera's, and the rest.
+
+    Outliers and noisy instances count for little, or their errors would pass for a bias in all the others.
+    """
     if not len(seen):
         return seen
     counts, members = np.bincount(instances)[instances], instances == np.unique(instances)[:, None]
-
-    def spread(values: Floats) -> Floats:
-        return values - np.tensordot(members / members.sum(axis=1, keepdims=True), values, 1)[instances]
-
-    turns = truth.poses[:, :3, :3]
+    turns, weights = truth.poses[:, :3, :3], np.ones(len(seen))
     steps = step_between(seen.aligned_to(truth.poses), truth.poses, truth.local_centres).reshape(-1, 2, 3)
-    in_part, design = spread((steps @ turns).mT), spread(turns.mT)
-    camera_bias = np.linalg.lstsq(design.reshape(-1, 3), in_part.reshape(-1, 2))[0]
-    # The mean took one degree of freedom from each instance.
-    rest = (in_part - design @ camera_bias) * np.sqrt(counts / np.maximum(counts - 1, 1))[:, None, None]
-    cleaned = (camera_bias + turns @ rest).mT.reshape(-1, 6)
-    return seen.with_poses(np.where(counts[:, None, None] > 1, nudge(cleaned, truth.centres) @ truth.poses, np.nan))
+    for _ in range(_REWEIGHTINGS):
+        shares, roots = members * weights / (members @ weights)[:, None], np.sqrt(weights)[:, None, None]
+        in_part, design = (each - np.tensordot(shares, each, 1)[instances] for each in ((steps @ turns).mT, turns.mT))
+        camera_bias = np.linalg.lstsq((roots * design).reshape(-1, 3), (roots * in_part).reshape(-1, 2))[0]
+        rest = in_part - design @ camera_bias
+        sizes = np.hypot(length(rest[..., 0]), truth.radii * length(rest[..., 1]))
+        usual = np.array([np.median(sizes[own]) for own in members])[instances]
+        usual = np.maximum(usual, 0.1 * np.median(sizes) + 1e-9)
+        weights = usual**-2 / (1 + (sizes / (_OUTLIER_MEDIANS * usual)) ** 4)
+    # The fit took one degree of freedom from each instance.
+    rest *= np.sqrt(counts / np.maximum(counts - 1, 1))[:, None, None]
+    cleaned = nudge((camera_bias + turns @ rest).mT.reshape(-1, 6), truth.centres) @ truth.poses
+    return seen.with_poses(np.where(counts[:, None, None] > 1, cleaned, np.nan))
