@@ -63,7 +63,7 @@ def validation_chart(validation: dict[str, Any], is_simulated: bool) -> Markup:
 
 
 def convergence_chart(rows: list[dict[str, Any]]) -> Markup:
-    with drawing(8.6, 3.4) as figure:
+    with drawing(8.6, 4.2) as figure:
         left, right = figure.subplots(1, 2, sharex=True)
         for views, style in zip(dict.fromkeys(row["views"] for row in rows), ("o-", "s--"), strict=False):
             own = sorted((row for row in rows if row["views"] == views), key=lambda row: row["frames"])
