@@ -25,6 +25,8 @@ from posegauge.geometry.poses import invert, transform
 
 DATA = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parents[2] / "shared" / "data"
 ROOT, IMAGE, NUMBERS = DATA / "ipd", (0, 2), [0, 8, 18, 19, 20]
+# The matcher's time grows with the fourth power of how small a part is, so it gets the two largest.
+LARGEST = [19, 20]
 DATASET = pg.BopDataset(ROOT, "synthetic")
 SCAN = DATASET.view(IMAGE, "scan1")
 
@@ -52,7 +54,8 @@ def gicp(depth, part, samples, pose):
 
 
 def show(name, errors, seconds, unit):
-    print(f"{name:34} median {np.median(errors):.3f} mm, {np.mean(errors < 3):.1%} under 3 mm, {seconds:.3f} s {unit}")
+    share = f"{np.mean(errors < 3):.1%} of {len(errors)} under 3 mm"
+    print(f"{name:34} median {np.median(errors):.3f} mm, {share}, {seconds:.3f} s {unit}", flush=True)
 
 
 def as_rows(numbers, poses):
@@ -87,7 +90,8 @@ def point_pairs(number, cloud, depth):
 
 
 def estimation():
-    scored, parts = scored_in_synthetic(ROOT), [part_of(ROOT, number) for number in NUMBERS]
+    labels, parts = DATASET.labels([IMAGE], "cam1"), [part_of(ROOT, number) for number in LARGEST]
+    scored = [row for row in scored_in_synthetic(ROOT) if labels.part[row] in LARGEST]
     estimator = pg.Estimator(parts)
     estimator.estimate([SCAN])
     for name, views in (("depth", [SCAN]), ("image and depth", [DATASET.view(IMAGE, "cam1"), SCAN])):
@@ -99,7 +103,7 @@ def estimation():
     if not hasattr(cv2, "ppf_match_3d"):
         return print("OpenCV's point-pair matcher is not installed.")
     cloud, depth = smooth_points(cues_of([SCAN], ["depth"])[0]), SCAN.images["depth"]()
-    runs = {number: point_pairs(number, cloud, depth) for number in NUMBERS}
+    runs = {number: point_pairs(number, cloud, depth) for number in LARGEST}
     rows = as_rows([n for n in runs for _ in runs[n][0]], [pose for poses, _ in runs.values() for pose in poses])
     seconds = np.mean([seconds for _, seconds in runs.values()])
     return show(

@@ -9,8 +9,14 @@ from hypothesis import settings
 from posegauge.cli import main
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The training takes longest, so it starts first while the other process runs the rest."""
+    items.sort(key=lambda item: item.path.name != "test_train.py")
 
 
 @pytest.fixture(scope="session", autouse=True)
