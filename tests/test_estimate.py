@@ -10,6 +10,8 @@ import posegauge as pg
 from posegauge.cli import main
 from posegauge.estimate.aspects import aspects_of
 from posegauge.estimate.candidates import distinct_poses
+from posegauge.estimate.cues import cues_of
+from posegauge.estimate.edge_points import edge_points
 from posegauge.estimate.outlines import model_of
 from posegauge.formats.captures import choose_sensors, ipd_captures
 from posegauge.formats.meshes import stl_bytes
@@ -71,6 +73,14 @@ def test_every_instance_is_found_once(root, parts, sensors, use):
     found = pg.Estimator(parts.values(), use).estimate(views_of(root, *sensors))
     assert_all_found(root, sensors[0], parts, [each.part.name for each in found], [each.pose for each in found])
     assert [each.confidence for each in found] == sorted((each.confidence for each in found), reverse=True)
+
+
+def test_depth_edges_do_not_depend_on_where_arrays_lie_in_memory(root):
+    cue, litter, found = cues_of(views_of(root, "scan"), ["depth"])[1], [], set()
+    for size in np.random.default_rng(0).integers(1, 500_000, 12):
+        litter.append(np.ones(size, np.uint8))
+        found.add(edge_points(cue).strengths.tobytes())
+    assert len(found) == 1
 
 
 def test_the_same_capture_gives_the_same_poses(root, parts):

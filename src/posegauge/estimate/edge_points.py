@@ -66,5 +66,6 @@ def _jumps(depth: np.ndarray, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
     heights = np.log(filled) * np.float32(camera.matrix[0, 0] / 4)
     slopes = [cv2.Sobel(heights, -1, *order) for order in ((1, 0), (0, 1))]
     across, down = (each - cv2.medianBlur(each, 5) for each in slopes)
-    sizes = cv2.magnitude(across, down) + _JUMP_PX
+    # The last bit of cv2.magnitude depends on where the arrays lie in memory, so runs would differ.
+    sizes = np.sqrt(across * across + down * down) + _JUMP_PX
     return cv2.GaussianBlur(across / sizes, (0, 0), 1.0), cv2.GaussianBlur(down / sizes, (0, 0), 1.0)
