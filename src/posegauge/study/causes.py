@@ -74,10 +74,11 @@ def inspect_instance(
 
 def _where(plan: Plan, reference: Reference, row: dict[str, Any]) -> Poses | None:
     """Its label, or else a good estimate of it, carried to this frame by the robot's motion."""
-    if reference.labels and row["x_mm"] is not None:
-        return _nearest(reference.labels, row["frame"], row["part"], _place(row), plan, np.inf)
-    if reference.labels and plan.settings.reference != "robot":
-        return _nearest(reference.labels, row["frame"], row["part"], np.zeros(3), plan, np.inf)
+    is_placed = row["x_mm"] is not None
+    if reference.labels and (is_placed or plan.settings.reference != "robot"):
+        # Against labels only a scene without any estimate has no places, and there any instance will do.
+        place = _place(row) if is_placed else np.zeros(3)
+        return _nearest(reference.labels, row["frame"], row["part"], place, plan, np.inf)
     if not (sighting := row["sighting"]):
         return None
     pose = _nearest(reference.estimates, sighting["frame"], row["part"], _place(sighting), plan, 2 * _SAME_PLACE_MM)

@@ -29,6 +29,7 @@ class GridStudy:
         self._sweep = Sweep(plan, dispatcher)
         self._scenes: dict[Cell, dict[int, tuple[list[Any], list[Any]]]] = {}
         self._digests: dict[tuple[str, str, int], str] = {}
+        # A damaged robot log or label file is refused now, not after the trials.
         for cell in plan.cells:
             for scene in {frame.scene for frame in plan.frames[cell.lighting]}:
                 self._references(cell, scene)

@@ -74,7 +74,7 @@ def joined(scenes: dict[int, dict[str, Any]]) -> Judged:
                 pl.col("trial") + trials, scene=pl.lit(number, pl.Int64), instance=f"{number}/" + pl.col("instance")
             )
         )
-        trials += len(set(scene["errors"]["trial"])) and max(scene["errors"]["trial"]) + 1
+        trials += max(scene["errors"]["trial"], default=-1) + 1
         for name, sums in scene.get("rivals", {}).items():
             rivals[name] = np.add(rivals.get(name, 0), sums).tolist()
 
