@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter
 
 import posegauge as pg
 from posegauge.cli import main
@@ -10,7 +11,7 @@ from posegauge.estimate.cues import Cue, cues_of, edge_evidence, surface_evidenc
 from posegauge.estimate.outlines import PartModel
 from posegauge.estimate.refinement import moved
 from posegauge.formats.bop_results import bop_results_csv
-from posegauge.geometry.poses import make_poses, nudge, rotation_from_vector, transform, unit
+from posegauge.geometry.poses import invert, make_poses, nudge, rotation_from_vector, transform, unit
 from posegauge.raycast.silhouettes import whole_image
 from posegauge.simulate.catalogue import built_in_parts
 
@@ -77,6 +78,22 @@ def test_an_edge_between_colours_of_one_brightness_is_seen(part):
         PartModel(part.mesh).render(CAMERA, each).depth_over(whole_image(CAMERA)) > 0 for each in (start, pose)
     )
     assert np.abs(after - share).sum() < 0.25 * np.abs(before - share).sum()
+
+
+@pytest.mark.parametrize("wall_shade", [0.2, 0.7], ids=["as the ground", "as the face"])
+def test_a_sheet_keeps_its_height_however_its_narrow_walls_look(wall_shade):
+    sheet, views = built_in_parts(["tee"])[0], []
+    model, lens = PartModel(sheet.mesh), pg.Camera(np.array([[2400, 0, 149.5], [0, 2400, 149.5], [0, 0, 1]]), 300, 300)
+    for tilt in 0.35 * unit(np.array([(1, 2, 0), (-2, 1, 0), (-1, -2, 0), (2, -1, 0)])):
+        pose = make_poses(np.diag([1.0, -1, -1]) @ rotation_from_vector(tilt), [0, 0, 1500])
+        rays = lens.scaled(4).rays(np.mgrid[:1200, :1200][::-1].reshape(2, -1).T.astype(float))
+        faces = model.caster.faces(invert(pose)[:3, 3], rays @ pose[:3, :3])
+        shades = np.select([faces < 0, model.normals[faces, 2] > 0.5], [0.2, 0.7], wall_shade)
+        picture = gaussian_filter(shades.reshape(300, 4, 300, 4).mean(axis=(1, 3)), 0.6)
+        views.append(pg.View(lens, pose, {"gray": picture.copy}))
+    truth = views[0].camera_from_world
+    found = pg.Refiner().refine(views, [sheet], [off(sheet, truth, 0)])[0]
+    assert pg.mvd(sheet.mesh, found.pose, truth, sheet.symmetry) < 0.15
 
 
 def test_poses_that_cannot_be_refined_and_duplicates_get_reasons(part, view):

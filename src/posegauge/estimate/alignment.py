@@ -32,12 +32,13 @@ class Aligner:
         self._prior = np.stack([expected, slack**-2.0])
         self._jacobians = np.concatenate([each.jacobians for each in evidence])
         self._candidates = np.concatenate([each.candidates for each in evidence], axis=1)
+        self._walls = np.concatenate([each.walls for each in evidence])
         self._ends = np.cumsum([0, *(len(each.jacobians) for each in evidence)])
 
     def align(self, start: Floats, widths: Floats, trust: Floats) -> Alignment:
         """`widths`, (iterations, cues), is how far a match may lie. `trust` weighs the cues."""
         state, normal, support, scatter = _iterate(
-            self._jacobians, self._candidates, self._ends, self._prior, start, widths, trust
+            self._jacobians, self._candidates, self._walls, self._ends, self._prior, start, widths, trust
         )
         information = normal[:6, :6] - normal[:6, 6:] @ np.linalg.solve(normal[6:, 6:], normal[6:, :6])
         return Alignment(state[:6], state[6:], information, support, scatter)
@@ -45,7 +46,14 @@ class Aligner:
 
 @kernel
 def _iterate(
-    jacobians: Floats, candidates: Floats, ends: Indices, prior: Floats, start: Floats, widths: Floats, trust: Floats
+    jacobians: Floats,
+    candidates: Floats,
+    walls: Floats,
+    ends: Indices,
+    prior: Floats,
+    start: Floats,
+    widths: Floats,
+    trust: Floats,
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """Bright regions grow in an image, so each cue also has a shift that moves its edges by their biases.
 
@@ -65,12 +73,13 @@ def _iterate(
                     if candidates[1, row, peak] == 0:
                         break
                     own_sign = candidates[2, row, peak]
-                    miss = candidates[0, row, peak] - predicted - own_sign * state[shift]
-                    if abs(miss) < 3.5 * width:
-                        weight = candidates[1, row, peak] * np.exp(-0.5 * (miss / width) ** 2)
-                        total, mean, square = total + weight, mean + weight * miss, square + weight * miss * miss
-                        sign, signed = sign + weight * own_sign, signed + weight * own_sign * miss
-                        sign_square += weight * own_sign * own_sign
+                    for side in range(1 + (walls[row] > 0)):
+                        miss = candidates[0, row, peak] + side * walls[row] - predicted - own_sign * state[shift]
+                        if abs(miss) < 3.5 * width:
+                            weight = candidates[1, row, peak] * np.exp(-0.5 * (miss / width) ** 2)
+                            total, mean, square = total + weight, mean + weight * miss, square + weight * miss * miss
+                            sign, signed = sign + weight * own_sign, signed + weight * own_sign * miss
+                            sign_square += weight * own_sign * own_sign
                 if total == 0:
                     continue
                 share = 1 / (total + _NO_MATCH)

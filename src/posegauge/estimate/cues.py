@@ -19,7 +19,7 @@ from posegauge.model.capture import View
 from posegauge.raycast.silhouettes import whole_image
 
 _LEAST_CONTRAST = 0.01
-_CREASE_STRENGTH = 0.3
+_CREASE_STRENGTH, _WALL_STRENGTH = 0.3, 0.7
 _USUAL_CONTRAST_SHARE = 0.5
 _LEAST_FACING = 0.25
 _DEPTH_STEP_PX = 4.0
@@ -46,12 +46,14 @@ class Cue:
 class Evidence:
     """A row for each sample. `candidates` are the offsets, strengths in 0..1 and signs of what it may match.
 
-    Offsets are in pixels, or for a surface in millimetres along its normal; `per_mm` converts.
+    Offsets are in pixels, or for a surface in millimetres along its normal; `per_mm` converts. A sample with a width in
+    `walls` may also match an edge that lies so much further in, where offsets are negative.
     """
 
     jacobians: Floats
     candidates: Floats
     per_mm: float
+    walls: Floats
 
 
 class Crossing(NamedTuple):
@@ -140,7 +142,12 @@ def edge_evidence(cue: Cue, model: PartModel, pose: Poses, outline: Outline, rea
     found[1] *= np.where(outline.is_occluding[rows], 1, _CREASE_STRENGTH)[:, None]
     if cue.kind == "polarization":
         found[2] = 0
-    return Evidence(_jacobians(model, outline.points[rows], gradients), found, per_mm)
+    walls = np.zeros(len(rows))
+    if cue.kind != "depth edges":
+        # A narrow wall, as of a sheet, shows one edge: at its foot if it looks like the face, else at its top.
+        walls, is_top = (each[rows] for each in model.narrow_walls(cue.camera, cue.camera_from_first @ pose, outline))
+        found[1] *= np.select([is_top, walls > 0], [0, _WALL_STRENGTH], 1)[:, None]
+    return Evidence(_jacobians(model, outline.points[rows], gradients), found, per_mm, walls)
 
 
 def surface_evidence(cue: Cue, model: PartModel, pose: Poses, rays_wanted: int) -> Evidence:
@@ -159,7 +166,12 @@ def surface_evidence(cue: Cue, model: PartModel, pose: Poses, rays_wanted: int) 
     normals = model.normals[faces[hit]] * -np.sign(slants[hit, None])
     found = np.zeros((3, len(hit), PEAKS))
     found[0, :, 0], found[1, :, 0] = (depths[hit] - measured[hit]) * np.abs(slants[hit]), 1
-    return Evidence(_jacobians(model, part_from_camera[:3, 3] + depths[hit, None] * rays[hit], normals), found, 1.0)
+    return Evidence(
+        _jacobians(model, part_from_camera[:3, 3] + depths[hit, None] * rays[hit], normals),
+        found,
+        1.0,
+        np.zeros(len(hit)),
+    )
 
 
 def _jacobians(model: PartModel, points: Floats, gradients: Floats) -> Floats:

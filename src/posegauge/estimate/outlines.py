@@ -17,6 +17,7 @@ _CREASE_COSINE = np.cos(np.radians(35))
 _CANDIDATES_PER_SAMPLE = 4
 _BESIDE_PX = 0.2
 _JUMP_PX = 4.0
+_WALL_PX = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +76,22 @@ class PartModel(PartRenderer):
             seen = seen[_one_a_cell(pixels, count)]
         is_round = np.vecdot(self._edges[chosen[seen], 2], self._edges[chosen[seen], 3]) > _CREASE_COSINE
         return Outline(points[seen], tangents[seen], drops_px[seen] > _JUMP_PX, is_round)
+
+    def narrow_walls(self, camera: Camera, camera_from_part: Poses, outline: Outline) -> tuple[Floats, Mask]:
+        """The pixels from each silhouette sample to a crease close beside it, or 0; and which lie on such creases."""
+        eye = invert(camera_from_part)[:3, 3]
+        rays = outline.points - eye
+        inward = length(rays)[:, None] / camera.matrix[0, 0] * unit(np.cross(rays, outline.tangents))
+        first = np.where(outline.is_occluding, _BESIDE_PX, -_WALL_PX)
+        probes = np.stack([rays + first[:, None] * inward, rays + _WALL_PX * inward])
+        reaches, faces = self.caster.cast(eye, probes)
+        normals, is_on = self.normals[faces], (faces >= 0).all(axis=0)
+        heights = np.where(is_on, reaches, 0) * np.vecdot(probes, normals)
+        # The normal of the plane through the eye and the line in which the two faces meet.
+        across = heights[0, :, None] * normals[1] - heights[1, :, None] * normals[0]
+        widths = -np.vecdot(rays, across) / (np.vecdot(inward, across) + 1e-12)
+        is_wall = outline.is_occluding & ~outline.is_round & (np.vecdot(*normals) < _CREASE_COSINE)
+        return np.where(is_wall & (widths > 0) & (widths < _WALL_PX), widths, 0), ~is_on & ~outline.is_occluding
 
 
 def solid_mesh(part: Part) -> Mesh:
