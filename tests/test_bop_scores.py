@@ -13,6 +13,7 @@ from bop_sets import MATRIX, disturbed_labels, random_parts, write_random_set
 from helpers import findings, random_poses
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 
 import posegauge as pg
 from posegauge.evaluate.bop.entries import select, with_visibility
@@ -107,6 +108,15 @@ def test_mssd_and_mspd_equal_brute_force(seed, size, distance):
     assert mspd(mesh, truth, seen, np.tile(matrix, (6, 1, 1)), branches) == pytest.approx(
         length(first - second).max(axis=2).min(axis=1)
     )
+
+
+@pytest.mark.parametrize("count", [1, 5, 64, 65, 1500])
+def test_add_s_equals_the_plain_search(count):
+    random = np.random.default_rng(count)
+    mesh = pg.Mesh.welded(random.normal(0, [40, 10, 1], (count, 3)))
+    poses = nudge(random.normal(size=(4, 6)) * np.outer([0, 0.01, 0.3, 30], [20, 20, 20, 1, 1, 1]), np.zeros(3))
+    plain = [cdist(mesh.vertices, transform(pose, mesh.vertices)).min(axis=1).mean() for pose in poses]
+    assert pg.add_s(mesh, poses, np.eye(4)) == pytest.approx(plain, abs=1e-9)
 
 
 def test_add_s_forgives_a_symmetry_that_add_does_not():

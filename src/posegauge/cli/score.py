@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_bop_dataset(parser)
     add_targets(parser)
     parser.add_argument("--all-sensors", action="store_true", help="also score against every other labelled sensor")
-    parser.add_argument("--add-s", action="store_true", help="also compute ADD-S, which takes longer than all the rest")
+    parser.add_argument("--add-s", action="store_true", help="also compute ADD-S, which can triple the time")
     add_no_report(parser)
     add_out(parser)
 

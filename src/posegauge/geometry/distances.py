@@ -28,11 +28,11 @@ def add(mesh: Mesh, poses: Poses, references: Poses, symmetry: Symmetry | None =
 
 def add_s(mesh: Mesh, poses: Poses, references: Poses) -> Floats:
     """ADD-S: the mean distance from each vertex under the reference to the nearest one under the pose."""
-    relative = invert(poses) @ references
-    means = [
-        mesh.tree.query(transform(pose, mesh.vertices))[0].mean()
-        for pose in progress.track(list(relative.reshape(-1, 4, 4)), "ADD-S of pose")
-    ]
+    # Only this needs the compiler, which is slow to import.
+    from posegauge.geometry.nearest import NearestPoints
+
+    relative, points = invert(poses) @ references, NearestPoints(mesh.vertices)
+    means = [points.mean_distance(move) for move in progress.track(list(relative.reshape(-1, 4, 4)), "ADD-S of pose")]
     return np.reshape(means, relative.shape[:-2])
 
 

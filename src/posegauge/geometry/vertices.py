@@ -97,13 +97,18 @@ class VertexCloud:
         return _forms(local)
 
 
+def compact_blocks(points: Floats, most: int) -> tuple[Floats, Indices]:
+    """(blocks, points, 3), and each block's size. A smaller one repeats its last point."""
+    # A balanced tree's leaves are equal runs of its order, to within one point.
+    count = 2 ** max(0, int(np.ceil(np.log2(len(points) / most))))
+    size, ends = -(-len(points) // count), np.arange(count + 1) * len(points) // count
+    order = KDTree(points, leafsize=size, compact_nodes=False).indices
+    return points[order[np.minimum(ends[:-1, None] + np.arange(size), ends[1:, None] - 1)]], np.diff(ends)
+
+
 class _Blocks:
     def __init__(self, points: Floats) -> None:
-        # A balanced tree's leaves are equal runs of its order, to within one point.
-        count = 2 ** max(0, int(np.ceil(np.log2(len(points) / _MOST_IN_BLOCK))))
-        order = KDTree(points, leafsize=-(-len(points) // count), compact_nodes=False).indices
-        starts = np.arange(count) * len(points) // count
-        self._points = points[order.take(starts[:, None] + np.arange(-(-len(points) // count)), mode="clip")]
+        self._points = compact_blocks(points, _MOST_IN_BLOCK)[0]
         self._monomials = np.ascontiguousarray(_monomials(self._points))
 
         offsets = self._points - self._points[:, :1]
