@@ -293,13 +293,28 @@ def test_validation_finds_the_bias_that_is_fixed_in_the_part(tmp_path, command):
         # Without their names, the labels' instances must be told apart by their places.
         truth = file.with_name("truth.csv")
         pl.read_csv(truth).drop("instance").write_csv(truth)
-        found = command("study", file, "--set", "dataset.truth=truth.csv").summary["validation"]
+        found = command("study", file, "--set", "dataset.truth=truth.csv").summary["validation"]["own"]
         assert found["true_mean_mvd_mm"] == pytest.approx([cell.true_errors().mean() for cell in cells.values()])
         assert found["part_bias_mm"] == pytest.approx(expected, abs=0.02 + 0.1 * bias)
         assert found["distance_without_part_bias_mm"] < 0.05
         ours, paper, labels = (each["distance_mm"] for each in list(found["methods"].values())[:3])
         assert ours < paper
         assert bias or ours < labels / 10
+
+
+def test_labels_made_from_refined_poses_show_the_bias_of_the_rough_ones(tmp_path, command):
+    shifted = "[(each.part, each.pose @ make_poses(None, (2, 0, 0))) for each in pg.Estimator(parts).estimate(views)]"
+    code = (
+        f"import posegauge as pg\nfrom posegauge.geometry.poses import make_poses\nrun = lambda views, parts: {shifted}"
+    )
+    (tmp_path / "biased.py").write_text(code)
+    file = write_study(tmp_path, f'{SIMULATED}refinement = ["own", "none", "depth"]\n[validation]\n')
+    changes = ["--set", "estimators.biased.function=biased.py:run", "--set", "simulation.frames=6"]
+    found = command("study", file, *changes).summary["validation"]
+    assert list(found) == ["own", "none", "depth"]
+    distances = {name: each["distance_mm"] for name, each in found["none"]["methods"].items()}
+    assert distances["Robot Consistency"] > 1
+    assert distances["Labels made from the refined poses"] < 0.3
 
 
 def test_a_native_set_is_split_by_lighting(tmp_path, command):

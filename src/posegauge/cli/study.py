@@ -64,10 +64,10 @@ def _cells(summary: dict[str, Any]) -> list[str]:
             own, mark = cell["overall"], "at least " * cell["is_lower_bound"]
             shares = (figure(own[name], 1, 100) for name in ("recall", "within_tolerance"))
             rows.append([*names, mark + figure(own["mvd_mm"]["mean"]), *shares, cell["verdict"]["outcome"]])
-    methods = (summary["validation"] or {}).get("methods", {})
-    rivals = [
-        wrapped(f"{name}: {each['distance_mm']:.3f} mm from the true mean error") for name, each in methods.items()
-    ]
+    rivals = []
+    for refinement, found in summary["validation"].items():
+        distances = [[name, f"{each['distance_mm']:.3f}"] for name, each in found["methods"].items()]
+        rivals += [*columns([[f"Method, with refinement {refinement}", "mm from the true mean error"], *distances]), ""]
     choice = [wrapped(text, "") for text in (summary["choice"]["headline"], *summary["choice"]["notes"])]
     return [*columns(rows), "", *failures, *rivals, *choice]
 

@@ -38,7 +38,7 @@ def render_study(summary: dict[str, Any]) -> str:
         most_blocks=_MOST_BLOCKS,
         levels=_LEVELS,
         costs=cost_chart(summary),
-        validation=summary["validation"] and validation_chart(summary["validation"], summary["simulated"]),
+        validation={name: validation_chart(own, summary["simulated"]) for name, own in summary["validation"].items()},
     )
 
 

@@ -53,7 +53,7 @@ def validation_chart(validation: dict[str, Any], is_simulated: bool) -> Markup:
     with drawing(8.6, 3.8) as figure:
         axes = figure.subplots()
         for (name, method), colour, marker in zip(
-            validation["methods"].items(), cycle(SERIES), cycle("oxs^v"), strict=False
+            validation["methods"].items(), cycle(SERIES), cycle("oxs^v+"), strict=False
         ):
             axes.plot(true, method["mean_mvd_mm"], marker, color=colour, markersize=4, label=name)
         axes.axline((0, 0), slope=1, color=MUTED, linewidth=1, label="The truth")

@@ -13,7 +13,7 @@ from posegauge.study.figures import cell_figures, cycle_seconds, differences, sl
 from posegauge.study.hardest import hardest_parts
 from posegauge.study.judging import Judged, joined
 from posegauge.study.models import still_to_train, train_models
-from posegauge.study.plan import Cell, Plan
+from posegauge.study.plan import OWN, UNREFINED, Cell, Plan
 from posegauge.study.settings import at_key
 from posegauge.study.source import NO_ESTIMATES
 from posegauge.study.sweep import Sweep
@@ -73,7 +73,7 @@ class GridStudy:
             "differences": differences(plan, judged),
             "slices": slices(plan, judged),
             "hardest": hardest_parts(tables, plan.requirement.tolerance_mm, self._inspect),
-            "validation": summarise_rivals({plan.cells.index(cell): own.rivals for cell, own in judged.items()}),
+            "validation": self._validation(judged),
         }
         empty = pl.DataFrame(schema=dict.fromkeys(Cell._fields, pl.String) | SCHEMA)
         named = [
@@ -93,7 +93,7 @@ class GridStudy:
 
     def _judged(self, failures: dict[Cell, str]) -> dict[Cell, Judged]:
         wanted = {
-            (cell, scene): (cell.cameras, *own)
+            (cell, scene): (cell.cameras, *own, self._refined_outcomes(cell, scene))
             for cell, scenes in self._scenes.items()
             for scene, own in scenes.items()
         }
@@ -108,6 +108,22 @@ class GridStudy:
             for cell, scenes in self._scenes.items()
             if cell not in failures
         }
+
+    def _refined_outcomes(self, cell: Cell, scene: int) -> list[Any] | None:
+        """For the validation of an unrefined cell, from the first refinement in the grid."""
+        settings = self._plan.settings
+        if not settings.validation or cell.refinement != UNREFINED:
+            return None
+        unrefining = [UNREFINED] if self._plan.methods[cell.estimator].is_ours else [UNREFINED, OWN]
+        others = (cell._replace(refinement=name) for name in settings.grid.refinement if name not in unrefining)
+        return next((self._scenes[other][scene][1] for other in others if other in self._scenes), None)
+
+    def _validation(self, judged: dict[Cell, Judged]) -> dict[str, Any]:
+        """By refinement, since a ranking across refinements would be too easy."""
+        groups: dict[str, dict[int, Any]] = {}
+        for cell, own in judged.items():
+            groups.setdefault(cell.refinement, {})[self._plan.cells.index(cell)] = own.rivals
+        return {name: found for name, cells in groups.items() if (found := summarise_rivals(cells))}
 
     def _inspect(self, rows: dict[tuple[Cell, int], dict[str, Any]]) -> dict[tuple[Cell, int], dict[str, Any]]:
         wanted = {

@@ -39,10 +39,19 @@ def estimates_of(frames: Sequence[Frame], outcomes: Sequence[dict[str, Any]]) ->
 
 
 def judge_scene(
-    plan: Plan, cameras: str, frame_fields: Sequence[Sequence[Any]], outcomes: Sequence[dict[str, Any]]
+    plan: Plan,
+    cameras: str,
+    frame_fields: Sequence[Sequence[Any]],
+    outcomes: Sequence[dict[str, Any]],
+    refined_outcomes: Sequence[dict[str, Any]] | None,
 ) -> dict[str, Any]:
+    """`refined_outcomes` serve only the validation."""
     frames = list(map(Frame._make, frame_fields))
-    reference = plan.source.reference(plan.camera_sets[cameras], frames, estimates_of(frames, outcomes))
+
+    def reference_for(own: Sequence[dict[str, Any]]) -> Reference:
+        return plan.source.reference(plan.camera_sets[cameras], frames, estimates_of(frames, own))
+
+    reference = reference_for(outcomes)
     labels = None if plan.settings.reference == "robot" else reference.labels or None
     if not len(reference.estimates):
         return _all_missed(reference, frames)
@@ -50,16 +59,17 @@ def judge_scene(
     options = Options(plan.requirement, on_robot, reference.counts, diagnose=plan.settings.dataset is not None)
     given = {"robot": reference.robot, "hand_eye": reference.hand_eye, "labels": labels}
     result = evaluate_poses(reference.estimates, plan.parts, options=options, **given)  # type: ignore[arg-type]
-    validation = plan.settings.validation
+    rivals = {}
+    if validation := plan.settings.validation:
+        refined = reference_for(refined_outcomes).estimates if refined_outcomes else None
+        rivals = rival_errors(reference, plan.parts, validation.label_jitter_mm, frames[0].scene, refined)
     return {
         "errors": result.errors.to_dict(as_series=False),
         "basis": result.summary["basis"],
         "is_lower_bound": result.summary["is_lower_bound"],
         "obstacles": result.summary["verdict"]["obstacles"],
         "findings": [finding["text"] for finding in result.summary["findings"]],
-        "rivals": rival_errors(reference, plan.parts, validation.label_jitter_mm, frames[0].scene)
-        if validation
-        else {},
+        "rivals": rivals,
     }
 
 

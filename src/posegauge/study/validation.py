@@ -5,40 +5,49 @@ from typing import Any
 
 import numpy as np
 
+from posegauge.errors import InputError
+from posegauge.evaluate.annotation import make_labels
 from posegauge.evaluate.evaluation import measure_consistency
-from posegauge.evaluate.measurement import distances, measure_against_labels
+from posegauge.evaluate.measurement import Measurement, distances, measure_against_labels
 from posegauge.evaluate.options import Options
 from posegauge.evaluate.preparation import prepare
 from posegauge.evaluate.run import Run
-from posegauge.geometry.poses import Indices, invert, length, make_poses, nudge, step_between, transform
+from posegauge.geometry.poses import Floats, Indices, invert, length, make_poses, nudge, step_between, transform
 from posegauge.model.part import Part
+from posegauge.model.poses import Estimates
 from posegauge.model.result import Status
 from posegauge.optimize.sightings import Sightings
 from posegauge.study.source import Reference
 
 TRUE, OURS, PAPER, UNBIASED = "true", "Robot Consistency", "The paper's formula", "true without part bias"
+BORROWED = "Labels made from the refined poses"
 
 _REWEIGHTINGS, _OUTLIER_MEDIANS = 5, 3.0
 
 
 def rival_errors(
-    reference: Reference, parts: Mapping[str, Part], jitters_mm: Sequence[float], seed: int
+    reference: Reference,
+    parts: Mapping[str, Part],
+    jitters_mm: Sequence[float],
+    seed: int,
+    refined: Estimates | None = None,
 ) -> dict[str, list[float]]:
-    """The sum and the count of each method's MVD over its true positives. The estimators get the same jitter."""
+    """The sum and the count of each method's MVD over its true positives. The estimators get the same jitter.
+
+    `refined` are the same estimator's better poses, which show its bias in the part without any true label.
+    """
     given = reference.estimates, parts, reference.robot, reference.hand_eye
     options = Options(expect=reference.counts, diagnose=False)
     run, blind = (prepare(*given, labels, options)[0] for labels in (reference.labels, None))
     labelled, consistent = measure_against_labels(run), measure_consistency(blind, reference.counts)
-    rows, linked = (np.flatnonzero(each.status == Status.CORRECT.value) for each in (labelled, consistent))
+    rows = np.flatnonzero(labelled.status == Status.CORRECT.value)
     truth = labelled.expected[rows]
     seen = truth.with_poses(labelled.compared[rows])
     instances = _instances(run, truth, consistent.details.get("fitted_hand_eye"))
     errors = {
-        TRUE: distances(run, seen, truth.poses),
+        TRUE: _of_true_positives(run, labelled),
         UNBIASED: distances(run, _without_part_bias(seen, truth, instances), truth.poses),
-        OURS: distances(
-            blind, consistent.expected.with_poses(consistent.compared)[linked], consistent.expected.poses[linked]
-        ),
+        OURS: _of_true_positives(blind, consistent),
         PAPER: consistent.extra.get("paper_mvd_mm", np.zeros(0)),
     }
     jitter = np.random.default_rng(seed).normal(size=(len(labelled.expected), 3))[rows]
@@ -46,6 +55,8 @@ def rival_errors(
         errors[f"Labels with {size:g} mm of jitter"] = distances(
             run, seen, make_poses(None, size * jitter) @ truth.poses
         )
+    if refined is not None:
+        errors[BORROWED] = _against_labels_from(refined, reference, parts, options)
     return {name: [float(np.nansum(each)), int(np.isfinite(each).sum())] for name, each in errors.items()}
 
 
@@ -60,7 +71,8 @@ def summarise_rivals(cells: Mapping[int, Mapping[str, Sequence[float]]]) -> dict
     }
     if not means:
         return None
-    columns = {name: np.array([each[name] for each in means.values()]) for name in next(iter(means.values()))}
+    names = [name for name in next(iter(means.values())) if all(name in each for each in means.values())]
+    columns = {name: np.array([each[name] for each in means.values()]) for name in names}
     true, unbiased, methods = columns.pop(TRUE), columns.pop(UNBIASED), {}
     for name, own in columns.items():
         can_rank = len(true) > 2 and np.ptp(true) > 0 and np.ptp(own) > 0
@@ -78,6 +90,22 @@ def summarise_rivals(cells: Mapping[int, Mapping[str, Sequence[float]]]) -> dict
         "part_bias_mm": float((true - unbiased).mean()),
         "distance_without_part_bias_mm": float(np.abs(columns[OURS] - unbiased).mean()),
     }
+
+
+def _of_true_positives(run: Run, measured: Measurement) -> Floats:
+    rows = np.flatnonzero(measured.status == Status.CORRECT.value)
+    return distances(run, measured.expected.with_poses(measured.compared)[rows], measured.expected.poses[rows])
+
+
+def _against_labels_from(
+    refined: Estimates, reference: Reference, parts: Mapping[str, Part], options: Options
+) -> Floats:
+    try:
+        made = make_labels(refined, parts, robot=reference.robot, hand_eye=reference.hand_eye, options=options).labels
+    except InputError:
+        return np.zeros(0)
+    run = prepare(reference.estimates, parts, reference.robot, reference.hand_eye, made, options)[0]
+    return _of_true_positives(run, measure_against_labels(run))
 
 
 def _instances(run: Run, truth: Sightings, fitted_hand_eye: Any) -> Indices:
