@@ -50,6 +50,9 @@ def raises(views, parts):
 def crashes(views, parts):
     os._exit(3)
 
+def hangs(views, parts):
+    time.sleep(1e4)
+
 def rambles(views, parts):
     return [("bracket", [1, 2, 3])]
 """
@@ -183,6 +186,13 @@ def test_a_failed_cell_stops_no_other(tmp_path, command):
     assert ("&lt;b&gt;no licence" in page, "<b>no licence" in page) == (True, False)
     assert page.count("<table>") - 1 == page.count('<caption><span class="simulated">')
     assert pg.render_report(pg.load_result(done.folder)) == page
+
+
+def test_a_function_that_hangs_is_stopped(tmp_path, command):
+    tables = '[estimators.hangs]\nfunction = "mine.py:hangs"\nmost_seconds = 0.2\n[estimators.ours]\n'
+    hangs, ours = command("study", write_study(tmp_path, SIMULATED + tables), "--no-report").summary["cells"]
+    assert "most_seconds" in hangs["failure"]
+    assert ours["overall"]["recall"] == 1
 
 
 def test_a_killed_study_resumes_and_leaves_no_worker(tmp_path, command):

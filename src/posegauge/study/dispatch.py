@@ -13,7 +13,7 @@ from posegauge.study.workers import Job, Workers, completed
 
 Name = TypeVar("Name")
 
-DIED = "Its process died: it crashed, or ran out of memory."
+DIED = "Its process died: it crashed, ran out of memory, or its function took over `most_seconds`."
 
 
 class Dispatcher:

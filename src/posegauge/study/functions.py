@@ -1,5 +1,6 @@
 """A user's Python function as an estimator."""
 
+import faulthandler
 import importlib
 import inspect
 import sys
@@ -16,6 +17,7 @@ from posegauge.model.part import Part
 from posegauge.study.cache import digest
 from posegauge.study.settings import KeyMistakeError
 
+_STANDARD_ERROR = 2
 _LOADED: dict[str, str] = {}
 """The hash of each function's code when this process first ran it. Python does not import a module twice."""
 
@@ -29,6 +31,7 @@ class UserFunction:
     name: str
     options: Mapping[str, Any]
     inputs: Sequence[str]
+    most_seconds: float
 
     def check(self) -> None:
         try:
@@ -51,8 +54,13 @@ class UserFunction:
         copies = [
             replace(view, images=held({name: load().copy() for name, load in view.images.items()})) for view in views
         ]
-        returned = self._function(copies, list(parts), **self.options)
-        return list(returned) if isinstance(returned, Iterator) else returned
+        # Only the end of its process stops a function that hangs in compiled code. Where it hung is printed.
+        faulthandler.dump_traceback_later(self.most_seconds, exit=True, file=_STANDARD_ERROR)
+        try:
+            returned = self._function(copies, list(parts), **self.options)
+            return list(returned) if isinstance(returned, Iterator) else returned
+        finally:
+            faulthandler.cancel_dump_traceback_later()
 
     @cached_property
     def _function(self) -> Callable[..., Any]:

@@ -36,6 +36,7 @@ _SERVES = {
     "least_confidence": ("model", "train", TRAINING_FREE),
     "options": ("function",),
     "inputs": ("function",),
+    "most_seconds": ("function",),
     "seconds": ("results",),
 }
 
@@ -147,7 +148,9 @@ class Method:
         if (settings := self.settings).function is None:
             return None
         place, _, name = settings.function.rpartition(":")
-        return UserFunction(f"{self.key}.function", place, name, settings.options, settings.inputs)
+        return UserFunction(
+            f"{self.key}.function", place, name, settings.options, settings.inputs, settings.most_seconds
+        )
 
 
 def methods_of(

@@ -153,6 +153,7 @@ class Algorithm(Table):
     function: Annotated[str, AfterValidator(_function)] | None = None
     options: dict[str, Any] = {}
     inputs: list[Existing] = []
+    most_seconds: Annotated[float, Field(ge=0.01, le=1e6)] = 600.0
     results: dict[str, Existing] | None = None
     seconds: Amount | None = None
 
