@@ -142,11 +142,12 @@ def edge_evidence(cue: Cue, model: PartModel, pose: Poses, outline: Outline, rea
     found[1] *= np.where(outline.is_occluding[rows], 1, _CREASE_STRENGTH)[:, None]
     if cue.kind == "polarization":
         found[2] = 0
-    walls = np.zeros(len(rows))
+    walls: Floats = np.zeros(len(rows))
     if cue.kind != "depth edges":
         # A narrow wall, as of a sheet, shows one edge: at its foot if it looks like the face, else at its top.
-        walls, is_top = (each[rows] for each in model.narrow_walls(cue.camera, cue.camera_from_first @ pose, outline))
-        found[1] *= np.select([is_top, walls > 0], [0, _WALL_STRENGTH], 1)[:, None]
+        widths, is_top = model.narrow_walls(cue.camera, cue.camera_from_first @ pose, outline)
+        walls = widths[rows]
+        found[1] *= (np.where(widths > 0, _WALL_STRENGTH, 1) * ~is_top)[rows, None]
     return Evidence(_jacobians(model, outline.points[rows], gradients), found, per_mm, walls)
 
 

@@ -38,7 +38,7 @@ def _total_distance(moved: Floats, blocks: Floats, boxes: Floats, sizes: Indices
                 below, above = boxes[0, axis, other] - high, low - boxes[1, axis, other]
                 gaps[other] += max(below, above, 0.0) ** 2
                 spans[other] += (below - above) ** 2
-        first, worst = spans.argmin(), np.inf
+        first, worst = int(spans.argmin()), np.inf
         for turn in range(-1, len(blocks)):
             other = first if turn < 0 else turn
             if gaps[other] >= worst or turn == first:
