@@ -188,6 +188,12 @@ def test_a_failed_cell_stops_no_other(tmp_path, command):
     assert pg.render_report(pg.load_result(done.folder)) == page
 
 
+def test_the_forecast_counts_the_trials_of_models_that_are_yet_to_be_trained(tmp_path):
+    pytest.importorskip("torch")
+    text = pg.forecast_study(EXAMPLES / "validation.toml", tmp_path, changes=["simulation.scenes=1"])
+    assert f"48 cells, {48 * 30:,} trials" in text
+
+
 def test_a_function_that_hangs_is_stopped(tmp_path, command):
     tables = '[estimators.hangs]\nfunction = "mine.py:hangs"\nmost_seconds = 0.2\n[estimators.ours]\n'
     hangs, ours = command("study", write_study(tmp_path, SIMULATED + tables), "--no-report").summary["cells"]

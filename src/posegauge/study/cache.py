@@ -77,7 +77,7 @@ class Cache:
             status = path.stat()
         except OSError:
             # Such as a model that is yet to be trained. Whatever needs the file says what is wrong.
-            return ""
+            return str(path)
         stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
         if self._files.get(str(path), [None])[0] != stamp:
             self._files[str(path)], self._is_changed = [stamp, sha256([path])], True

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from posegauge.study.plan import OWN, UNREFINED, Cell, Plan
+from posegauge.study.settings import Training
 from posegauge.study.source import ViewFacts
 
 # Seconds on one core for a megapixel, from the benchmarks.
@@ -10,6 +11,14 @@ _LOADING = {"recorded": 0.06, "draft": 0.3, "physical": 3.6}
 _FUSION, _NETWORKS = 0.05, 0.04
 _SEARCH_A_PART, _REFINEMENT_A_VIEW = 4.0, 0.25
 _UNKNOWN_FUNCTION, _LEAST = 1.0, 0.01
+# On a core with bfloat16.
+_KEYPOINT_STEP, _DETECTOR_STEP_AND_SCENES = 0.14, 0.2
+
+
+def training_seconds(wanted: Training) -> float:
+    if wanted.steps is None:
+        return 60 * wanted.minutes
+    return wanted.steps * (_KEYPOINT_STEP + _DETECTOR_STEP_AND_SCENES * (wanted.base is None))
 
 
 def expected_seconds(plan: Plan, facts: Mapping[str, Sequence[ViewFacts]], cells: Sequence[Cell]) -> float:

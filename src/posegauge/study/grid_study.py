@@ -10,6 +10,7 @@ from posegauge.study.cache import digest
 from posegauge.study.choice import choose, weigh_rigs
 from posegauge.study.dispatch import Dispatcher
 from posegauge.study.figures import cell_figures, cycle_seconds, differences, slices
+from posegauge.study.forecast import training_seconds
 from posegauge.study.hardest import hardest_parts
 from posegauge.study.judging import Judged, joined
 from posegauge.study.models import still_to_train, train_models
@@ -37,8 +38,8 @@ class GridStudy:
     def forecast(self) -> str:
         (left, count), workers = self._sweep.trials, self._dispatcher.workers.count
         text = f"{counted(len(self._plan.cells), 'cell')}, {counted(count, 'trial')}, {count - left:,} of them cached."
-        if minutes := sum(each.minutes for _, each in self._untrained.values()):
-            text += f" Training {counted(len(self._untrained), 'model')} takes {duration(60 * minutes)}."
+        if seconds := sum(training_seconds(each) for _, each in self._untrained.values()):
+            text += f" Training {counted(len(self._untrained), 'model')} takes about {duration(seconds)}."
         return text + (
             f" The trials take roughly {duration(self._sweep.seconds)} on {counted(workers, 'worker')}." if left else ""
         )
