@@ -7,10 +7,12 @@ It needs the `learn` extra. Exits with 1 if ten times the input costs over 15 ti
 
 import argparse
 import inspect
+import io
 import os
 import sys
 import tempfile
 import time
+from contextlib import redirect_stdout
 from functools import cached_property
 from pathlib import Path
 
@@ -147,7 +149,8 @@ class Inputs:
     def bop(self):
         """A data set, and a file of results."""
         words = f"--cameras photoneo --frames {3 * self.scale} --instances 20 --scale 0.2 --seed {self.seed}".split()
-        main(["simulate", *words, "--out", str(root := self.folder / "set")])
+        with redirect_stdout(io.StringIO()):
+            main(["simulate", *words, "--out", str(root := self.folder / "set")])
         labels = (dataset := pg.BopDataset(root)).labels(dataset.images("photoneo"), "photoneo")
         poses, ones = labels.poses @ self.poses[0, : len(labels)], np.ones(len(labels))
         found = pg.BopPoses(labels.scene, labels.image, labels.part, poses, ones, ones)

@@ -77,7 +77,7 @@ def commands(scratch, scale):
 
 
 def image_commands(scratch, scale):
-    """The large input has ten times the pixels. Each step reads what an earlier one wrote."""
+    """The large input has ten times the pixels, or steps. Each step reads what an earlier one wrote."""
     folder = scratch / f"images{scale}"
     root, found, scene = folder / "set", folder / "found_set-test.csv", folder / "set/test/000000"
     words = f"--cameras photoneo,basler-hr2,flir1 --frames 1 --seed 90 --scale {(scale / 10) ** 0.5}".split()
@@ -91,6 +91,7 @@ def image_commands(scratch, scale):
         "refine": ["refine", found, *sensors, "--out", folder / "refined.csv"],
         "view": ["view", found, "--dataset", root, "--out", folder / "view"],
         "check": ["check", found, "--dataset", root],
+        "train": ["train", "--objects", "clamp", "--weights", "none", "--steps", 10 * scale, "--out", folder / "model"],
     }
 
 

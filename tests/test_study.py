@@ -267,6 +267,17 @@ def folders_study(folder, cell, cameras, text):
     return write_study(folder, f"{dataset}[estimators.vendor]\nresults = {{ {results} }}\nseconds = 2\n{text}")
 
 
+def test_a_matrix_without_a_unit_is_refused_with_the_key_that_gives_one(tmp_path, command):
+    cell = pg.simulate_cell(instances=3, frames=10)
+    file = folders_study(tmp_path, cell, {"only": cell.estimates}, "")
+    np.savetxt(tmp_path / "matrix.txt", make_poses(cell.hand_eye[:3, :3], cell.hand_eye[:3, 3] / 1000))
+    changes = ["dataset.hand_eye=matrix.txt"]
+    with pytest.raises(pg.InputError, match=r"--units is the key dataset\.units"):
+        pg.forecast_study(file, tmp_path / "cache", changes=changes)
+    found = pg.run_study(file, tmp_path / "cache", changes=[*changes, "dataset.units.hand_eye=m"], workers=1)
+    assert found.summary["cells"][0]["overall"]["mvd_mm"]["mean"] == pytest.approx(cell.true_errors().mean(), rel=0.1)
+
+
 def test_the_cheapest_proven_rig_is_chosen(tmp_path, command):
     cells = {
         name: pg.simulate_cell(faults=pg.Faults(noise), instances=3, frames=60)

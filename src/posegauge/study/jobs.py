@@ -8,6 +8,7 @@ from typing import Any
 
 from posegauge.errors import InputError
 from posegauge.study.cache import code_digest
+from posegauge.study.remedies import with_keys
 
 
 def whole_code() -> str:
@@ -15,7 +16,9 @@ def whole_code() -> str:
 
 
 def describe_failure(error: BaseException) -> str:
-    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"[:2000]
+    if isinstance(error, InputError):
+        return f"{error.where}: {error.cause}. {with_keys(error.remedy)}."
+    return f"{type(error).__name__}: {error}"[:2000]
 
 
 def perform(code: str, settings: str, cache_folder: str, run: str, function: str, *arguments: Any) -> dict[str, Any]:

@@ -32,7 +32,7 @@ from posegauge.wording import some_of
 ANY_LIGHTING = "as recorded"
 
 _USUAL_MEGAPIXELS = 3.0
-_LOOSE_KEYS = ("robot", "robot_format", "hand_eye", "camera_on_robot", "truth")
+_LOOSE_KEYS = ("robot", "robot_format", "hand_eye", "camera_on_robot", "truth", "units")
 
 
 class RecordedSource:
@@ -165,13 +165,16 @@ class RecordedSource:
 
     @cached_property
     def _sheets(self) -> tuple[RobotLog | None, HandEye | None, Labels | None]:
-        dataset = self._dataset
+        dataset, unit_of = self._dataset, self._dataset.units.get
         with at_key("dataset.robot"):
-            robot = read_robot_log(dataset.robot, Convention(dataset.robot_format)) if dataset.robot else None
+            convention = Convention(dataset.robot_format, unit_of("robot"))
+            robot = read_robot_log(dataset.robot, convention) if dataset.robot else None
         with at_key("dataset.hand_eye"):
-            hand_eye = read_hand_eye(dataset.hand_eye) if dataset.hand_eye else None
+            hand_eye = (
+                read_hand_eye(dataset.hand_eye, Convention(unit=unit_of("hand_eye"))) if dataset.hand_eye else None
+            )
         with at_key("dataset.truth"):
-            labels = read_labels(dataset.truth) if dataset.truth else None
+            labels = read_labels(dataset.truth, Convention(unit=unit_of("truth"))) if dataset.truth else None
         for key, table in (("robot", robot), ("truth", labels)):
             if table and table.frames is None:
                 raise KeyMistakeError(f"dataset.{key}", "it has no `frame` column", "Name each row's images")

@@ -22,8 +22,11 @@ from pydantic import (
 from posegauge import limits
 from posegauge.errors import InputError
 from posegauge.formats.files import read_toml
+from posegauge.study.remedies import with_keys
 
 Item = TypeVar("Item")
+
+_PLAINER = {"missing": "it is missing", "model_type": "it should be a table", "dict_type": "it should be a table"}
 
 
 def _existing(path: str, info: ValidationInfo) -> str:
@@ -57,6 +60,7 @@ Count = Annotated[int, Field(ge=1, le=limits.SIMULATED_FRAMES)]
 Seed = Annotated[int, Field(ge=0, lt=2**48)]
 Instances = Annotated[int, Field(ge=1, le=limits.SIMULATED_INSTANCES)]
 Vector = Annotated[list[Annotated[float, Field(gt=-100, lt=100)]], Field(min_length=3, max_length=3)]
+Unit = Literal["mm", "m", "in"]
 Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 
 
@@ -86,7 +90,7 @@ class Required(Table):
 class Parts(Table):
     path: Existing | None = None
     objects: Some[Name] | None = None
-    units: Literal["mm", "m", "in"] | None = None
+    units: Unit | None = None
     materials: dict[str, str] = {}
 
 
@@ -113,6 +117,7 @@ class Dataset(Table):
     hand_eye: Existing | None = None
     camera_on_robot: bool = False
     truth: Existing | None = None
+    units: dict[Literal["robot", "hand_eye", "truth"], Unit] = {}
     expect: dict[str, Annotated[int, Field(ge=0, le=limits.ESTIMATES_PER_FRAME)]] = {}
 
 
@@ -203,7 +208,7 @@ def at_key(key: str) -> Iterator[None]:
         raise
     except InputError as error:
         source = "" if error.source.startswith("--") or error.source in key else f"{error.where}: "
-        raise KeyMistakeError(key, source + error.cause, error.remedy) from None
+        raise KeyMistakeError(key, source + error.cause, with_keys(error.remedy)) from None
 
 
 def read_settings(path: Path, changes: Sequence[str] = ()) -> tuple[Settings, dict[str, Any]]:
@@ -216,10 +221,11 @@ def read_settings(path: Path, changes: Sequence[str] = ()) -> tuple[Settings, di
         settings = Settings.model_validate(content, context=path.parent)
     except ValidationError as errors:
         error = errors.errors()[0]
-        key, cause = [part for part in error["loc"] if isinstance(part, str)], error.get("ctx", {}).get("error")
+        key = [part for part in error["loc"] if isinstance(part, str) and part != "[key]"]
+        cause = error.get("ctx", {}).get("error")
         if isinstance(cause, _UnknownKeyError):
             raise KeyMistakeError(".".join([*key, cause.args[0]]), "the key is unknown", cause.args[1]) from None
-        text = {"missing": "it is missing", "model_type": "it should be a table"}.get(error["type"])
+        text = _PLAINER.get(error["type"])
         text = text or str(cause or f"{error['msg'].replace('Input', 'it')}, not {error['input']!r:.60}")
         raise KeyMistakeError(".".join(key), text, "Correct it") from None
     if len(sources := [name for name in ("simulation", "dataset", "convergence") if name in content]) != 1:
