@@ -58,11 +58,7 @@ def layout_of(root: Path, split: str | None, calibration: Path | None) -> Layout
         folders = cameras_of(next(iter(scene_folders(root / (split or "test")).values())))
         return Layout("ipd", list(map(sensor_name, folders)), root.resolve().parent / "models")
     if root.is_dir() and not is_bop(root, None):
-        raise InputError(
-            root,
-            "it is neither a BOP nor a native IPD set",
-            "For plain images, give --calibration, or in a study its key",
-        )
+        raise InputError(root, "it is neither a BOP nor a native IPD set", "For plain images, give --calibration too")
     dataset = BopDataset(root, split)
     return Layout("bop", dataset.sensors, models_folder(dataset, _MODEL_FOLDERS))
 

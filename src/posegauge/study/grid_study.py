@@ -14,7 +14,7 @@ from posegauge.study.forecast import training_seconds
 from posegauge.study.hardest import hardest_parts
 from posegauge.study.judging import Judged, joined
 from posegauge.study.models import still_to_train, train_models
-from posegauge.study.plan import OWN, UNREFINED, Cell, Plan
+from posegauge.study.plan import UNREFINED, Cell, Plan
 from posegauge.study.settings import at_key
 from posegauge.study.source import NO_ESTIMATES
 from posegauge.study.sweep import Sweep
@@ -112,12 +112,12 @@ class GridStudy:
 
     def _refined_outcomes(self, cell: Cell, scene: int) -> list[Any] | None:
         """For the validation of an unrefined cell, from the first refinement in the grid."""
-        settings = self._plan.settings
-        if not settings.validation or cell.refinement != UNREFINED:
+        plan = self._plan
+        if not plan.settings.validation or cell.refinement != UNREFINED:
             return None
-        unrefining = [UNREFINED] if self._plan.methods[cell.estimator].is_ours else [UNREFINED, OWN]
-        others = (cell._replace(refinement=name) for name in settings.grid.refinement if name not in unrefining)
-        return next((self._scenes[other][scene][1] for other in others if other in self._scenes), None)
+        others = (cell._replace(refinement=name) for name in plan.settings.grid.refinement)
+        refined = (other for other in others if other in self._scenes and plan.refinement_of(other) != UNREFINED)
+        return next((self._scenes[other][scene][1] for other in refined), None)
 
     def _validation(self, judged: dict[Cell, Judged]) -> dict[str, Any]:
         """By refinement, since a ranking across refinements would be too easy."""

@@ -17,7 +17,7 @@ def whole_code() -> str:
 
 def describe_failure(error: BaseException) -> str:
     if isinstance(error, InputError):
-        return f"{error.where}: {error.cause}. {with_keys(error.remedy)}."
+        return str(InputError(error.where, error.cause, with_keys(error.remedy)))
     return f"{type(error).__name__}: {error}"[:2000]
 
 

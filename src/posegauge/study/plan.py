@@ -99,6 +99,10 @@ class Plan:
             )
         self._require_references()
 
+    def refinement_of(self, cell: Cell) -> str:
+        """Another's estimator, as it comes, is not refined here."""
+        return UNREFINED if cell.refinement == OWN and not self.methods[cell.estimator].is_ours else cell.refinement
+
     def price_of(self, cameras: str) -> float | None:
         prices, models = self.settings.prices, self.source.models
         each = [prices.get(name, prices.get(models[name] or ONLY_CAMERA)) for name in self.camera_sets[cameras].sensors]

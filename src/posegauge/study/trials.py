@@ -44,8 +44,7 @@ class Step(Generic[Value]):
 
 def effective(plan: Plan, cell: Cell, facts: Sequence[ViewFacts]) -> Cell:
     """The cell that does the same work: a fusion changes nothing without exposures, or for a results file alone."""
-    method = plan.methods[cell.estimator]
-    refinement = UNREFINED if cell.refinement == OWN and not method.is_ours else cell.refinement
+    method, refinement = plan.methods[cell.estimator], plan.refinement_of(cell)
     stacks = [each for each in facts if each.exposures_ms and not (each.is_mosaic and cell.fusion != "none")]
     matters = stacks and not (method.settings.results and refinement == UNREFINED)
     return cell._replace(fusion=cell.fusion if matters else DEFAULT_FUSION, refinement=refinement)
