@@ -194,6 +194,12 @@ def test_the_forecast_counts_the_trials_of_models_that_are_yet_to_be_trained(tmp
     assert f"48 cells, {48 * 30:,} trials" in text
 
 
+def test_a_part_that_is_never_found_is_shown_at_its_label(tmp_path, command):
+    file = write_study(tmp_path, f'reference = "robot"\n{SIMULATED}[estimators.blind]\nfunction = "mine.py:blind"\n')
+    (hardest,) = command("study", file, "--no-report").summary["hardest"]
+    assert (len(hardest["pictures"]), hardest["measures"]["pixels_across"] > 5) == (3, True)
+
+
 def test_a_function_that_hangs_is_stopped(tmp_path, command):
     tables = '[estimators.hangs]\nfunction = "mine.py:hangs"\nmost_seconds = 0.2\n[estimators.ours]\n'
     hangs, ours = command("study", write_study(tmp_path, SIMULATED + tables), "--no-report").summary["cells"]

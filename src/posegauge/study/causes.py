@@ -14,7 +14,8 @@ from posegauge.imaging.fusion import best_exposure
 from posegauge.imaging.stack import CLIPPED_SHARE, make_stack
 from posegauge.model.backdrop import backdrop
 from posegauge.model.capture import View
-from posegauge.model.poses import Estimates
+from posegauge.model.part import Part
+from posegauge.model.poses import Estimates, Labels
 from posegauge.raycast.overlay import close_up
 from posegauge.raycast.silhouettes import PartRenderer, whole_image
 from posegauge.study.judging import estimates_of
@@ -74,11 +75,10 @@ def inspect_instance(
 
 def _where(plan: Plan, reference: Reference, row: dict[str, Any]) -> Poses | None:
     """Its label, or else a good estimate of it, carried to this frame by the robot's motion."""
-    is_placed = row["x_mm"] is not None
-    if reference.labels and (is_placed or plan.settings.reference != "robot"):
-        # Against labels only a scene without any estimate has no places, and there any instance will do.
-        place = _place(row) if is_placed else np.zeros(3)
-        return _nearest(reference.labels, row["frame"], row["part"], place, plan, np.inf)
+    if reference.labels and row["x_mm"] is not None:
+        return _nearest(reference.labels, row["frame"], row["part"], _place(row), plan, np.inf)
+    if reference.labels:
+        return _least_found(reference.labels, reference.estimates, row["frame"], plan.parts[row["part"]])
     if not (sighting := row["sighting"]):
         return None
     pose = _nearest(reference.estimates, sighting["frame"], row["part"], _place(sighting), plan, 2 * _SAME_PLACE_MM)
@@ -100,8 +100,19 @@ def _place(row: dict[str, Any]) -> np.ndarray:
     return np.array([row[f"{axis}_mm"] for axis in "xyz"])
 
 
+def _least_found(labels: Labels, estimates: Estimates, frame: str, part: Part) -> Poses | None:
+    """For an instance that was never seen: the label that is farthest from every estimate."""
+    true, seen = (_poses_in(table, frame, part.name) for table in (labels, estimates))
+    gaps = length(transform(true, part.shape.centre)[:, None] - transform(seen, part.shape.centre))
+    return true[gaps.min(axis=1, initial=np.inf).argmax()] if len(true) else None
+
+
+def _poses_in(table: Estimates, frame: str, part: str) -> Poses:
+    return table.camera_from_part[(table.frames == frame) & (table.parts == part)]
+
+
 def _nearest(table: Estimates, frame: str, part: str, place: np.ndarray, plan: Plan, reach_mm: float) -> Poses | None:
-    poses = table.camera_from_part[(table.frames == frame) & (table.parts == part)]
+    poses = _poses_in(table, frame, part)
     gaps = length(transform(poses, plan.parts[part].shape.centre) - place)
     return poses[gaps.argmin()] if (gaps < reach_mm).any() else None
 

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+from numba.core.event import install_timer
 
 from posegauge.estimate.pictures import DEFAULT_FUSION, fused, reduced_view
 from posegauge.model.capture import View
@@ -37,8 +38,12 @@ class Step(Generic[Value]):
     def __call__(self) -> Value:
         if not self._value:
             inputs, began = [step() for step in self._inputs], time.perf_counter()
-            self._value.append(self._work(*inputs))
-            self.seconds = (time.perf_counter() - began) * self._is_timed + sum(step.seconds for step in self._inputs)
+            # Compiling happens once, and would swamp the cycle time of a short study.
+            compiling: list[float] = []
+            with install_timer("numba:compiler_lock", compiling.append):
+                self._value.append(self._work(*inputs))
+            own = time.perf_counter() - began - sum(compiling)
+            self.seconds = own * self._is_timed + sum(step.seconds for step in self._inputs)
         return self._value[0]
 
 
