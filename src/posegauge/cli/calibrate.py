@@ -30,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from posegauge.cli.calibration_steps import calibrate_files
-    from posegauge.formats.folders import require_room, write_folder
+    from posegauge.formats.output import require_room, write_folder
     from posegauge.formats.results import REPORT
 
     require_room(arguments.out, [], "calibrate")

@@ -21,10 +21,10 @@ from posegauge.evaluate.readings import provenances
 from posegauge.evaluate.robot import measure_with_robot
 from posegauge.evaluate.run import frames_of
 from posegauge.formats.files import sha256
-from posegauge.formats.folders import new_summary
 from posegauge.formats.images import images_by_frame, read_grey
 from posegauge.formats.intrinsics import read_intrinsics
 from posegauge.formats.meshes import stl_bytes
+from posegauge.formats.output import new_summary
 from posegauge.formats.writing import estimates_csv, hand_eye_csv
 from posegauge.geometry.poses import Poses
 from posegauge.geometry.symmetry import Symmetry

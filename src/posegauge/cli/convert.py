@@ -16,8 +16,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from posegauge.formats.folders import new_summary, write_folder
     from posegauge.formats.ipd_conversion import convert_ipd
+    from posegauge.formats.output import new_summary, write_folder
 
     made = convert_ipd(arguments.dataset, arguments.split, arguments.depth_scale)
     options = {"split": arguments.split, "depth_scale": arguments.depth_scale}

@@ -17,7 +17,7 @@ from posegauge.formats.bop_results import bop_results_csv
 from posegauge.formats.bop_writing import bop_ids
 from posegauge.formats.captures import Captures, open_captures
 from posegauge.formats.estimate_files import details_file, require_own, write_estimates
-from posegauge.formats.folders import new_summary
+from posegauge.formats.output import new_summary
 from posegauge.formats.writing import estimates_csv
 from posegauge.learn.extra import require_extra
 from posegauge.model.benchmark import BopPoses

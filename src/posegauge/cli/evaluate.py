@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from posegauge.formats.folders import require_room
+    from posegauge.formats.output import require_room
     from posegauge.formats.results import ERRORS, REPORT
 
     require_room(arguments.out, [ERRORS] if arguments.no_report else [ERRORS, REPORT], "evaluate")

@@ -24,7 +24,7 @@ def run(arguments: Namespace) -> int:
     from posegauge.evaluate.annotation import make_labels
     from posegauge.evaluate.run import frames_of
     from posegauge.formats.bop_writing import bop_ids, scene_gt
-    from posegauge.formats.folders import new_summary, require_room, write_folder
+    from posegauge.formats.output import new_summary, require_room, write_folder
     from posegauge.formats.writing import estimates_csv
 
     require_room(arguments.out, [_TABLE, _SCENE_GT], "label")

@@ -18,7 +18,7 @@ from posegauge.formats.bop_results import bop_results_csv, read_bop_results
 from posegauge.formats.captures import bop_captures
 from posegauge.formats.estimate_files import details_file, require_own, write_estimates
 from posegauge.formats.files import sha256
-from posegauge.formats.folders import new_summary
+from posegauge.formats.output import new_summary
 from posegauge.formats.parts import read_parts
 from posegauge.progress import within
 from posegauge.wording import counted

@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from posegauge.formats.folders import require_room
+    from posegauge.formats.output import require_room
     from posegauge.formats.results import ERRORS, REPORT, save_result
 
     names = [path.name.removesuffix(".gz").removesuffix(".csv") for path in arguments.results]

@@ -19,8 +19,8 @@ from posegauge.formats.bop_writing import (
     model_files,
     scene_gt,
 )
-from posegauge.formats.folders import new_summary
 from posegauge.formats.images import png_bytes
+from posegauge.formats.output import new_summary
 from posegauge.formats.resumable import ResumableFolder
 from posegauge.formats.rigs import PAPER_RIG, read_rig
 from posegauge.geometry.poses import invert

@@ -26,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from posegauge.formats.folders import require_room
+    from posegauge.formats.output import require_room
     from posegauge.formats.results import ERRORS, REPORT, save_result
     from posegauge.study.running import forecast_study, run_study
 

@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from posegauge.cli.view_files import mask_files, picture_files
-    from posegauge.formats.folders import new_summary, write_folder
+    from posegauge.formats.output import new_summary, write_folder
 
     files = (mask_files if arguments.masks else picture_files)(arguments)
     options = {name: getattr(arguments, name) for name in ("split", "sensor", "scene", "image", "depth", "masks")}

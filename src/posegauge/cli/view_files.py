@@ -13,9 +13,9 @@ from posegauge.formats.bop import SCORED_SENSORS, BopDataset, sensor_file
 from posegauge.formats.bop_benchmark import models_folder, sized_views, visibility_margin
 from posegauge.formats.bop_results import read_bop_results
 from posegauge.formats.bop_writing import image_file, json_bytes
-from posegauge.formats.folders import Content
 from posegauge.formats.images import png_bytes
 from posegauge.formats.meshes import read_mesh
+from posegauge.formats.output import Content
 from posegauge.model.backdrop import backdrop
 from posegauge.model.benchmark import BopPoses, ImageId, frame_name
 from posegauge.raycast.overlay import overlay

@@ -18,7 +18,6 @@ from posegauge.formats.bop_writing import (
     scene_gt,
 )
 from posegauge.formats.files import read_bytes
-from posegauge.formats.folders import Content
 from posegauge.formats.images import read_image
 from posegauge.formats.ipd import (
     cameras_of,
@@ -30,6 +29,7 @@ from posegauge.formats.ipd import (
     scene_folders,
     sensor_name,
 )
+from posegauge.formats.output import Content
 from posegauge.formats.parts import PartFolder
 from posegauge.geometry.poses import invert
 from posegauge.model.poses import index_of

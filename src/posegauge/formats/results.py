@@ -12,7 +12,7 @@ import polars as pl
 from posegauge import limits
 from posegauge.errors import InputError
 from posegauge.formats.files import expecting, read_bytes, read_json
-from posegauge.formats.folders import SUMMARY, write_folder
+from posegauge.formats.output import SUMMARY, write_folder
 from posegauge.model.result import RESULT_FORMAT, Result
 
 ERRORS, REPORT = "errors.parquet", "report.html"

@@ -13,7 +13,7 @@ from typing import Any
 
 from posegauge.errors import InputError
 from posegauge.formats.files import opening, read_json
-from posegauge.formats.folders import SUMMARY, write_folder
+from posegauge.formats.output import SUMMARY, write_folder
 
 _RECORDS = ".posegauge-steps"
 

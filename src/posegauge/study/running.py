@@ -9,7 +9,7 @@ from typing import Any
 from posegauge import progress
 from posegauge.errors import InputError
 from posegauge.formats.files import sha256
-from posegauge.formats.folders import new_summary
+from posegauge.formats.output import new_summary
 from posegauge.model.result import Result
 from posegauge.study.cache import Cache
 from posegauge.study.dispatch import Dispatcher
