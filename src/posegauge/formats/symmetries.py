@@ -9,15 +9,9 @@ from posegauge import limits
 from posegauge.errors import InputError
 from posegauge.formats.files import expecting
 from posegauge.geometry.mesh import Mesh
-from posegauge.geometry.poses import (
-    length,
-    rotation_from_vector,
-    scale_translation,
-    spread_directions,
-    transform,
-    turn_about,
-)
+from posegauge.geometry.poses import length, scale_translation
 from posegauge.geometry.symmetry import Symmetry
+from posegauge.model.declarations import about_own_axes
 from posegauge.model.poses import checked_poses
 
 _LAYOUT = (
@@ -34,19 +28,7 @@ def from_symm_file(declared: Any, path: Path, mesh: Mesh | None, millimetres: fl
         if any(key in declared for key in _BOP_KEYS):
             return from_models_info(declared, path, millimetres)
         periods = {index: float(declared[axis]["mod"]) for index, axis in enumerate("xyz") if declared.get(axis)}
-        axes = [np.eye(3)[index] for index, period in periods.items() if period == 0]
-        turns = [rotation_from_vector(np.eye(3)[index] * _angle(period)) for index, period in periods.items() if period]
-
-        def about(point: np.ndarray) -> Symmetry:
-            return Symmetry.generated([turn_about(turn, point) for turn in turns], axes, point)
-
-        at_origin = about(np.zeros(3))
-        if mesh is None or length(at_origin.fixed_point_near(mesh.box_centre) - mesh.box_centre) < 0.1:
-            return at_origin
-        # The file names directions only. They pass through the origin, unless the mesh is plainly off it.
-        areas = mesh.areas
-        centred = about(areas @ mesh.triangles.mean(axis=1) / areas.sum() if areas.any() else mesh.box_centre)
-        return centred if 2 * _outline_mismatch(centred, mesh) < _outline_mismatch(at_origin, mesh) else at_origin
+        return about_own_axes({index: _order(period) for index, period in periods.items()}, mesh)
 
 
 def from_models_info(entry: Any, path: Path, millimetres: float) -> Symmetry:
@@ -67,18 +49,10 @@ def from_models_info(entry: Any, path: Path, millimetres: float) -> Symmetry:
         return Symmetry.generated(list(moves), axes, crossing)
 
 
-def _angle(period_deg: float) -> float:
+def _order(period_deg: float) -> int | None:
+    if period_deg == 0:
+        return None
     order = round(360 / period_deg)
     if not 1 <= order <= limits.SYMMETRY_ORDER or abs(order * period_deg - 360) > 0.01 * 360:
         raise ValueError(f"{period_deg:g} degrees does not divide a full turn")
-    return 2 * np.pi / order
-
-
-def _outline_mismatch(symmetry: Symmetry, mesh: Mesh) -> float:
-    """How far the symmetry's members change the mesh's reach in a few directions."""
-    moves = symmetry.branches[1:8]
-    if len(symmetry.axes):
-        moves = turn_about(rotation_from_vector(2 * symmetry.axes), symmetry.point)
-    points, directions = mesh.cloud.outer_vertices, spread_directions(24).T
-    reaches = (transform(moves[:, None], points) @ directions).max(axis=1)
-    return float(np.abs(reaches - (points @ directions).max(axis=0)).max(initial=0))
+    return order

@@ -12,6 +12,7 @@ from posegauge.geometry.poses import (
     Floats,
     Poses,
     angle_between,
+    length,
     make_poses,
     nearest_rotation,
     rotate,
@@ -19,9 +20,12 @@ from posegauge.geometry.poses import (
     transform,
     turn_about,
     unit,
+    vector_from_rotation,
 )
 
 _SAME_ANGLE, _CLOSING_SLACK = np.radians([0.25, 6])
+# Two searches of one mesh place the same axis this well, in radians.
+_FOUND_ANGLE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +72,37 @@ class Symmetry:
         if len(self.axes):
             return "continuous axis" + (" and a flip" if len(self.branches) > 1 else "")
         return {1: "none", 2: "half turn"}.get(len(self.branches), f"{len(self.branches)} rotations")
+
+    def order_about(self, direction: Floats) -> int | None:
+        """The number of members that turn about a direction, the identity included. None for any angle."""
+        if self.is_spherical or np.any(length(np.cross(self.axes, direction)) < _FOUND_ANGLE):
+            return None
+        if len(self.axes):
+            return len(self.branches) if abs(self.axes[0] @ direction) < _FOUND_ANGLE else 1
+        turns = vector_from_rotation(self.branches[1:])
+        return 1 + int(np.sum(length(np.cross(unit(turns), direction)) < _FOUND_ANGLE / max(1, len(turns) / 50)))
+
+    def contains(self, other: "Symmetry", angle: float = _FOUND_ANGLE) -> bool:
+        """Whether each rotation of the other group is one of these, to within an angle in radians."""
+        if len(other.axes) > len(self.axes) or (self.order and self.order % len(other.branches)):
+            return False
+        members = np.concatenate([other.branches, turn_about(rotation_from_vector(other.axes), other.point)])
+        return bool(angle_between(self.align(np.eye(4)[None], members), members).max() <= angle)
+
+    def joined(self, other: "Symmetry") -> "Symmetry":
+        """The smallest group that holds both. Both must be of one mesh, so that their axes meet."""
+        if self.contains(other):
+            return self
+        if other.contains(self):
+            return other
+        first, second = sorted((self, other), key=lambda group: -(group.order or np.inf))
+        point = first.fixed_point_near(second.fixed_point_near(first.point))
+        moves = [*first.branches[1:], *second.branches[1:]]
+        try:
+            return Symmetry.generated(moves, [*first.axes, *second.axes], point)
+        except ValueError:
+            turns = vector_from_rotation(first.branches[1:])
+            return Symmetry.generated(moves, turns[length(turns).argmin()], point)
 
     def fixed_point_near(self, point: Floats) -> Floats:
         """The nearest point that no member moves."""

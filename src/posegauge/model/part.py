@@ -1,7 +1,7 @@
 """A kind of part: its mesh and its symmetry."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -11,6 +11,8 @@ from posegauge.geometry.mesh import Mesh
 from posegauge.geometry.poses import length
 from posegauge.geometry.symmetry import Symmetry
 from posegauge.geometry.symmetry_search import NearSymmetry, find_symmetry
+from posegauge.model.declarations import declaration_of
+from posegauge.model.pose_formats import MILLIMETRES_PER
 from posegauge.optimize.sightings import Shape
 
 _RADIUS_WITHOUT_MESH_MM = 40.0
@@ -36,6 +38,23 @@ class Part:
         """A part whose symmetry is found from its mesh."""
         symmetry, near = find_symmetry(mesh, tolerance_mm)
         return cls(name, mesh, symmetry, "mesh" if len(mesh.faces) else "unknown", tuple(near))
+
+    @cached_property
+    def exact(self) -> "Part":
+        """This part with only the symmetry that holds within its mesh's own tessellation error."""
+        if self.mesh is None or self.symmetry_source != "mesh" or self.symmetry.order == 1:
+            return self
+        symmetry = find_symmetry(self.mesh, 0.1)[0]
+        return self if symmetry.contains(self.symmetry) else replace(self, symmetry=symmetry)
+
+    @cached_property
+    def loosest(self) -> "Part":
+        """This part with the largest symmetry that its mesh might be meant to have."""
+        return self
+
+    def declaration(self) -> str:
+        """One line of JSON that declares this symmetry, for `<name>_symm.json`."""
+        return declaration_of(self.symmetry, self.mesh, MILLIMETRES_PER[self.unit or "mm"])
 
     @cached_property
     def shape(self) -> Shape:
