@@ -205,10 +205,7 @@ class Ghosts:
         ghosts = frames.estimates[self.where.rows(frames, random)]
         spots = empty_spots(frames, 1 if self.is_on_the_carrier else len(ghosts), random)
         ghosts.camera_from_part = frames.camera_from_carrier[ghosts.frame] @ spots
-        ghosts.instance[:] = NOTHING
-        ghosts.score[:] = BEST_SCORE
-        ghosts.is_blunder[:] = True
-        frames.estimates = frames.estimates.joined(ghosts)
+        add_as_confident_false_poses(frames, ghosts)
 
 
 @dataclass(frozen=True)
@@ -220,10 +217,7 @@ class MistakenForFirst:
     def __call__(self, frames, random):
         mistaken = frames.estimates[self.where.rows(frames, random)]
         mistaken.part[:] = 0
-        mistaken.instance[:] = NOTHING
-        mistaken.score[:] = BEST_SCORE
-        mistaken.is_blunder[:] = True
-        frames.estimates = frames.estimates.joined(mistaken)
+        add_as_confident_false_poses(frames, mistaken)
 
 
 @dataclass(frozen=True)
@@ -234,6 +228,13 @@ class Hypotheses:
 
     def __call__(self, frames, random):
         frames.estimates = frames.estimates[np.repeat(np.arange(len(frames.estimates)), self.count)]
+
+
+def add_as_confident_false_poses(frames, estimates):
+    estimates.instance[:] = NOTHING
+    estimates.score[:] = BEST_SCORE
+    estimates.is_blunder[:] = True
+    frames.estimates = frames.estimates.joined(estimates)
 
 
 def empty_spots(frames, count, random):
