@@ -1,20 +1,85 @@
-"""Loops over pixels are compiled on first use, and cached on the disk."""
+"""Loops over pixels are compiled on first use, and cached on the disk. A cache that fails costs only time."""
 
+import hashlib
 from collections.abc import Callable
-from typing import TypeVar, cast
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
+
+from posegauge import progress
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
 # Every liberty that lets a loop be vectorised, except assuming that there is no NaN or infinity.
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+_DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 def kernel(function: Function) -> Function:
-    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    # This is what `cache=True` does, but with a cache that survives damage. numba has no public way to supply one.
+    try:
+        compiled._cache = _DiskCache(function)
+    except RuntimeError:
+        compiled._cache = _NoCache()
+    return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:
     """For a kernel's innermost helpers, where a call would count a reference to each array."""
     return cast(Function, numba.njit(forceinline=True, fastmath=_FAST_MATH, error_model="numpy")(function))
+
+
+class _CheckedFiles(IndexDataCacheFile):
+    """Machine code is stored with its hash, since damaged code would crash the process or give wrong numbers."""
+
+    def _dump(self, content: Any) -> bytes:
+        data = super()._dump(content)
+        return data + hashlib.sha256(data).digest()
+
+    def _load_data(self, name: str) -> Any:
+        data = Path(self._data_path(name)).read_bytes()
+        is_whole = hashlib.sha256(data[:-_DIGEST_BYTES]).digest() == data[-_DIGEST_BYTES:]
+        return super()._load_data(name) if is_whole else None
+
+    def _load_index(self) -> Any:
+        try:
+            return dict(super()._load_index())
+        except Exception:
+            # A damaged index can raise anything. The next save writes a new one.
+            return {}
+
+
+class _DiskCache(FunctionCache):
+    """Raises RuntimeError where no folder can be written."""
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        if (found := super().load_overload(signature, context)) is None:
+            _announce("Compiling for this machine, which takes up to a minute. Later runs start faster.")
+        return found
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, result)
+
+
+class _NoCache(NullCache):
+    def load_overload(self, signature: Any, context: Any) -> None:
+        _announce(
+            "Compiling, which takes up to a minute. To do so only once, set NUMBA_CACHE_DIR to a writable folder."
+        )
+
+
+@cache
+def _announce(text: str) -> None:
+    """Once in a process, however many kernels there are."""
+    progress.notice(text)

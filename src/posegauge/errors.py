@@ -1,5 +1,6 @@
 """The one exception that users are meant to see."""
 
+import errno
 from os import PathLike
 
 
@@ -10,3 +11,10 @@ class InputError(ValueError):
         self.source, self.cause, self.remedy = str(source), cause, remedy
         self.where = f"{source}, {place}" if place else str(source)
         super().__init__(f"{self.where}: {cause}. {remedy}.")
+
+
+def system_refusal(error: OSError, source: str | PathLike[str]) -> InputError:
+    """`source` is named where the system names no file."""
+    cause = (error.strerror or str(error)).lower()
+    remedy = "Make room on the disk" if error.errno == errno.ENOSPC else "Check the path and its permissions"
+    return InputError(error.filename or source, cause, remedy)

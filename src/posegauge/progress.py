@@ -15,6 +15,11 @@ def stage(doing: str) -> None:
     logger.info("%s%s", _outer.get(), doing)
 
 
+def notice(text: str) -> None:
+    """Something that explains a wait. At level WARNING it shows even where no logging is set up, as in a worker."""
+    logger.warning("%s", text)
+
+
 def track(items: Sequence[Item], doing: str) -> Iterator[Item]:
     for done, item in enumerate(items):
         stage(f"{doing} {done + 1}/{len(items)}")

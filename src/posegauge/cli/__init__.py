@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -28,8 +29,9 @@ from posegauge.cli import (
     train,
     view,
 )
-from posegauge.cli.terminal import printable, showing_progress
-from posegauge.errors import InputError
+from posegauge.cli.guards import guarding_files, require_usable_numbers
+from posegauge.cli.terminal import outlive_closed_pipes, printable, showing_progress
+from posegauge.errors import InputError, system_refusal
 from posegauge.version import __version__
 
 _COMMANDS = (
@@ -70,14 +72,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(command)
-        command.set_defaults(command=module.run)
+        command.set_defaults(command=module.run, default_of=command.get_default)
     try:
         parsed = parser.parse_args(arguments)
-        with showing_progress():
+        require_usable_numbers(parsed, parsed.default_of)
+        with guarding_files(parsed), showing_progress():
             return int(parsed.command(parsed))
     except InputError as error:
-        print(f"posegauge: {printable(str(error))}", file=sys.stderr)
-        return _BAD_INPUT
+        refusal = error
+    except OSError as error:
+        refusal = system_refusal(error, "this run")
+    except MemoryError:
+        refusal = InputError("this run", "the memory ran out", "Give it smaller inputs, or more memory")
+    print(f"posegauge: {printable(str(refusal))}", file=sys.stderr)
+    return _BAD_INPUT
 
 
 def run() -> NoReturn:
@@ -85,6 +93,9 @@ def run() -> NoReturn:
     # Threads only spin on matrices this small, and the collector would rescan the imports many times over.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000, 50, 50)
+    outlive_closed_pipes()
+    # In a read-only home matplotlib warns of its cache, and then does well without it.
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
     try:
         status = main()
     except KeyboardInterrupt:

@@ -33,7 +33,7 @@ def run(arguments: Namespace) -> int:
     from posegauge.formats.output import require_room, write_folder
     from posegauge.formats.results import REPORT
 
-    require_room(arguments.out, [], "calibrate")
+    require_room(arguments.out, _names(arguments, REPORT), "calibrate")
     summary, files = calibrate_files(arguments)
     if not arguments.no_report:
         from posegauge.report.calibration import render_calibration
@@ -42,6 +42,17 @@ def run(arguments: Namespace) -> int:
     write_folder(arguments.out, summary, files)
     say(*_digest(summary), "", "Written: " + ", ".join(str(arguments.out / name) for name in files if "/" not in name))
     return 0
+
+
+def _names(arguments: Namespace, report: str) -> list[str]:
+    """The files whose names are known before the work."""
+    is_written = {
+        "hand_eye.csv": arguments.robot is not None,
+        "cameras.json": arguments.board is not None,
+        "estimates.csv": arguments.board is not None,
+        report: not arguments.no_report,
+    }
+    return [name for name in is_written if is_written[name]]
 
 
 def _digest(summary: dict[str, Any]) -> list[str]:

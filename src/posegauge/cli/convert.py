@@ -17,8 +17,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from posegauge.formats.ipd_conversion import convert_ipd
-    from posegauge.formats.output import new_summary, write_folder
+    from posegauge.formats.output import new_summary, require_room, write_folder
 
+    require_room(arguments.out, [], "convert")
     made = convert_ipd(arguments.dataset, arguments.split, arguments.depth_scale)
     options = {"split": arguments.split, "depth_scale": arguments.depth_scale}
     summary = new_summary(

@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> int:
         raise InputError(
             out, "this kind of file cannot be written", f"End the name with one of {', '.join(_PICTURES + _FLOATS)}"
         )
-    require_replaceable(out)
+    require_replaceable(*filter(None, (out, arguments.mask)))
     fused = fuse(
         read_exposures(arguments),
         arguments.method,

@@ -20,8 +20,7 @@ from posegauge.formats.bop_writing import (
     scene_gt,
 )
 from posegauge.formats.images import png_bytes
-from posegauge.formats.output import new_summary
-from posegauge.formats.resumable import ResumableFolder
+from posegauge.formats.output import ResumableFolder, new_summary, resumable_folder
 from posegauge.formats.rigs import PAPER_RIG, read_rig
 from posegauge.geometry.poses import invert
 from posegauge.model.benchmark import LEAST_VISIBLE
@@ -60,11 +59,15 @@ def simulate_to_folder(arguments: Namespace) -> Session:
     object_ids = bop_ids([part.name for part in session.parts], 1)
     options = {name: getattr(arguments, name) for name in _OPTIONS}
     inputs = hashes | hashes_of([arguments.rig or PAPER_RIG])
-    folder = ResumableFolder(
-        arguments.out, new_summary("simulate", options=options, inputs=inputs, simulated=True, object_ids=object_ids)
-    )
-    if folder.is_complete:
-        return session
+    summary = new_summary("simulate", options=options, inputs=inputs, simulated=True, object_ids=object_ids)
+    with resumable_folder(arguments.out, summary) as folder:
+        if not folder.is_complete:
+            _render(session, folder, object_ids, arguments.renderer)
+    return session
+
+
+def _render(session: Session, folder: ResumableFolder, object_ids: dict[str, int], renderer: str) -> None:
+    rig = session.rig
     infos: dict[str, dict[int, Any]] = {sensor.name: {} for sensor in rig.sensors}
     for frame, sensor in progress.track(
         [(frame, each) for frame in range(len(session.lightings)) for each in rig.sensors], "Rendering view"
@@ -74,9 +77,8 @@ def simulate_to_folder(arguments: Namespace) -> Session:
             folder.write(step, files, notes)
         infos[sensor.name][frame] = notes["visibility"]
     # The scene files come last, so that no tool takes a half-rendered folder for a data set.
-    folder.write("scene", _scene_files(session, object_ids, infos, arguments.renderer), {})
+    folder.write("scene", _scene_files(session, object_ids, infos, renderer), {})
     folder.finish()
-    return session
 
 
 def _read_parts(arguments: Namespace) -> tuple[list[Part] | None, dict[str, str]]:

@@ -1,11 +1,14 @@
 """Text and progress on the terminal."""
 
+import io
 import logging
+import os
 import sys
 import textwrap
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any, TextIO
 
 from posegauge import progress
 
@@ -39,8 +42,33 @@ def figure(value: float | None, digits: int = 2, factor: float = 1) -> str:
     return "-" if value is None else f"{factor * value:.{digits}f}"
 
 
+class _Outlet(io.FileIO):
+    """Once the reader has gone, the rest is dropped."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
+
+
+def outlive_closed_pipes() -> None:
+    """After `| head` the work goes on, its files are written, and the exit status is still the verdict."""
+    sys.stdout, sys.stderr = _outliving(sys.stdout), _outliving(sys.stderr)
+
+
+def _outliving(stream: TextIO | None) -> TextIO:
+    if stream is None:
+        return io.TextIOWrapper(io.FileIO(os.devnull, "w"), "utf-8", "replace")
+    # Windows' console is no plain file, and no terminal is a pipe.
+    if stream.isatty():
+        return stream
+    outlet = io.BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False))
+    return io.TextIOWrapper(outlet, stream.encoding, stream.errors, line_buffering=True)
+
+
 class _ProgressLine(logging.Handler):
-    """One line that rewrites itself on a terminal; in a log, a line now and then."""
+    """One line that rewrites itself on a terminal; in a log, a line now and then. A notice always stays."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -48,9 +76,12 @@ class _ProgressLine(logging.Handler):
         self._due = time.monotonic() + (1 if self._is_live else 15)
 
     def emit(self, record: logging.LogRecord) -> None:
-        if time.monotonic() >= self._due:
+        if record.levelno >= logging.WARNING:
+            start = _CLEAR_LINE if self._is_live else ""
+            print(start + record.getMessage(), file=sys.stderr, flush=True)
+        elif time.monotonic() >= self._due:
             self._due = time.monotonic() + (0.05 if self._is_live else 10)
-            text = record.getMessage()
+            text = printable(record.getMessage())
             print(end=_CLEAR_LINE + text if self._is_live else text + "\n", file=sys.stderr, flush=True)
 
 

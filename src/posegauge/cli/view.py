@@ -28,9 +28,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from posegauge.cli.view_files import mask_files, picture_files
-    from posegauge.formats.output import new_summary, write_folder
+    from posegauge.formats.ledger import separate_run
+    from posegauge.formats.output import new_summary, require_room, write_folder
 
-    files = (mask_files if arguments.masks else picture_files)(arguments)
+    require_room(arguments.out, [], "view")
+    if arguments.masks:
+        # Labels are read with their scene_gt_info, which the masks do not depend on, and which a repeat writes anew.
+        with separate_run():
+            files = mask_files(arguments)
+    else:
+        files = picture_files(arguments)
     options = {name: getattr(arguments, name) for name in ("split", "sensor", "scene", "image", "depth", "masks")}
     write_folder(arguments.out, new_summary("view", options=options), files)
     say(f"Wrote {counted(len(files), 'file')} to {arguments.out}")

@@ -5,7 +5,6 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
-from zipfile import BadZipFile
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -71,7 +70,8 @@ def aspects_of(model: PartModel, cache: Path | None = None) -> Aspects:
         return _compute(model)
     content = [model.mesh.vertices.tobytes(), model.mesh.faces.tobytes(), f"{__version__} {_REVISION}".encode()]
     path = cache / f"{hashlib.sha256(b''.join(content)).hexdigest()}.npz"
-    with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), np.load(path) as stored:
+    # A damaged file can raise nearly anything, and the archive's checksums see to it that it does.
+    with suppress(Exception), np.load(path) as stored:
         return Aspects(*(stored[name] for name in Aspects._fields))
     aspects, partial = _compute(model), cache / f"{uuid.uuid4().hex}.npz"
     # A cache that cannot be written costs only time.
@@ -79,6 +79,8 @@ def aspects_of(model: PartModel, cache: Path | None = None) -> Aspects:
         cache.mkdir(parents=True, exist_ok=True)
         np.savez(partial, **aspects._asdict())
         partial.replace(path)
+    with suppress(OSError):
+        partial.unlink()
     return aspects
 
 

@@ -1,6 +1,7 @@
 """Small JSON and YAML files that hold matrices, in whatever layout their tool chose."""
 
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from posegauge.formats.files import read_json, read_text
 from posegauge.geometry.poses import Floats
 
 _DOCUMENT_BYTES = 2**20
+_UNFOLDED_BYTES = 2 * _DOCUMENT_BYTES
 _MOST_NODES = 100_000
 
 
@@ -19,14 +21,30 @@ def read_document(path: Path) -> Any:
     """JSON or YAML. OpenCV's matrices come out as mappings with `rows`, `cols` and `data`."""
     if path.suffix.lower() == ".json":
         return read_json(path, _DOCUMENT_BYTES)
-    text = read_text(path, _DOCUMENT_BYTES)
+    # OpenCV's first line is not valid YAML.
+    text = read_text(path, _DOCUMENT_BYTES).replace("%YAML:", "#", 1)
     try:
-        # OpenCV's first line is not valid YAML.
-        return yaml.load(text.replace("%YAML:", "#", 1), yaml.BaseLoader)
+        loader = yaml.BaseLoader(text)
+        if (root := loader.get_single_node()) is None:
+            return None
+        if _unfolded_size(root, {}) > _UNFOLDED_BYTES:
+            cause = f"its aliases unfold to more than the limit of {_UNFOLDED_BYTES >> 20} MB"
+            raise InputError(path, cause, "Check that it is the right file")
+        return loader.construct_document(root)
     except yaml.YAMLError as error:
         raise yaml_error(path, error) from None
     except RecursionError:
         raise InputError(path, "it is nested too deeply", "Check that it is the right file") from None
+
+
+def _unfolded_size(node: yaml.Node, known: dict[yaml.Node, int]) -> int:
+    """About its length in characters, with each alias written out."""
+    if isinstance(node, yaml.ScalarNode):
+        return 1 + len(node.value)
+    if node not in known:
+        children = node.value if isinstance(node, yaml.SequenceNode) else chain.from_iterable(node.value)
+        known[node] = 1 + sum(_unfolded_size(child, known) for child in children)
+    return known[node]
 
 
 def named_arrays(document: Any) -> dict[str, Floats]:

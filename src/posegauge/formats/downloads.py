@@ -9,13 +9,25 @@ import urllib.request
 import zipfile
 import zlib
 from collections.abc import Callable
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from http import HTTPStatus
 from pathlib import Path, PurePosixPath
+from time import sleep
 
 from posegauge import progress
 from posegauge.errors import InputError
 from posegauge.formats.files import opening
+from posegauge.wording import duration
 
 _ATTEMPTS = 5
+# Each wait is twice the one before, or what the server asks for if that is longer.
+_FIRST_WAIT_S, _LONGEST_WAIT_S = 1.0, 600
+_PASSING_REFUSALS = (
+    HTTPStatus.REQUEST_TIMEOUT,
+    HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE,
+    HTTPStatus.TOO_MANY_REQUESTS,
+)
 _TIMEOUT_S = 60
 _CHUNK = 2**20
 
@@ -30,22 +42,45 @@ def download(url: str, path: Path) -> None:
     with opening(path):
         path.parent.mkdir(parents=True, exist_ok=True)
     for attempt in range(1, _ATTEMPTS + 1):
+        wait_s = _FIRST_WAIT_S * 2 ** (attempt - 1)
         try:
             _continue(url, partial, version)
             break
         except urllib.error.HTTPError as error:
-            if error.code == 416:
+            if error.code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
                 partial.unlink(missing_ok=True)
-            if (error.code < 500 and error.code != 416) or attempt == _ATTEMPTS:
-                kind = NotFoundError if error.code == 404 else InputError
-                raise kind(
-                    url, f"the server answered {error.code} {error.reason}", "Check the name, or try again later"
-                ) from None
+            wait_s = max(wait_s, _asked_wait_s(error.headers.get("Retry-After", "")))
+            _require_worth_waiting(url, error, attempt, wait_s)
+        except (http.client.InvalidURL, ValueError) as error:
+            raise InputError(url, f"the address or its answer is not valid ({error})", "Check --url") from None
         except (OSError, http.client.HTTPException) as error:
             if attempt == _ATTEMPTS:
                 raise InputError(url, f"the download failed ({error})", "Run the command again to resume it") from None
+        progress.notice(f"The download of {path.name} failed. Trying again in {duration(wait_s)}.")
+        sleep(wait_s)
     partial.replace(path)
     version.unlink(missing_ok=True)
+
+
+def _require_worth_waiting(url: str, error: urllib.error.HTTPError, attempt: int, wait_s: float) -> None:
+    cause = f"the server answered {error.code} {error.reason}"
+    may_pass = error.code >= HTTPStatus.INTERNAL_SERVER_ERROR or error.code in _PASSING_REFUSALS
+    if may_pass and wait_s > _LONGEST_WAIT_S:
+        raise InputError(url, cause, f"It asks for a wait of {duration(wait_s)}; run the command again then") from None
+    if not may_pass or attempt == _ATTEMPTS:
+        kind = NotFoundError if error.code == HTTPStatus.NOT_FOUND else InputError
+        raise kind(url, cause, "Check the name, or try again later") from None
+
+
+def _asked_wait_s(retry_after: str) -> float:
+    """The header holds seconds or a date (RFC 9110, 10.2.3). Anything else asks for nothing."""
+    try:
+        if retry_after.strip().isdecimal():
+            return float(int(retry_after))
+        date = parsedate_to_datetime(retry_after)
+    except (ValueError, OverflowError):
+        return 0
+    return (date.replace(tzinfo=date.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
 
 
 def _continue(url: str, partial: Path, version: Path) -> None:
@@ -80,7 +115,7 @@ def unpack(archive: Path, folder: Path, place: Callable[[PurePosixPath], PurePos
                     folder / place(PurePosixPath(member.filename)): Path(opened.extract(member, scratch))
                     for member in progress.track(members, f"Unpacking {archive.name}, file")
                 }
-        except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
             archive.unlink()
             raise InputError(
                 archive.name, f"the archive is damaged ({error})", "Run the command again to download it anew"

@@ -1,31 +1,30 @@
 """A table of poses that posegauge made, and beside it what its format has no columns for."""
 
 import hashlib
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from posegauge import limits
-from posegauge.errors import InputError
-from posegauge.formats.bop_writing import json_bytes
-from posegauge.formats.files import opening, read_json, sha256, write_whole
+from posegauge.formats.ledger import note_input
+from posegauge.formats.output import file_digest, own_summary, require_replaceable_files, sealed, write_files
 
 
 def details_file(path: Path) -> Path:
-    return path.with_name(path.name + ".details.json")
+    return path.parent / f"{path.name}.details.json"
 
 
 def require_own(path: Path, source: Path | None = None) -> None:
-    """Only an earlier output that is unchanged may be replaced."""
-    with opening(path):
-        if not path.exists():
-            return
-        if source and path.samefile(source):
-            raise InputError(path, "it is the input", "Choose another name")
-        known = read_json(details_file(path), limits.TABLE_BYTES) if details_file(path).is_file() else None
-        if not (path.is_file() and isinstance(known, dict) and known.get("csv_sha256") == sha256([path])):
-            raise InputError(path, "it exists, and is not as posegauge wrote it", "Move it, or choose another name")
+    """Only an earlier output that is unchanged may be replaced, and that goes for its details too."""
+    if source is not None:
+        note_input(source)
+    require_replaceable_files([path, details_file(path)], partial(_is_own, path))
 
 
 def write_estimates(path: Path, content: bytes, details: dict[str, Any]) -> None:
-    write_whole(details_file(path), json_bytes(details | {"csv_sha256": hashlib.sha256(content).hexdigest()}))
-    write_whole(path, content)
+    described = sealed(details | {"csv_sha256": hashlib.sha256(content).hexdigest()}, indent=None)
+    write_files({path: content, details_file(path): described}, partial(_is_own, path))
+
+
+def _is_own(table: Path, path: Path) -> bool:
+    details = own_summary(details_file(table), indent=None) or {}
+    return "csv_sha256" in details and (path != table or details["csv_sha256"] == file_digest(table))

@@ -12,7 +12,8 @@ from typing import Any
 import webencodings
 
 from posegauge import limits
-from posegauge.errors import InputError
+from posegauge.errors import InputError, system_refusal
+from posegauge.formats.ledger import note_input
 
 
 @contextmanager
@@ -20,11 +21,11 @@ def opening(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        cause = (error.strerror or str(error)).lower()
-        raise InputError(error.filename or path, cause, "Check the path and its permissions") from None
+        raise system_refusal(error, path) from None
 
 
 def read_bytes(path: Path, most: int) -> bytes:
+    note_input(path)
     with opening(path), path.open("rb") as file:
         # The size refuses a file before it is read; the bounded read does so for a pipe.
         data = b"" if path.stat().st_size > most else file.read(most + 1)
@@ -36,7 +37,7 @@ def read_bytes(path: Path, most: int) -> bytes:
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """A kill leaves the old file or the new one."""
+    """For files that posegauge names itself, in a cache or a locked folder. A kill leaves the old or the new one."""
     staging = path.with_name(f".posegauge-{uuid.uuid4().hex}")
     with opening(path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -63,19 +64,43 @@ def read_text(path: Path, most: int = limits.SMALL_FILE_BYTES) -> str:
 def read_json(path: Path, most: int = limits.SMALL_FILE_BYTES) -> Any:
     text = read_text(path, most)
     try:
-        return json.loads(text)
+        return json.loads(text, parse_int=_whole_number)
     except json.JSONDecodeError as error:
         raise InputError(path, f"it is not JSON ({error.msg})", "Correct it", place=f"line {error.lineno}") from None
     except (RecursionError, ValueError):
-        raise InputError(path, "its nesting or its numbers are too large", "Check that it is the right file") from None
+        raise _too_large(path) from None
+
+
+def _whole_number(text: str) -> int:
+    """Python's integers have no bound, and those of arrays do."""
+    if abs(number := int(text)) > limits.WHOLE_NUMBER:
+        raise ValueError(text)
+    return number
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
     try:
-        return tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        return parse_toml(text, path)
+    except tomllib.TOMLDecodeError as error:
         remedy = "Correct it; a path with backslashes needs 'single quotes'"
         raise InputError(path, f"it is not TOML: {error}", remedy) from None
+
+
+def parse_toml(text: str, source: str | Path) -> dict[str, Any]:
+    """Raises TOMLDecodeError for what is not TOML. TOML's integers have 64 bits, which tomllib does not check."""
+    try:
+        content = tomllib.loads(text)
+        json.loads(json.dumps(content, default=str), parse_int=_whole_number)
+    except tomllib.TOMLDecodeError:
+        raise
+    except (RecursionError, ValueError):
+        raise _too_large(source) from None
+    return content
+
+
+def _too_large(source: str | Path) -> InputError:
+    return InputError(source, "its nesting or its numbers are too large", "Keep whole numbers below 19 digits")
 
 
 @contextmanager
@@ -94,6 +119,7 @@ def expecting(path: Path, layout: str) -> Iterator[None]:
 def sha256(paths: Iterable[Path]) -> str:
     digest = hashlib.sha256()
     for path in paths:
+        note_input(path)
         with opening(path):
             digest.update(path.read_bytes() if path.is_file() else b"")
     return digest.hexdigest()

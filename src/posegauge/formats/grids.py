@@ -3,8 +3,6 @@
 import csv
 import io
 import re
-import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -87,19 +85,9 @@ def _splittings(text: str, path: Path) -> dict[str, Callable[[], Iterable[Row]]]
 
 
 def _sheets(data: bytes, path: Path) -> dict[str, Callable[[], Iterable[Row]]]:
-    import fastexcel
+    from posegauge.formats.workbooks import read_sheets
 
-    try:
-        if data.startswith(b"PK"):
-            _require_small_workbook(zipfile.ZipFile(io.BytesIO(data)), path)
-        workbook = fastexcel.read_excel(data)
-        sheets = {
-            name: workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            for name in workbook.sheet_names
-        }
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
-        cause = f"it cannot be opened as a workbook ({str(error).splitlines()[0]})"
-        raise InputError(path, cause, "Save it again as xlsx without a password, or as CSV") from None
+    sheets = read_sheets(data, path)
     _require_rows(max((sheet.height for sheet in sheets.values()), default=0), path)
 
     def rows_of(name: str) -> Iterator[Row]:
@@ -107,22 +95,6 @@ def _sheets(data: bytes, path: Path) -> dict[str, Callable[[], Iterable[Row]]]:
             yield number, [cell or "" for cell in cells]
 
     return {name: partial(rows_of, name) for name in sheets}
-
-
-def _require_small_workbook(archive: zipfile.ZipFile, path: Path) -> None:
-    """A sheet is loaded as a full rectangle, so one stray cell far away could exhaust the memory."""
-    if sum(member.file_size for member in archive.infolist()) > 4 * limits.TABLE_BYTES:
-        raise InputError(path, f"it unpacks to more than the limit of {limits.TABLE_BYTES >> 18} MB", "Save it as CSV")
-    for name in archive.namelist():
-        with archive.open(name) as member:
-            corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,8})"', member.read(4096))
-        if corner:
-            columns = sum(26**place * (letter - 64) for place, letter in enumerate(reversed(corner[1])))
-            if columns * int(corner[2]) > 50 * limits.TABLE_ROWS:
-                cause = (
-                    f"a sheet reaches to cell {(corner[1] + corner[2]).decode()}, past the limit of 50 million cells"
-                )
-                raise InputError(path, cause, "Delete stray cells, or save it as CSV")
 
 
 def _require_rows(count: int, path: Path) -> None:

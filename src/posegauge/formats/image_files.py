@@ -1,6 +1,8 @@
-"""Single output files. Each carries a mark, and only a file with that mark is ever replaced."""
+"""Images and arrays as single files. Each carries a mark with its own hash, and is replaced only while that holds."""
 
+import hashlib
 import io
+import re
 import struct
 import zipfile
 import zlib
@@ -9,31 +11,23 @@ from pathlib import Path
 
 import numpy as np
 
-from posegauge.errors import InputError
-from posegauge.formats.files import opening, write_whole
+from posegauge.formats.output import require_replaceable_files, write_files
 
 _MARK = b"Software\0posegauge"
-_PNG_HEADER = 33
-_TAIL = 256
+# Files of format 1 have a mark without a hash.
+_WHOLE_MARK = re.compile(_MARK + rb"(?: ([0-9a-f]{64}))?")
+_PNG, _ZIP = b"\x89PNG", b"PK"
+_PNG_HEADER_BYTES = 33
+_PNG_CHUNK_HEAD_BYTES, _PNG_CHUNK_CHECK_BYTES = 8, 4
+_ZIP_COMMENT_LENGTH = struct.Struct("<H")
 
 
-def require_replaceable(path: Path) -> None:
-    with opening(path):
-        if not path.exists():
-            return
-        with path.open("rb") as file:
-            start = file.read(_TAIL)
-            file.seek(max(path.stat().st_size - _TAIL, 0))
-            if _MARK not in start + file.read():
-                raise InputError(path, "it exists, and posegauge did not write it", "Move it, or choose another name")
+def require_replaceable(*paths: Path) -> None:
+    require_replaceable_files(paths, _is_own)
 
 
 def write_marked(files: Mapping[Path, bytes]) -> None:
-    """The mark is a text chunk in a PNG, a comment in a zip, and trailing bytes in the others."""
-    for path in files:
-        require_replaceable(path)
-    for path, content in files.items():
-        write_whole(path, _marked(content))
+    write_files({path: _marked(content) for path, content in files.items()}, _is_own)
 
 
 def npy_bytes(array: np.ndarray) -> bytes:
@@ -45,14 +39,33 @@ def npy_bytes(array: np.ndarray) -> bytes:
 def npz_bytes(arrays: Mapping[str, np.ndarray]) -> bytes:
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
-        archive.comment = _MARK
         for name, array in arrays.items():
             archive.writestr(f"{name}.npy", npy_bytes(array))
     return content.getvalue()
 
 
 def _marked(content: bytes) -> bytes:
-    if content.startswith(b"\x89PNG"):
-        chunk = struct.pack(">I", len(_MARK)) + b"tEXt" + _MARK + struct.pack(">I", zlib.crc32(b"tEXt" + _MARK))
-        return content[:_PNG_HEADER] + chunk + content[_PNG_HEADER:]
-    return content if content.endswith(_MARK) else content + _MARK
+    """The mark is a text chunk in a PNG, a comment in a zip, and trailing bytes in the others."""
+    mark = _MARK + b" " + hashlib.sha256(content).hexdigest().encode()
+    if content.startswith(_PNG):
+        chunk = struct.pack(">I", len(mark)) + b"tEXt" + mark + struct.pack(">I", zlib.crc32(b"tEXt" + mark))
+        return content[:_PNG_HEADER_BYTES] + chunk + content[_PNG_HEADER_BYTES:]
+    if content.startswith(_ZIP):
+        return content[: -_ZIP_COMMENT_LENGTH.size] + _ZIP_COMMENT_LENGTH.pack(len(mark)) + mark
+    return content + mark
+
+
+def _is_own(path: Path) -> bool:
+    data = path.read_bytes()
+    start = _PNG_HEADER_BYTES + _PNG_CHUNK_HEAD_BYTES if data.startswith(_PNG) else data.rfind(_MARK)
+    if (mark := _WHOLE_MARK.match(data, start)) is None:
+        return False
+    if data.startswith(_PNG):
+        content = data[:_PNG_HEADER_BYTES] + data[mark.end() + _PNG_CHUNK_CHECK_BYTES :]
+    elif mark.end() < len(data):
+        return False
+    elif data.startswith(_ZIP):
+        content = data[: start - _ZIP_COMMENT_LENGTH.size] + _ZIP_COMMENT_LENGTH.pack(0)
+    else:
+        content = data[:start]
+    return mark[1] is None or _marked(content) == data

@@ -32,6 +32,7 @@ def read_ipd_estimates(record: type[Record], path: Path, convention: Convention)
             ) from None
         keys += [(*path_in_file, "")[:3]] * (len(cells) // 16)
         places += [f"line {line}"] * (len(cells) // 16)
+        _require_few(len(keys), path)
     if not keys:
         raise InputError(path, "it holds no poses", _LAYOUT)
     unit = convention.unit or "m"
@@ -40,6 +41,12 @@ def read_ipd_estimates(record: type[Record], path: Path, convention: Convention)
     poses, provenance = finished(poses, Provenance(str(path), unit), convention, places)
     frames, parts, indices = zip(*keys, strict=True)
     return record(frames, parts, poses, instances=indices if any(indices) else None, provenance=provenance)
+
+
+def _require_few(poses: int, path: Path) -> None:
+    """An alias of a few bytes stands for a whole pose, so the file's size is no bound."""
+    if poses > limits.TABLE_ROWS:
+        raise InputError(path, f"it holds more poses than the limit of {limits.TABLE_ROWS:,}", "Split it into runs")
 
 
 def _sequences(path: Path) -> Iterator[tuple[tuple[str, ...], int, list[str]]]:
@@ -65,6 +72,7 @@ def _sequences(path: Path) -> Iterator[tuple[tuple[str, ...], int, list[str]]]:
                     open_sequences.append((event.anchor, len(cells)))
                 else:
                     cells += anchors.get(event.anchor, ["*"])
+                    _require_few(len(cells) // 16, path)
             elif kind is yaml.SequenceEndEvent:
                 anchor, start = open_sequences.pop()
                 if anchor is not None and len(cells) - start <= 16:

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from posegauge.errors import InputError
 from posegauge.formats.downloads import NotFoundError, download, install, unpack
 from posegauge.formats.files import expecting, opening, read_json
+from posegauge.formats.output import locked_folder
 
 NATIVE_URL = "https://storage.googleapis.com/akasha-public/industrial_plenoptic_dataset"
 BOP_URL = "https://huggingface.co/datasets/bop-benchmark/ipd/resolve/main"
@@ -21,8 +22,9 @@ _WORK = ".posegauge-fetch"
 
 def fetch_bop(folder: Path, url: str = BOP_URL) -> None:
     """The base files, the models and the validation split."""
-    for name in ("ipd_base.zip", "ipd_models.zip", "ipd_val.zip"):
-        _fetch_archive(url, name, folder, lambda member: PurePosixPath(*member.parts[member.parts[0] == "ipd" :]))
+    with locked_folder(folder):
+        for name in ("ipd_base.zip", "ipd_models.zip", "ipd_val.zip"):
+            _fetch_archive(url, name, folder, lambda member: PurePosixPath(*member.parts[member.parts[0] == "ipd" :]))
 
 
 def fetch_native(folder: Path, sets: Sequence[str], cameras: Sequence[str], url: str = NATIVE_URL) -> list[str]:
@@ -34,6 +36,11 @@ def fetch_native(folder: Path, sets: Sequence[str], cameras: Sequence[str], url:
             f"IPD has no set `{unknown[0]}`",
             "Choose among basket_0 to 9, darkbg_0 to 8 and texturedbg_0 to 4",
         )
+    with locked_folder(folder):
+        return _fetch_sets(folder, names, cameras, url)
+
+
+def _fetch_sets(folder: Path, names: Sequence[str], cameras: Sequence[str], url: str) -> list[str]:
     parts: set[str] = set()
     for name in (f"dataset_{name}" for name in names):
         for camera in cameras:

@@ -12,6 +12,7 @@ import polars as pl
 from posegauge import limits
 from posegauge.errors import InputError
 from posegauge.formats.files import expecting, read_bytes, read_json
+from posegauge.formats.ledger import separate_run
 from posegauge.formats.output import SUMMARY, write_folder
 from posegauge.model.result import RESULT_FORMAT, Result
 
@@ -27,6 +28,12 @@ def save_result(result: Result, folder: str | PathLike[str], more_files: Mapping
 
 def load_result(folder: str | PathLike[str]) -> Result:
     folder = Path(folder).parent if Path(folder).name == SUMMARY else Path(folder)
+    # A result may be saved over the folder that it came from, so these files do not count as inputs.
+    with separate_run():
+        return _read_result(folder)
+
+
+def _read_result(folder: Path) -> Result:
     summary = read_json(folder / SUMMARY, limits.TABLE_BYTES)
     with expecting(folder / SUMMARY, "the summary that `posegauge evaluate` or `score` writes"):
         if summary["format"] > RESULT_FORMAT:

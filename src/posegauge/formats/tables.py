@@ -5,13 +5,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from posegauge import limits
 from posegauge.errors import InputError
 from posegauge.formats.grids import Grid, Row, read_grid
 from posegauge.formats.headers import Header, is_header, is_unit_row, split_unit
 from posegauge.formats.numbers import is_number, parse_numbers
+from posegauge.formats.times import parse_times
 from posegauge.formats.writing import unescaped
 from posegauge.geometry.poses import Floats
 from posegauge.model.pose_formats import POSE_FORMATS, PoseFormat
@@ -60,12 +60,7 @@ class Table:
             return None
         cells, unit = self.columns[column], self.header.units[column]
         if not is_number(cells[0]):
-            dates = pl.Series(cells).str.replace("T", " ").str.strip_suffix("Z")
-            dates = dates.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False)
-            if dates.has_nulls():
-                remedy = "Give seconds, or times such as 2026-03-01 14:05:09.250"
-                raise self.refuse(int(dates.is_null().arg_true()[0]), column, "this is not a time", remedy)
-            return dates.dt.epoch("us").to_numpy() / 1e6
+            return parse_times(cells, lambda row, cause, remedy: self.refuse(row, column, cause, remedy))
         seconds = self.numbers([column])[:, 0] * _SECONDS_PER.get(unit, np.inf)
         if not np.abs(seconds).max() < _LATEST_SECONDS:
             raise self.refuse(

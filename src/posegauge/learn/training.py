@@ -16,7 +16,8 @@ from torchvision.ops import masks_to_boxes
 from posegauge import limits, progress
 from posegauge.errors import InputError
 from posegauge.estimate.estimator import require_plausible
-from posegauge.formats.files import expecting, opening, sha256, write_whole
+from posegauge.formats.files import expecting, sha256, write_whole
+from posegauge.formats.output import is_empty, locked_folder
 from posegauge.learn.fitting import Budget, fit
 from posegauge.learn.keypoints import layout_of
 from posegauge.learn.model_folder import Description, write_tensors
@@ -24,6 +25,7 @@ from posegauge.learn.model_state import (
     DESCRIPTION,
     LAYOUT,
     NETWORKS,
+    is_trained,
     read_state,
     require_usable,
     weights_file,
@@ -31,7 +33,7 @@ from posegauge.learn.model_state import (
 )
 from posegauge.learn.networks import HUB, best_device
 from posegauge.learn.recipe import Recipe, mesh_digest
-from posegauge.learn.samples import Sampler, read_examples
+from posegauge.learn.samples import Example, Sampler, read_examples
 from posegauge.learn.training_set import SPLIT, write_training_set
 from posegauge.model.part import Part
 
@@ -77,14 +79,33 @@ def train(
         "snapshots": snapshots,
         "base": None if base is None else _lent_detector(Path(base), description),
     }
-    state = _earlier_state(folder, wanted)
-    if state["is_complete"]:
-        return state
+    # A finished model is only read, and so may lie where nothing can be written.
+    if is_trained(folder):
+        return _earlier_state(folder, wanted)
+    with locked_folder(folder):
+        state = _earlier_state(folder, wanted)
+        if not state["is_complete"]:
+            _continue_training(folder, state, description, parts, extra, weights, None if base is None else Path(base))
+    return state
+
+
+def _continue_training(
+    folder: Path,
+    state: dict[str, Any],
+    description: Description,
+    parts: list[Part],
+    extra: list[list[Example]],
+    weights: str,
+    base: Path | None,
+) -> None:
+    """Do what the state does not list as done, and enter it there."""
+    recipe, layouts = description.recipe, description.layouts
+    minutes, steps, snapshots = state["budget"]["minutes"], state["budget"]["steps"], state["snapshots"]
     torch.manual_seed(recipe.seed)
     networks = {name: description.network(name, weights) for name in NETWORKS}
     write_state(folder, state)
     if base is not None:
-        write_whole(weights_file(folder, "detector"), weights_file(Path(base), "detector").read_bytes())
+        write_whole(weights_file(folder, "detector"), weights_file(base, "detector").read_bytes())
     elif "rendering" not in state["training"]:
         began, seconds = time.monotonic(), np.inf if steps else 60 * minutes * _TIME_SHARES["rendering"]
         scenes = min(_MOST_SCENES, 2 + steps // _STEPS_A_SCENE) if steps else _MOST_SCENES
@@ -92,7 +113,7 @@ def train(
         state["training"]["rendering"] = {"seconds": time.monotonic() - began}
         write_state(folder, state)
     progress.stage("Reading the training scenes")
-    examples = read_examples(Path(base or folder) / DATA, parts, SPLIT)
+    examples = read_examples((base or folder) / DATA, parts, SPLIT)
     held = 3 * max(1, int(_VALIDATION_SHARE * len(examples) / 3))
     samplers = [Sampler(sets, parts, layouts, recipe) for sets in ([examples[held:], *extra], [examples[:held]])]
     for name, loss in (("detector", _detector_loss), ("keypoints", _keypoint_loss))[base is not None :]:
@@ -108,7 +129,6 @@ def train(
             state["is_complete"], state["images"] = name == "keypoints", len(examples)
             write_state(folder, state)
         checkpoint.unlink(missing_ok=True)
-    return state
 
 
 def _lent_detector(base: Path, description: Description) -> str:
@@ -124,9 +144,8 @@ def _lent_detector(base: Path, description: Description) -> str:
 
 
 def _earlier_state(folder: Path, wanted: dict[str, Any]) -> dict[str, Any]:
-    with opening(folder):
-        if not folder.exists() or not any(folder.iterdir()):
-            return wanted | {"is_complete": False, "training": {}}
+    if is_empty(folder):
+        return wanted | {"is_complete": False, "training": {}}
     state = read_state(folder) if (folder / DESCRIPTION).exists() else {}
     if {key: state.get(key) for key in wanted} != json.loads(json.dumps(wanted)):
         raise InputError(folder, "it holds something other than this same training", "Give --out a new folder")

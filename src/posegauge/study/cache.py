@@ -57,7 +57,7 @@ class Cache:
         """None for work that is not done, or whose file is damaged."""
         try:
             return json.loads(self._path(key).read_bytes())
-        except (OSError, ValueError):
+        except (OSError, ValueError, RecursionError):
             return None
 
     def put(self, key: str, content: Any) -> None:
