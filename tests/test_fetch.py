@@ -3,11 +3,15 @@
 import hashlib
 import io
 import threading
+import time
 import zipfile
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
+
+from posegauge.formats import downloads
 
 LARGE = np.random.default_rng(0).bytes(300_000)
 
@@ -24,6 +28,13 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server, content = self.server, self.server.files.get(self.path[1:])
         server.requests.append((self.path[1:], self.headers["Range"]))
+        if server.refusals:
+            status, retry_after = server.refusals.pop(0)
+            self.send_response(status)
+            if retry_after is not None:
+                self.send_header("Retry-After", retry_after)
+            self.end_headers()
+            return
         if content is None:
             self.send_error(404)
             return
@@ -44,6 +55,8 @@ def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
         running.requests, running.most_bytes = [], 10**9
+        running.refusals, running.waits = [], []
+        monkeypatch.setattr(downloads, "sleep", running.waits.append)
         running.files = {
             "ipd_base.zip": archive({"ipd/dataset_info.md": "about"}),
             "ipd_models.zip": archive({"models/models_info.json": "{}"}),
@@ -82,6 +95,28 @@ def test_a_broken_download_leaves_nothing_half_written_and_resumes(server, comma
     assert command("fetch", "ipd-bop", *server.words, out=broken.folder).status == 0
     assert server.requests[-1] == ("ipd_val.zip", "bytes=100000-")
     assert (broken.folder / "val/000000/large.bin").read_bytes() == content
+
+
+@pytest.mark.parametrize(
+    ("refusals", "status", "waits"),
+    [
+        ([(503, None)] * 3, 0, [1, 2, 4]),
+        ([(500, None)] * 5, 2, [1, 2, 4, 8]),
+        ([(429, "30"), (503, "7")], 0, [30, 7]),
+        ([(429, "soon"), (503, "Wed, 21 Oct 2015 07:28:00 GMT"), (429, "9" * 400)], 0, [1, 2, 4]),
+        ([(429, "86400")], 2, []),
+        ([(403, "5")], 2, []),
+    ],
+)
+def test_it_waits_between_tries_as_long_as_the_server_asks(server, command, refusals, status, waits):
+    server.refusals += refusals
+    assert (command("fetch", "ipd-bop", *server.words).status, server.waits) == (status, waits)
+
+
+def test_retry_after_may_be_a_date(server, command):
+    server.refusals.append((503, formatdate(time.time() + 300, usegmt=True)))
+    assert command("fetch", "ipd-bop", *server.words).status == 0
+    assert server.waits == [pytest.approx(300, abs=60)]
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 def kernel(function: Function) -> Function:
-    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
     # This is what `cache=True` does, but with a cache that survives damage. numba has no public way to supply one.
     try:
         compiled._cache = _DiskCache(function)
