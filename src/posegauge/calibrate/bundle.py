@@ -13,6 +13,7 @@ from posegauge.optimize.solver import Blocks, Linearised, NormalEquations
 CAMERA_UNITS = np.array([1, 1, 1, 1e-3, 1e-3, 1e-3, 1, 1, 1, 1, 1e-2, 1e-1, 1e-3, 1e-3, 1])
 _BOARD_UNITS = np.array([1, 1, 1, 1e-2, 1e-2, 1e-2])
 _LEAST_NOISE_PX = 0.01
+_PROBE_MM = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,7 @@ class Scene:
     def with_camera_steps(self, steps: Floats) -> "Scene":
         steps = steps * CAMERA_UNITS
         cameras = [
-            camera.with_parameters(camera.parameters + step[6:])
+            camera.with_parameters(camera.parameters + step[6:]) if camera.has_usual_lens else camera
             for camera, step in zip(self.cameras, steps, strict=True)
         ]
         return Scene(cameras, nudge(steps, np.zeros(3)) @ self.camera_from_first, self.first_from_board)
@@ -45,13 +46,12 @@ class Bundle:
     def linearise(self, state: Scene) -> Linearised:
         camera_from_board = state.camera_from_first[self.camera] @ state.first_from_board[self.frame]
         points = transform(camera_from_board, self.points)
-        predicted, by_point = np.empty_like(self.pixels), np.empty((len(points), 2, 3))
+        predicted = np.empty_like(self.pixels)
         by_camera = np.empty((len(points), 2, 15))
         for index, camera in enumerate(state.cameras):
-            rows, still = self.camera == index, np.zeros(3)
-            pixels, slopes = cv2.projectPoints(points[rows], still, still, camera.matrix, camera.distortion)
-            slopes = np.reshape(slopes, (-1, 2, 15))
-            predicted[rows], by_point[rows], by_camera[rows] = pixels.reshape(-1, 2), slopes[..., 3:6], slopes
+            rows = self.camera == index
+            predicted[rows], by_camera[rows] = camera.project(points[rows]), _slopes(camera, points[rows])
+        by_point = by_camera[..., 3:6].copy()
         by_camera[..., :3], by_camera[..., 3:6] = by_point, -by_point @ cross_matrix(points)
         by_shift = rotate(camera_from_board[:, None, :3, :3].mT, by_point)
         by_board = np.concatenate([by_shift, -by_shift @ cross_matrix(self.points)], axis=2)
@@ -74,3 +74,14 @@ class Bundle:
         return Scene(
             moved.cameras, moved.camera_from_first, state.first_from_board @ nudge(second * _BOARD_UNITS, np.zeros(3))
         )
+
+
+def _slopes(camera: Camera, points: Floats) -> Floats:
+    """(n, 2, 15) in OpenCV's order, where 3 to 5 are by the point. Only the usual lens is ever fitted."""
+    if camera.has_usual_lens:
+        still = np.zeros(3)
+        return np.reshape(cv2.projectPoints(points, still, still, camera.matrix, camera.distortion)[1], (-1, 2, 15))
+    slopes, probes = np.zeros((len(points), 2, 15)), _PROBE_MM * np.eye(3)
+    ahead, behind = camera.project(points[:, None] + probes), camera.project(points[:, None] - probes)
+    slopes[..., 3:6] = (ahead - behind).mT / (2 * _PROBE_MM)
+    return slopes

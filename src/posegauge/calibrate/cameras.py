@@ -84,6 +84,7 @@ class RigCalibration:
                 "height": camera.height,
                 "camera_matrix": camera.matrix.tolist(),
                 "distortion": camera.distortion.tolist(),
+                **({"distortion_model": "equidistant"} if camera.is_fisheye else {}),
                 "camera_from_first_mm": self.scene.camera_from_first[index].tolist(),
                 "margins": dict(zip(_PARAMETERS, margins.tolist(), strict=True)),
                 "views": len(errors),
@@ -165,9 +166,8 @@ def _too_little_tilt(views: Views) -> InputError:
 
 
 def _board_pose(corners: Corners, camera: Camera) -> Poses:
-    _, turn, shift = cv2.solvePnP(
-        corners.points, corners.pixels, camera.matrix, camera.distortion, flags=cv2.SOLVEPNP_SQPNP
-    )
+    plane = np.ascontiguousarray(camera.rays(corners.pixels)[:, :2])
+    _, turn, shift = cv2.solvePnP(corners.points, plane, np.eye(3), np.zeros(5), flags=cv2.SOLVEPNP_SQPNP)
     return make_poses(rotation_from_vector(turn.ravel()), shift.ravel())
 
 

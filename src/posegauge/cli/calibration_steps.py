@@ -20,6 +20,7 @@ from posegauge.evaluate.preparation import prepare
 from posegauge.evaluate.readings import provenances
 from posegauge.evaluate.robot import measure_with_robot
 from posegauge.evaluate.run import frames_of
+from posegauge.formats.cameras import fitted_to
 from posegauge.formats.files import sha256
 from posegauge.formats.images import images_by_frame, read_grey
 from posegauge.formats.intrinsics import read_intrinsics
@@ -139,13 +140,14 @@ def _from_photographs(arguments: Namespace, robot: RobotLog | None) -> _Target:
     rig, findings, hashes = [], [], {}
     for index, (name, folder) in enumerate(zip(names, folders, strict=True)):
         images = images_by_frame(folder, known_frames)
-        known = (
-            read_intrinsics(arguments.intrinsics[index % len(arguments.intrinsics)], name)
-            if arguments.intrinsics
-            else None
-        )
+        intrinsics = arguments.intrinsics[index % len(arguments.intrinsics)] if arguments.intrinsics else None
+        known = None
+        if intrinsics is not None:
+            known = fitted_to(
+                read_intrinsics(intrinsics, name), read_grey(next(iter(images.values()))).shape, intrinsics
+            )
         views = _find_board(name, images, board)
-        rig.append(replace(views, known=known and replace(known, width=views.width, height=views.height)))
+        rig.append(replace(views, known=known))
         hashes[f"{name} (images)"] = sha256(images.values())
         if blank := [path.name for frame, path in images.items() if frame not in views.corners]:
             findings.append(

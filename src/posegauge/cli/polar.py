@@ -27,6 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     import numpy as np
 
+    from posegauge.formats.cameras import fitted_to
     from posegauge.formats.image_files import npz_bytes, require_replaceable, write_marked
     from posegauge.formats.intrinsics import read_intrinsics
     from posegauge.imaging.polarization import decode_polarization
@@ -36,7 +37,10 @@ def run(arguments: Namespace) -> int:
     require_replaceable(arguments.out)
     levels = {"black_level": arguments.black_level, "white_level": arguments.white_level}
     light = decode_polarization(read_exposures(arguments), arguments.times, layout=arguments.layout, **levels)
-    light = light.undistorted(read_intrinsics(arguments.intrinsics)) if arguments.intrinsics else light
+    if arguments.intrinsics:
+        light = light.undistorted(
+            fitted_to(read_intrinsics(arguments.intrinsics), light.s0.shape, arguments.intrinsics)
+        )
     arrays = {name: getattr(light, name) for name in ("s0", "s1", "s2", "aolp", "dolp", "valid")} | {
         "edges": light.edges()
     }

@@ -4,7 +4,7 @@ A step is a translation and a rotation vector times the part's radius, in the pa
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from posegauge.estimate.pictures import DEFAULT_FUSION, Fusion, Kind, pictures_o
 from posegauge.estimate.search_lines import PEAKS, find_edges
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Floats, Indices, Poses, invert, length, transform, unit
+from posegauge.imaging.depth import require_millimetres
 from posegauge.model.capture import View
 from posegauge.raycast.silhouettes import whole_image
 
@@ -76,21 +77,35 @@ def cues_of(views: Sequence[View], use: Collection[str], fusion: Fusion = DEFAUL
             placed = view.camera_from_world @ np.linalg.inv(views[0].camera_from_world)
         beside = (cue.place for cue in cues if length((cue.camera_from_first @ invert(placed))[:3, 3]) < _SAME_PLACE_MM)
         place = next(beside, len(cues))
-        for kind, image in pictures_of(view, use, fusion).items():
-            (height, width), known = image.shape[:2], view.camera
-            if min(height, width) < 2 or (known.width and (known.height, known.width) != (height, width)):
-                cause = f"an image of {width} x {height} does not fit its camera of {known.width} x {known.height}"
-                raise InputError("views", cause, "Give each image its own camera")
-            channels = np.ascontiguousarray(image, np.float32).reshape(height, width, -1)
+        pictures = pictures_of(view, use, fusion)
+        camera = _camera_of(view, pictures)
+        for kind, image in pictures.items():
+            channels = np.ascontiguousarray(image, np.float32).reshape(camera.height, camera.width, -1)
             if not np.isfinite(channels.sum()):
                 channels = np.nan_to_num(channels, posinf=0, neginf=0)
-            camera = Camera(known.matrix, width, height, known.distortion)
             cues.append(Cue(kind, camera, placed, channels, number, place))
             if kind == "surface":
+                require_millimetres(channels, "views", "Give depth in millimetres")
                 cues.append(Cue("depth edges", camera, placed, channels, number, place))
     if not cues:
         raise InputError("views", f"no image serves for {', '.join(use)}", "Choose other sensors or cues")
     return cues
+
+
+def _camera_of(view: View, pictures: dict[Kind, np.ndarray]) -> Camera:
+    """With the size of its pictures, which must all have the same."""
+    camera = view.camera
+    if camera.is_fisheye and pictures:
+        # The search looks through the camera's pinhole, and would miss every part near the image's border.
+        cause = "a camera has a fisheye (equidistant) lens, through which parts cannot be searched for"
+        raise InputError("views", cause, "Undistort its images first, and give their pinhole camera")
+    for image in pictures.values():
+        height, width = image.shape[:2]
+        if min(height, width) < 2 or (camera.width and (camera.width, camera.height) != (width, height)):
+            cause = f"an image of {width} x {height} does not fit its camera of {camera.width} x {camera.height}"
+            raise InputError("views", cause, "Give each image its own camera")
+        camera = replace(camera, width=width, height=height)
+    return camera
 
 
 def by_place(cues: Sequence[Cue]) -> list[list[Cue]]:

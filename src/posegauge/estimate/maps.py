@@ -11,6 +11,7 @@ from posegauge.estimate.cues import Cue
 from posegauge.estimate.edge_points import EdgePoints
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Floats, Indices, Poses
+from posegauge.imaging.undistortion import undistorted
 
 IMAGE_EDGES, DEPTH_EDGES, SURFACE = 0, 1, 2
 ANGLES = 240
@@ -46,7 +47,7 @@ def pack_maps(cues: Sequence[Cue], points: Sequence[EdgePoints | None]) -> Maps:
     for cue, found in zip(cues, points, strict=True):
         starts.append([sum(map(len, depths if found is None else edges)), sum(map(len, densities))])
         if found is None:
-            depths.append(_undistorted(cue.image[..., 0], cue.camera).ravel())
+            depths.append(undistorted([cue.image[..., 0]], cue.camera, cv2.INTER_NEAREST)[0].ravel())
         else:
             drawn, density = _drawn(found, cue.camera)
             edges.append(drawn.reshape(-1, 2))
@@ -65,16 +66,8 @@ def pack_maps(cues: Sequence[Cue], points: Sequence[EdgePoints | None]) -> Maps:
     )
 
 
-def _undistorted(depth: np.ndarray, camera: Camera) -> np.ndarray:
-    if not camera.distortion.any():
-        return depth
-    size = camera.width, camera.height
-    sources = cv2.initUndistortRectifyMap(camera.matrix, camera.distortion, np.eye(3), camera.matrix, size, cv2.CV_32F)
-    return cv2.remap(depth, *sources, cv2.INTER_NEAREST)
-
-
 def _drawn(found: EdgePoints, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
-    pixels = np.rint(Camera(camera.matrix).project(found.rays)).astype(np.intp)
+    pixels = np.rint(camera.pinhole.project(found.rays)).astype(np.intp)
     inside = ((pixels >= 0) & (pixels < [camera.width, camera.height])).all(axis=1)
     (columns, rows), strengths = pixels[inside].T, found.strengths[inside]
     angles = (np.arctan2(found.tangents[inside, 1], found.tangents[inside, 0]) / np.pi * ANGLES).round().astype(

@@ -56,7 +56,7 @@ def are_in_boxes(points: Floats, camera: Camera, boxes: Sequence[Box]) -> Mask:
 
 def tiles_with_edges(scene: Scene, index: int, boxes: Sequence[Box], radius: float) -> list[Tile]:
     cue, cloud = scene.cues[index], scene.cloud if len(scene.cloud) else None
-    camera, focal, sides = Camera(cue.camera.matrix), cue.camera.matrix[0, 0], (cue.camera.width, cue.camera.height)
+    camera, focal, sides = cue.camera.pinhole, cue.camera.matrix[0, 0], (cue.camera.width, cue.camera.height)
     points = scene.edges_beside(index)[0] if cloud is None else transform(cue.camera_from_first, cloud)
     points = points[are_in_boxes(points, cue.camera, boxes)]
     pixels, distances, tiles = camera.project(points), length(points), []

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, cached_property, partial
 from glob import escape as glob_escape
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,9 @@ import numpy as np
 from posegauge import limits
 from posegauge.errors import InputError
 from posegauge.formats.bop_targets import find_targets, read_targets
+from posegauge.formats.cameras import camera_in
 from posegauge.formats.files import expecting, opening, read_json
+from posegauge.formats.view_images import image_loader
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Poses, make_poses
 from posegauge.model.benchmark import BopPoses, ImageId, Targets
@@ -23,6 +26,9 @@ from posegauge.wording import some_of
 MODALITIES = ("rgb", "gray", "depth", "aolp", "dolp")
 SCORED_SENSORS = {"ipd": "photoneo", "xyzibd": "xyz", "itoddmv": "3dlong"}
 CELL_FILE = "scene_cell.json"
+
+_NOT_INTRINSICS = ("cam_R_w2c", "cam_t_w2c", "depth_scale")
+_COMPARED_IMAGES = 5
 
 
 def sensor_file(stem: str, sensor: str, ending: str = ".json") -> str:
@@ -45,6 +51,7 @@ class BopDataset:
         folders = sorted(path for path in (self.root / self.split).iterdir() if path.name.isdecimal() and path.is_dir())
         self.scenes = {int(path.name): path for path in folders}
         self.document = cache(self._document)
+        self._cameras: dict[str, Camera] = {}
         self._listing, self._exposures = cache(self._list_images), cache(self._list_exposures)
 
     @cached_property
@@ -89,16 +96,13 @@ class BopDataset:
         """The camera's size is 0 unless the scene file gives it."""
         entry, path = self._entry(image, sensor_file("scene_camera", sensor))
         with expecting(path, "cam_K for each image"):
-            matrix = np.array(entry["cam_K"], dtype=float).reshape(3, 3)
-            distortion = np.append(np.array(entry.get("cam_dist", ()), dtype=float), np.zeros(5))[:5]
-            if not (np.isfinite(matrix).all() and matrix[0, 0] > 0 and matrix[1, 1] > 0):
-                raise ValueError(f"image {image[1]} has no valid focal length")
-            camera = Camera(matrix, int(entry.get("width", 0)), int(entry.get("height", 0)), distortion)
+            camera = self._camera(entry, path)
             placed = _poses([entry], "cam_R_w2c", "cam_t_w2c")[0] if "cam_R_w2c" in entry else None
-            listing, scale = partial(self._listing, image[0], sensor), float(entry.get("depth_scale", 1))
-            exposures = _Files(lambda: self._exposures(image[0], sensor).get(image[1], {}), scale)
+            load = partial(self._loader, image[0], sensor, camera, float(entry.get("depth_scale", 1)), path)
+            images = _Files(lambda: self._listing(image[0], sensor).get(image[1], {}), load)
+            exposures = _Files(lambda: self._exposures(image[0], sensor).get(image[1], {}), load)
             is_mosaic = sensor.startswith("flir") or (self.scenes[image[0]] / sensor_file("aolp", sensor, "")).is_dir()
-            return View(camera, placed, _Files(lambda: listing().get(image[1], {}), scale), exposures, is_mosaic)
+            return View(camera, placed, images, exposures, is_mosaic)
 
     def labels(self, images: Iterable[ImageId], sensor: str) -> BopPoses:
         ids, poses, visible = [], [np.empty((0, 4, 4))], []
@@ -130,6 +134,21 @@ class BopDataset:
             return Targets(self.images(sensor, "scene_gt" if self.has_labels(sensor) else "scene_camera"))
         self.files.append(path)
         return read_targets(path, sensor, with_counts)
+
+    def _camera(self, entry: dict[str, Any], path: Path) -> Camera:
+        """Thousands of images may share one camera, which is then read once."""
+        own = {key: value for key, value in entry.items() if key not in _NOT_INTRINSICS}
+        if (text := repr(own)) not in self._cameras:
+            self._cameras[text] = camera_in(own, path)
+        return self._cameras[text]
+
+    def _loader(
+        self, scene: int, sensor: str, camera: Camera, depth_scale: float, source: Path, path: Path, modality: Any
+    ) -> Callable[[], np.ndarray]:
+        entries = islice(self.document(scene, sensor_file("scene_camera", sensor)).values(), _COMPARED_IMAGES)
+        # Where K changes from image to image they are crops, and a principal point says nothing about their size.
+        is_crop = len({repr(entry.get("cam_K")) for entry in entries if isinstance(entry, dict)}) > 1
+        return image_loader(path, modality, None if is_crop and not camera.width else camera, source, depth_scale)
 
     def _find_split(self, split: str | None) -> str:
         with opening(self.root):
@@ -181,8 +200,10 @@ class BopDataset:
 class _Files(Mapping[Any, Callable[[], np.ndarray]]):
     """One image's modalities or exposures. Not even the folders are listed until one is asked for."""
 
-    def __init__(self, listing: Callable[[], Mapping[Any, Path]], depth_scale: float) -> None:
-        self._listing, self._depth_scale = listing, depth_scale
+    def __init__(
+        self, listing: Callable[[], Mapping[Any, Path]], loader: Callable[[Path, Any], Callable[[], np.ndarray]]
+    ) -> None:
+        self._listing, self._loader = listing, loader
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._listing())
@@ -191,16 +212,7 @@ class _Files(Mapping[Any, Callable[[], np.ndarray]]):
         return len(self._listing())
 
     def __getitem__(self, key: Any) -> Callable[[], np.ndarray]:
-        return partial(load_modality, self._listing()[key], key, self._depth_scale)
-
-
-def load_modality(path: Path, modality: str | float, depth_scale: float = 1.0) -> np.ndarray:
-    from posegauge.formats.images import read_image
-
-    image = read_image(path)
-    if modality in ("depth", "aolp", "dolp") and image.ndim == 3:
-        image = image[..., 0]
-    return image * np.float32(depth_scale) if modality == "depth" else image
+        return self._loader(self._listing()[key], key)
 
 
 def _poses(entries: list[Any], rotation: str, translation: str) -> Poses:

@@ -49,6 +49,7 @@ def camera_entry(camera: Camera, camera_from_world: Poses, depth_scale: float) -
         "depth_scale": depth_scale,
     }
     entry |= {"width": camera.width, "height": camera.height} if camera.width else {}
+    entry |= {"distortion_model": "equidistant"} if camera.is_fisheye else {}
     return entry | ({"cam_dist": camera.distortion.tolist()} if camera.distortion.any() else {})
 
 

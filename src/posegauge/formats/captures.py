@@ -1,7 +1,7 @@
 """The captures of a BOP set, a native IPD set or plain folders of images. No file of labels is opened."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -10,8 +10,9 @@ from typing import Literal
 import numpy as np
 
 from posegauge.errors import InputError
-from posegauge.formats.bop import BopDataset, is_bop, load_modality
+from posegauge.formats.bop import BopDataset, is_bop
 from posegauge.formats.bop_benchmark import models_folder
+from posegauge.formats.cameras import camera_in
 from posegauge.formats.files import expecting, opening, read_json
 from posegauge.formats.images import IMAGE_SUFFIXES, images_by_frame
 from posegauge.formats.ipd import (
@@ -23,6 +24,7 @@ from posegauge.formats.ipd import (
     scene_folders,
     sensor_name,
 )
+from posegauge.formats.view_images import image_loader, read_modality
 from posegauge.geometry.camera import Camera
 from posegauge.model.benchmark import ImageId, frame_name
 from posegauge.model.capture import View
@@ -124,7 +126,7 @@ def folder_captures(root: Path, calibration: Path, wanted: Sequence[str] | None,
     with expecting(path := _cameras_file(calibration), _CAMERAS):
         entries = read_json(path)
         sensors = choose_sensors(wanted or list(entries.keys()), list(entries), path)
-        cameras = [_calibrated(entries[sensor]) for sensor in sensors]
+        cameras = [camera_in(entries[sensor], path) for sensor in sensors]
         poses = checked_poses([entries[sensor]["camera_from_first_mm"] for sensor in sensors], str(path), sensors)
     folders = [root if len(entries) == 1 and not (root / sensor).is_dir() else root / sensor for sensor in sensors]
     listings = [_listed(folder, depth_scale) for folder in folders]
@@ -135,7 +137,7 @@ def folder_captures(root: Path, calibration: Path, wanted: Sequence[str] | None,
         views[frame] = []
         for camera, pose, listing in zip(cameras, poses, listings, strict=True):
             loaders = {
-                key: partial(load_modality, files[frame], key, depth_scale or 1.0)
+                key: image_loader(files[frame], key, camera, path, depth_scale or 1.0)
                 for key, files in listing.items()
                 if frame in files
             }
@@ -158,29 +160,24 @@ def _on_disk(views: dict[str, list[View]], source: Path) -> dict[str, list[View]
 
 
 def _ipd_view(folder: Path, depth_scale: float | None) -> View:
-    camera, stated = read_lens(folder / "scene_camera.json")
+    camera, stated = read_lens(source := folder / "scene_camera.json")
     base_from_gripper, camera_from_base = checked_poses(read_links(path := folder / "scene_pose.json"), str(path))
 
     scale, distance = depth_scale or stated, float((camera_from_base @ base_from_gripper)[2, 3])
-    loaders = {
-        "rgb": partial(load_modality, folder / "rgb/000000.png", "rgb"),
-        "depth": partial(_ipd_depth, folder / "depth/000000.png", scale, distance),
+    images: dict[str, Callable[[], np.ndarray]] = {}
+    if (picture := folder / "rgb/000000.png").exists():
+        images["rgb"] = image_loader(picture, "rgb", camera, source)
+    if (depth := folder / "depth/000000.png").exists():
+        images["depth"] = partial(_ipd_depth, depth, scale, distance, camera=camera, source=source)
+    exposures = {
+        time / 1000: image_loader(file, "rgb", camera, source) for time, file in exposure_files(folder).items()
     }
-    images = {kind: load for kind, load in loaders.items() if load.args[0].exists()}
-    exposures = {time / 1000: partial(load_modality, file, "rgb") for time, file in exposure_files(folder).items()}
     return View(camera, camera_from_base, images, exposures, sensor_name(folder.name).startswith("flir"))
 
 
-def _ipd_depth(path: Path, scale: float | None, distance_mm: float) -> np.ndarray:
-    image = load_modality(path, "depth")
-    return image * np.float32(scale or fitting_depth_scale(image, distance_mm, path.parent))
-
-
-def _calibrated(entry: dict[str, list[float]]) -> Camera:
-    matrix, distortion = np.reshape(entry["camera_matrix"], (3, 3)).astype(float), np.reshape(entry["distortion"], 5)
-    if not (np.isfinite(matrix).all() and np.isfinite(distortion).all() and matrix[0, 0] > 0 and matrix[1, 1] > 0):
-        raise ValueError("a camera has no valid focal length")
-    return Camera(matrix, int(np.array(entry["width"])), int(np.array(entry["height"])), distortion.astype(float))
+def _ipd_depth(path: Path, scale: float | None, distance_mm: float, *, camera: Camera, source: Path) -> np.ndarray:
+    scale = scale or fitting_depth_scale(read_modality(path, "depth"), distance_mm, path.parent)
+    return image_loader(path, "depth", camera, source, scale)()
 
 
 def _listed(folder: Path, depth_scale: float | None) -> dict[str | float, dict[str, Path]]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from posegauge import progress
 from posegauge.errors import InputError
+from posegauge.formats.cameras import camera_in
 from posegauge.formats.files import expecting, opening, read_json
 from posegauge.formats.recording import Recording
 from posegauge.geometry.camera import Camera
@@ -99,12 +100,8 @@ def sensor_name(folder: str) -> str:
 def read_lens(path: Path) -> tuple[Camera, float | None]:
     with expecting(path, "cam_K and cam_dist under the key 0"):
         entry = read_json(path)["0"]
-        distortion = np.append(np.array(entry.get("cam_dist", ()), dtype=float), np.zeros(5))
-        if distortion[5:].any():
-            raise ValueError("it has more than five distortion terms")
-        return Camera(np.array(entry["cam_K"], dtype=float).reshape(3, 3), distortion=distortion[:5]), entry.get(
-            "depth_scale"
-        )
+        scale = entry.get("depth_scale")
+        return camera_in(entry, path), None if scale is None else float(scale)
 
 
 def read_links(path: Path) -> list[Poses]:

@@ -14,6 +14,7 @@ from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Mask
 from posegauge.imaging.linear_merge import merge_linear
 from posegauge.imaging.stack import Image, Stack, make_stack
+from posegauge.imaging.undistortion import undistorted
 
 SONY_LAYOUT = (90, 45, 135, 0)
 """The polarizers' angles in degrees: the cell's top row, then its bottom row."""
@@ -48,14 +49,7 @@ class Polarization:
 
     def undistorted(self, camera: Camera) -> "Polarization":
         """As a camera with the same matrix and no distortion would see it."""
-        size = self.s0.shape[::-1]
-        columns, rows = cv2.initUndistortRectifyMap(
-            camera.matrix, camera.distortion, np.eye(3), camera.matrix, size, cv2.CV_32FC1
-        )
-        s0, s1, s2, valid = (
-            np.asarray(cv2.remap(each, columns, rows, cv2.INTER_LINEAR), np.float32)
-            for each in (self.s0, self.s1, self.s2, self.valid.astype(np.float32))
-        )
+        s0, s1, s2, valid = undistorted([self.s0, self.s1, self.s2, self.valid.astype(np.float32)], camera)
         return Polarization(s0, s1, s2, valid > 0.999)
 
     def edges(self, blur_px: float = 1.0) -> Image:

@@ -1,7 +1,7 @@
 """What the networks see: whole images at one scale, and crops from a camera that looks straight at a part."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -71,4 +71,4 @@ def standardised(image: np.ndarray, kind: str, *, locally: bool = False) -> np.n
 def reduced(image: np.ndarray, camera: Camera, factor: float) -> tuple[np.ndarray, Camera]:
     method = cv2.INTER_AREA if factor < 1 else cv2.INTER_LINEAR
     small = np.atleast_3d(cv2.resize(image, None, fx=factor, fy=factor, interpolation=method))
-    return small, Camera(camera.scaled(factor).matrix, small.shape[1], small.shape[0], camera.distortion)
+    return small, replace(camera.scaled(factor), width=small.shape[1], height=small.shape[0])

@@ -27,7 +27,7 @@ class DraftRenderer:
         self, scene: Scene, camera: Camera, camera_from_world: Poses, *, polarized: bool = False, seed: int = 0
     ) -> Image:
         """The floor is rendered coarsely. Pixels at an edge between faces get four more samples."""
-        shot = Shot(scene, Camera(camera.matrix, camera.width, camera.height), camera_from_world, polarized)
+        shot = Shot(scene, camera.pinhole, camera_from_world, polarized)
         image, window = shot.background(), shot.window()
         if 0 in window.shape:
             return image
@@ -101,7 +101,7 @@ class Shot:
         return radiance.reshape(*window.shape, 3), depth.reshape(window.shape)
 
     def _rays(self, pixels: Floats) -> Floats:
-        if self._camera.distortion.any():
+        if not self._camera.is_pinhole:
             return self._camera.rays(pixels) @ self._carrier_from_camera[:3, :3].T
         from_pixels = self._carrier_from_camera[:3, :3] @ np.linalg.inv(self._camera.matrix)
         return np.asarray(cv2.transform(pixels[:, None], from_pixels), float).reshape(-1, 3)

@@ -31,7 +31,7 @@ def through_lens(
     seed: int = 0,
 ) -> Image:
     """Radiance with the camera's distortion: a pinhole image that covers it, warped."""
-    if not camera.distortion.any():
+    if camera.is_pinhole:
         return renderer.render(scene, camera, camera_from_world, polarized=polarized, seed=seed)
     pinhole, sources = _warp(camera)
     image = renderer.render(scene, pinhole, camera_from_world, polarized=polarized, seed=seed)
@@ -92,7 +92,7 @@ def _expose(
 @lru_cache(maxsize=4)
 def _warp(camera: Camera) -> tuple[Camera, Image]:
     """The pinhole camera to render, and where in its image each pixel lies."""
-    pinhole, step = Camera(camera.matrix, camera.width, camera.height), 4
+    pinhole, step = camera.pinhole, 4
     # The warp is smooth, so it is computed on a coarse grid with a margin, and interpolated.
     coarse = whole_image(camera.cropped(0, 0, camera.width + 3 * step, camera.height + 3 * step).scaled(1 / step))
     grid = pinhole.project(camera.rays(step * coarse.pixels() + (step - 1) / 2 - step))

@@ -167,14 +167,16 @@ class RecordedSource:
     def _sheets(self) -> tuple[RobotLog | None, HandEye | None, Labels | None]:
         dataset, unit_of = self._dataset, self._dataset.units.get
         with at_key("dataset.robot"):
-            convention = Convention(dataset.robot_format, unit_of("robot"))
+            convention = Convention(dataset.robot_format, default_unit=unit_of("robot"))
             robot = read_robot_log(dataset.robot, convention) if dataset.robot else None
         with at_key("dataset.hand_eye"):
             hand_eye = (
-                read_hand_eye(dataset.hand_eye, Convention(unit=unit_of("hand_eye"))) if dataset.hand_eye else None
+                read_hand_eye(dataset.hand_eye, Convention(default_unit=unit_of("hand_eye")))
+                if dataset.hand_eye
+                else None
             )
         with at_key("dataset.truth"):
-            labels = read_labels(dataset.truth, Convention(unit=unit_of("truth"))) if dataset.truth else None
+            labels = read_labels(dataset.truth, Convention(default_unit=unit_of("truth"))) if dataset.truth else None
         for key, table in (("robot", robot), ("truth", labels)):
             if table and table.frames is None:
                 raise KeyMistakeError(f"dataset.{key}", "it has no `frame` column", "Name each row's images")
