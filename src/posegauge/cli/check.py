@@ -20,13 +20,20 @@ def run(arguments: Namespace) -> int:
     from posegauge.formats.bop import SCORED_SENSORS
     from posegauge.formats.bop_benchmark import most_estimates, object_ids
     from posegauge.formats.bop_results import parse_result_name, read_bop_results
+    from posegauge.formats.bop_strictness import is_toolkit_name, toolkit_objection
     from posegauge.formats.bop_targets import find_targets, read_targets
 
     estimates, named = read_bop_results(arguments.results), parse_result_name(arguments.results)
-    if named:
+    if named and is_toolkit_name(arguments.results):
         checks = [Check("name", "ok", f"Method {named.method}, data set {named.dataset}, split {named.split}.")]
     else:
-        checks = [Check("name", "error", "It must be METHOD_DATASET-SPLIT.csv, with no underscore in the method.")]
+        checks = [
+            Check("name", "error", "It must be METHOD_DATASET-SPLIT.csv, with no underscore or dot in the method.")
+        ]
+    if objection := toolkit_objection(arguments.results):
+        checks.append(Check("format", "error", f"bop_toolkit cannot read it. {objection}"))
+    else:
+        checks.append(Check("format", "ok", "It has the form that bop_toolkit reads."))
     checks += check_poses(estimates)
     name, root, with_counts = named.dataset if named else "", arguments.dataset, arguments.task == "localization"
     root = root / name if root and name and (root / name).is_dir() else root

@@ -17,9 +17,11 @@ from posegauge.formats.files import decode, opening, read_bytes
 from posegauge.geometry.poses import make_poses
 from posegauge.model.benchmark import BopPoses
 
+HEADER = "scene_id,im_id,obj_id,score,R,t,time"
+
 _WIDTHS = {"scene_id": 1, "im_id": 1, "obj_id": 1, "score": 1, "r": 9, "t": 3, "time": 1}
 _CELL = r"""[^\s,;\[\]()"']+"""
-_LAYOUT = "Write scene_id,im_id,obj_id,score,R,t,time, with nine numbers in R and three in t"
+_LAYOUT = f"Write {HEADER}, with nine numbers in R and three in t"
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ def bop_results_csv(estimates: BopPoses) -> bytes:
         f"{scene},{image},{part},{score!r},{_spaced(pose[:3, :3])},{_spaced(pose[:3, 3])},{seconds!r}"
         for (scene, image), part, score, pose, seconds in rows
     ]
-    return "\n".join(["scene_id,im_id,obj_id,score,R,t,time", *lines, ""]).encode()
+    return "\n".join([HEADER, *lines, ""]).encode()
 
 
 def _spaced(numbers: np.ndarray) -> str:

@@ -72,14 +72,13 @@ def check_coverage(
 
 
 def seconds_per_image(estimates: BopPoses) -> float | None:
-    """The toolkit's figure, -1 if any time is not given. None if an image's estimates disagree."""
-    _, first, image = np.unique(
-        np.column_stack([estimates.scene, estimates.image]), axis=0, return_index=True, return_inverse=True
-    )
-    if (estimates.seconds < 0).any():
-        return -1.0
-    is_consistent = np.abs(estimates.seconds - estimates.seconds[first][image.ravel()]).max() <= _TIME_SLACK_S
-    return float(estimates.seconds[first].mean()) if is_consistent else None
+    """The toolkit's figure, -1 if any time is not given. None if those that are given disagree within an image."""
+    is_given = estimates.seconds >= 0
+    images, seconds = np.column_stack([estimates.scene, estimates.image])[is_given], estimates.seconds[is_given]
+    _, first, image = np.unique(images, axis=0, return_index=True, return_inverse=True)
+    if (np.abs(seconds - seconds[first][image.ravel()]) > _TIME_SLACK_S).any():
+        return None
+    return float(seconds[first].mean()) if is_given.all() else -1.0
 
 
 def _rotations(estimates: BopPoses) -> Check:
