@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from posegauge import progress
+from posegauge.calibrate.board_scale import measure_board_scale
 from posegauge.calibrate.boards import Board
 from posegauge.calibrate.cameras import Views, calibrate_cameras
 from posegauge.calibrate.hand_eye import PROBE, calibrate_hand_eye
@@ -19,7 +20,7 @@ from posegauge.evaluate.findings import find_in_consistency
 from posegauge.evaluate.preparation import prepare
 from posegauge.evaluate.readings import provenances
 from posegauge.evaluate.robot import measure_with_robot
-from posegauge.evaluate.run import frames_of
+from posegauge.evaluate.run import Run, frames_of
 from posegauge.formats.cameras import fitted_to
 from posegauge.formats.files import sha256
 from posegauge.formats.images import images_by_frame, read_grey
@@ -27,7 +28,7 @@ from posegauge.formats.intrinsics import read_intrinsics
 from posegauge.formats.meshes import stl_bytes
 from posegauge.formats.output import new_summary
 from posegauge.formats.writing import estimates_csv, hand_eye_csv
-from posegauge.geometry.poses import Poses
+from posegauge.geometry.poses import Poses, invert
 from posegauge.geometry.symmetry import Symmetry
 from posegauge.model.part import Part
 from posegauge.model.pose_formats import Provenance
@@ -97,7 +98,12 @@ def _hand_eye(arguments: Namespace, target: _Target, robot: RobotLog) -> dict[st
         remedy = "Keep one, or run `posegauge evaluate` without --hand-eye, which fits one to many parts"
         raise InputError(poses.source, "it has several targets, or several poses in a frame", remedy)
     probe = Part(poses.parts[0], PROBE, target.symmetry, is_probe=True)
-    run, findings = prepare(poses, [probe], robot, None, None, options_of(arguments))
+    options = options_of(arguments)
+    if arguments.board:
+        # Before the diagnosis, which would blame the robot log for a board of another size.
+        joined = prepare(poses, [probe], robot, None, None, replace(options, diagnose=False))[0]
+        target.findings += _check_board_size(Board.parse(arguments.board), target, joined, options.diagnose)
+    run, findings = prepare(poses, [probe], robot, None, None, options)
     assert run.robot is not None
     frames = run.frames[run.sightings.frame].tolist()
     rows = index_of(frames_of(run.estimates), frames_of(poses))
@@ -120,6 +126,27 @@ def _hand_eye(arguments: Namespace, target: _Target, robot: RobotLog) -> dict[st
         sheet: each.describe() for sheet, each in provenances(run).items() if sheet == "robot" or not target.cameras
     }
     return {"hand_eye": described, "read_as": read_as}
+
+
+def _check_board_size(board: Board, target: _Target, run: Run, may_refuse: bool) -> list[Finding]:
+    assert run.robot is not None
+    robot, rows = (
+        run.robot.base_from_gripper[run.sightings.frame],
+        index_of(frames_of(run.estimates), frames_of(target.poses)),
+    )
+    scale = measure_board_scale(
+        run.sightings.poses,
+        invert(robot) if run.camera_on_robot else robot,
+        target.symmetry,
+        [errors[rows] for errors in target.shared_errors],
+    )
+    if scale is None or not scale.is_in_doubt:
+        return []
+    remedy = "Measure it on the print. If the size given is right, check the intrinsics and the robot log's unit"
+    if may_refuse and scale.is_wrong:
+        raise InputError("--board", scale.describe(board), f"{remedy}, or pass --no-diagnose")
+    text = f"The board's size is in doubt: {scale.describe(board)}. {remedy}."
+    return [Finding("board_size", text, {"size_mm": board.size_mm * scale.factor})]
 
 
 def _from_photographs(arguments: Namespace, robot: RobotLog | None) -> _Target:

@@ -14,7 +14,7 @@ _MOST_KEYS, _MOST_DEPTH = 20_000, 12
 _LONGEST_LIST = 32
 _OPENCV_LAYOUT = {"rows", "cols", "dt", "typeid"}
 # These repeat the names of the parameters that they are about.
-_UNCERTAINTIES = re.compile("margins|std|sigma|error|uncertaint|deviation|variance")
+_UNCERTAINTIES = re.compile("margins|(?<!di)std|sigma|error|uncertaint|deviation|variance")
 _TRUTHS = {"true": 1, "false": 0}
 
 

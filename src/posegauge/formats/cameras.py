@@ -22,8 +22,8 @@ _IMAGE = "(?:image|img|im|frame|camera)?"
 _SIZE_LISTS = rf"{_IMAGE}(?:size|shape|resolution|dim|dimensions?)|image"
 # One camera may be written twice, once rounded.
 _SAME_MATRIX_PX = 0.5
-# Of the image's side. Lenses sit within about 5 %, and 640 x 480 taken for 800 x 600 is 10 % off.
-_MOST_OFF_CENTRE = 0.08
+# Of the image's side. Lenses sit within about 6 %, and 640 x 480 taken for 800 x 600 is 10 % off.
+_MOST_OFF_CENTRE = 0.09
 _USUAL_RESIZINGS = np.array([1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 2, 2, 3, 4])
 _RESIZING_SLACK = 0.04
 
@@ -31,9 +31,7 @@ _RESIZING_SLACK = 0.04
 def camera_in(document: Any, source: str | PathLike[str], name: str = "") -> Camera:
     """The camera in parsed JSON or YAML, whatever its tool calls the keys. Among several, the name picks one."""
     with blaming(source):
-        keys = keys_of(document)
-        if any(key.path[:-1][:1] == (name,) for key in keys):
-            keys = [key for key in keys if key.path[:-1][:1] in ((), (name,))]
+        keys = keys_of(_chosen(document, name))
         matrices = _matrices(keys)
         if any(np.abs(matrix - matrices[0][1]).max() > _SAME_MATRIX_PX for _, matrix in matrices[1:]):
             cause = f"it holds {len(matrices)} camera matrices, {some_of([key.label for key, _ in matrices])}"
@@ -84,6 +82,14 @@ def fitted_to(
         )
         raise InputError(source, cause, remedy)
     return replace(camera, width=width, height=height)
+
+
+def _chosen(document: Any, name: str) -> Any:
+    """The named camera, with whatever the file says of all its cameras."""
+    if not (isinstance(document, dict) and isinstance(document.get(name), dict)):
+        return document
+    shared = {key: value for key, value in document.items() if not _matrices(keys_of({"camera": value}))}
+    return document if name in shared else shared | {"camera": document[name]}
 
 
 def _matrices(keys: list[Key]) -> list[tuple[Key, Floats]]:

@@ -1,6 +1,7 @@
 """A camera's intrinsics from numbers, or from a JSON, YAML or OpenCV YAML file."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def read_intrinsics(text: str, camera_name: str = "") -> Camera:
 
 def _from_files(text: str, camera_name: str) -> Camera:
     paths = [Path(text)] if Path(text).exists() else [Path(name) for name in text.split(",")]
-    merged = {}
+    merged: dict[str, Any] = {}
     for path in paths:
         document = read_document(path)
         # A bare array has only its file's name to say what it is.

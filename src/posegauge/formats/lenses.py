@@ -94,6 +94,8 @@ def _term(key: Key) -> str:
 
 def _may_hold_terms(key: Key, is_lens_found: bool) -> bool:
     count = len(key.numbers)
+    if key.text and _term(key) in LENS_TERMS:
+        return True
     if not (key.numbers.any() or re.search(r"\d|\[", key.text)):
         return False
     if _ABOUT_DISTORTION.search(" ".join(key.names[-2:])) or key.is_named("d|kc"):
