@@ -11,7 +11,15 @@ from platformdirs import user_cache_path
 from posegauge.cli.inputs import hashes_of, part_folder
 from posegauge.cli.terminal import say
 from posegauge.errors import InputError
-from posegauge.estimate.estimator import LEAST_CONFIDENCE, Estimator, Stages, keep_candidate, refine_candidate
+from posegauge.estimate.depth_range import require_depth_suits
+from posegauge.estimate.estimator import (
+    LEAST_CONFIDENCE,
+    Estimator,
+    Stages,
+    keep_candidate,
+    refine_candidate,
+    require_plausible,
+)
 from posegauge.estimate.selection import Found
 from posegauge.formats.bop_results import bop_results_csv
 from posegauge.formats.bop_writing import bop_ids
@@ -37,6 +45,8 @@ def estimate_to_file(arguments: Namespace) -> None:
     parts, stages = _stages(arguments, parts)
     ids = _object_ids(parts) if captures.image_ids else {}
     least = arguments.least_confidence or LEAST_CONFIDENCE
+    require_plausible(parts)
+    require_depth_suits(list(captures.views.values()), parts, arguments.use)
     estimator = Estimator(parts, arguments.use, stages, least_confidence=least, cache=user_cache_path("posegauge"))
     rows: list[tuple[str, Found, float]] = []
     for frame in within(list(captures.views), "Capture"):

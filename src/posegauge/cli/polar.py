@@ -52,4 +52,6 @@ def run(arguments: Namespace) -> int:
     write_marked(files)
     usual = f"; median DoLP {np.median(light.dolp[light.valid]):.3f}" if light.valid.any() else ""
     say(f"{arguments.out}: {', '.join(arrays)}", f"{100 * light.valid.mean():.1f} % of the pixels are valid{usual}.")
+    if light.has_colour_filters:
+        say("The sensor has colour filters, so this is the polarization of (R + 2 G + B) / 4, with half the detail.")
     return 0

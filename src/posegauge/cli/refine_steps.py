@@ -11,9 +11,11 @@ from platformdirs import user_cache_path
 from posegauge.cli.bop_inputs import open_dataset
 from posegauge.cli.terminal import say
 from posegauge.errors import InputError
+from posegauge.estimate.depth_range import require_depth_near
 from posegauge.estimate.refinement import Refined
 from posegauge.estimate.refiner import Refiner
 from posegauge.evaluate.bop.submission import check_units
+from posegauge.formats.bop_benchmark import require_mesh_in_millimetres
 from posegauge.formats.bop_results import bop_results_csv, read_bop_results
 from posegauge.formats.captures import bop_captures
 from posegauge.formats.estimate_files import details_file, require_own, write_estimates
@@ -39,6 +41,10 @@ def refine_file(arguments: Namespace) -> None:
     names = [str(number) for number in starts.part.tolist()]
     parts = read_parts(opened.models, sorted(set(names)), "mm")
     positions, seconds = starts.positions_in(list(captures)), starts.seconds.copy()
+    for name, part in parts.items():
+        if part.mesh is not None:
+            require_mesh_in_millimetres(part.mesh, part.source, starts.poses[starts.part == int(name)])
+    require_depth_near(list(captures.values()), float(np.median(starts.poses[:, 2, 3])), arguments.use)
     found: dict[int, Refined] = {}
     for position, views in enumerate(within(list(captures.values()), "Image")):
         began, rows = time.perf_counter(), np.flatnonzero(positions == position)

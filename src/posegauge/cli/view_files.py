@@ -1,7 +1,7 @@
 """The files that `view` writes, each made only when it is written."""
 
 from argparse import Namespace
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,11 @@ import numpy as np
 from posegauge.cli.bop_inputs import carried_to, open_dataset
 from posegauge.errors import InputError
 from posegauge.evaluate.bop.submission import check_units
-from posegauge.formats.bop import SCORED_SENSORS, BopDataset, sensor_file
-from posegauge.formats.bop_benchmark import models_folder, sized_views, visibility_margin
+from posegauge.formats.bop import SCORED_SENSORS, sensor_file
+from posegauge.formats.bop_benchmark import models_folder, read_posed_mesh, sized_views, visibility_margin
 from posegauge.formats.bop_results import read_bop_results
 from posegauge.formats.bop_writing import image_file, json_bytes
 from posegauge.formats.images import png_bytes
-from posegauge.formats.meshes import read_mesh
 from posegauge.formats.output import Content
 from posegauge.model.backdrop import backdrop
 from posegauge.model.benchmark import BopPoses, ImageId, frame_name
@@ -33,13 +32,19 @@ class _Selection:
             if scene in (arguments.scene or [scene]) and image in (arguments.image or [image])
         ]
         self.labelled = set(self.dataset.images(self.sensor, "scene_gt"))
-        self.renderer = cache(partial(_renderer, self.dataset))
+        self._renderers: dict[int, PartRenderer] = {}
+
+    def read_meshes(self, rows: BopPoses) -> None:
+        """All rows at once, so that one wild pose does not put a mesh's unit in doubt."""
+        folder = models_folder(self.dataset, ("models", "models_eval", "models_cad"))
+        for part in sorted(set(rows.part.tolist()) - set(self._renderers)):
+            self._renderers[part] = PartRenderer(read_posed_mesh(folder, part, rows.poses[rows.part == part]))
 
     def drawn(self, rows: BopPoses) -> list[tuple[PartRenderer, np.ndarray]]:
-        return [(self.renderer(part), pose) for part, pose in zip(rows.part.tolist(), rows.poses, strict=True)]
+        return [(self._renderers[part], pose) for part, pose in zip(rows.part.tolist(), rows.poses, strict=True)]
 
-    def labels(self, image: ImageId) -> BopPoses:
-        return self.dataset.labels([image] if image in self.labelled else [], self.sensor)
+    def labels(self, *images: ImageId) -> BopPoses:
+        return self.dataset.labels([image for image in images if image in self.labelled], self.sensor)
 
     def refuse(self, what: str) -> InputError:
         cause = f"no {what} of the chosen scenes and images is on the disk"
@@ -74,6 +79,9 @@ def picture_files(arguments: Namespace) -> dict[str, Content]:
     images = [image for image in chosen.images if wanted & set(dataset.view(image, sensor).images)]
     if not images:
         raise chosen.refuse("depth image" if arguments.depth else "picture")
+    chosen.read_meshes(chosen.labels(*images))
+    if estimates:
+        chosen.read_meshes(estimates.take(estimates.positions_in(images) >= 0))
     return {
         sensor_file(f"{scene:06d}_{image:06d}", sensor, ".png"): partial(draw, (scene, image))
         for scene, image in images
@@ -89,6 +97,7 @@ def mask_files(arguments: Namespace) -> dict[str, Content]:
     )
     if not images:
         raise chosen.refuse("label")
+    chosen.read_meshes(chosen.labels(*images))
     views = dict(zip(images, sized_views(dataset, images, sensor), strict=True))
     infos: dict[int, dict[str, list[dict[str, Any]]]] = {scene: {} for scene, _ in images}
 
@@ -118,9 +127,3 @@ def mask_files(arguments: Namespace) -> dict[str, Content]:
         f"{dataset.split}/{scene:06d}/{sensor_file('scene_gt_info', sensor)}": partial(json_bytes, info)
         for scene, info in infos.items()
     }
-
-
-def _renderer(dataset: BopDataset, part: int) -> PartRenderer:
-    return PartRenderer(
-        read_mesh(models_folder(dataset, ("models", "models_eval", "models_cad")) / f"obj_{part:06d}.ply")
-    )

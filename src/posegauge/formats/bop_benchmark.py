@@ -12,6 +12,8 @@ from posegauge.errors import InputError
 from posegauge.formats.bop import BopDataset, sensor_file
 from posegauge.formats.files import expecting, read_json
 from posegauge.formats.meshes import read_mesh
+from posegauge.geometry.mesh import Mesh
+from posegauge.geometry.poses import Poses, length, transform
 from posegauge.geometry.symmetry import Symmetry
 from posegauge.model.benchmark import Benchmark, BopPart, ImageId, Task
 from posegauge.model.capture import View
@@ -32,6 +34,9 @@ _IMAGE_SIZES = {
     ("itoddmv", "3dlong"): (1280, 960),
 }
 _SPLITS_OF_THAT_SIZE = ("test", "val", "test_primesense", "val_primesense")
+# Of the part's distance. A mesh in metres is under 1/1000 of it, and the smallest screw that a camera finds is not.
+_SMALLEST_SIZE_SHARE, _LARGEST_SIZE_SHARE = 1 / 700, 10
+_UNIT_REMEDY = "Give both in millimetres; a mesh in metres is 1000 times too small"
 
 
 def read_benchmark(
@@ -48,6 +53,9 @@ def read_benchmark(
         not wanted.source
     )
     notes += ["There is no models_eval folder, so the meshes in models are used."] * (folder.name != "models_eval")
+    parts = read_bop_parts(dataset, np.unique(labels.part).tolist(), folder)
+    for number, part in parts.items():
+        require_mesh_in_millimetres(part.mesh, folder / f"obj_{number:06d}.ply", labels.poses[labels.part == number])
     return Benchmark(
         dataset.name,
         dataset.split,
@@ -55,7 +63,7 @@ def read_benchmark(
         wanted,
         sized_views(dataset, wanted.images, sensor),
         labels,
-        read_bop_parts(dataset, np.unique(labels.part).tolist(), folder),
+        parts,
         most_estimates(dataset.name),
         visibility_margin(dataset.name),
         bool(dataset.cell(next(iter(dataset.scenes))).get("simulated")),
@@ -89,9 +97,7 @@ def read_bop_parts(dataset: BopDataset, numbers: Iterable[int], folder: Path) ->
             dataset.files.append(file)
             # The toolkit's ADD counts a repeated vertex each time.
             mesh, diameter = read_mesh(file, weld=False), float(entry["diameter"])
-            if not 0.5 < np.linalg.norm(mesh.extents) / max(diameter, 1e-9) < 3:
-                cause = f"it is {max(mesh.extents):.4g} long, and models_info.json gives a diameter of {diameter:.4g}"
-                raise InputError(file, cause, "Give both in millimetres; a mesh in metres is 1000 times too small")
+            _require_diameter(mesh, file, diameter)
             moves = np.array([np.eye(4), *np.reshape(entry.get("symmetries_discrete", []), (-1, 4, 4))])
             turns = [
                 Symmetry.cyclic(_AXIS_STEPS, each["axis"], each["offset"]).branches
@@ -102,6 +108,34 @@ def read_bop_parts(dataset: BopDataset, numbers: Iterable[int], folder: Path) ->
             first = np.unique(listed.round(9).reshape(-1, 16) + 0.0, axis=0, return_index=True)[1]
             parts[number] = BopPart(mesh, diameter, listed[np.sort(first)])
     return parts
+
+
+def read_posed_mesh(folder: Path, number: int, camera_from_part: Poses) -> Mesh:
+    """A part's mesh, held against these poses of it and against models_info.json, if that gives its diameter."""
+    file, path = folder / f"obj_{number:06d}.ply", folder / "models_info.json"
+    mesh = read_mesh(file)
+    with expecting(path, "a diameter for each object id"):
+        entries = {int(name): entry for name, entry in read_json(path).items()} if path.exists() else {}
+        if "diameter" in entries.get(number, {}):
+            _require_diameter(mesh, file, float(entries[number]["diameter"]))
+    require_mesh_in_millimetres(mesh, file, camera_from_part)
+    return mesh
+
+
+def require_mesh_in_millimetres(mesh: Mesh, file: str | Path, camera_from_part: Poses) -> None:
+    """A mesh in another unit than its poses covers no pixel, or every one."""
+    size = float(length(mesh.extents))
+    origin, middle = (np.median(length(transform(camera_from_part, point))) for point in (np.zeros(3), mesh.box_centre))
+    if size < _SMALLEST_SIZE_SHARE * min(origin, middle) or size > _LARGEST_SIZE_SHARE * origin:
+        guess = "the mesh seems to be" if size < origin else "the poses seem to be"
+        cause = f"it is {max(mesh.extents):.4g} long at a distance of {origin:.4g}, so {guess} in metres"
+        raise InputError(file, cause, _UNIT_REMEDY)
+
+
+def _require_diameter(mesh: Mesh, file: Path, diameter: float) -> None:
+    if not 0.5 < np.linalg.norm(mesh.extents) / max(diameter, 1e-9) < 3:
+        cause = f"it is {max(mesh.extents):.4g} long, and models_info.json gives a diameter of {diameter:.4g}"
+        raise InputError(file, cause, _UNIT_REMEDY)
 
 
 def sized_views(dataset: BopDataset, images: list[ImageId], sensor: str) -> list[View]:

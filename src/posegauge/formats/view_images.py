@@ -9,13 +9,9 @@ import numpy as np
 from posegauge.errors import InputError
 from posegauge.formats.cameras import fitted_to
 from posegauge.geometry.camera import Camera
-from posegauge.imaging.depth import require_millimetres
+from posegauge.imaging.depth import DEPTH_SCALE_REMEDY, require_millimetres
 
 _MOST_MM_PER_UNIT = 1e6
-
-DEPTH_SCALE_REMEDY = (
-    "Set depth_scale in scene_camera.json, or --depth-scale for other sets, to the millimetres per unit, not metres"
-)
 
 
 def image_loader(

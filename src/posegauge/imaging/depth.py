@@ -6,6 +6,10 @@ import numpy as np
 
 from posegauge.errors import InputError
 
+DEPTH_SCALE_REMEDY = (
+    "Set depth_scale in scene_camera.json, or --depth-scale for other sets, to the millimetres per unit, not metres"
+)
+
 _NEAREST_MM, _FARTHEST_MM = 20, 50_000
 _SAMPLE_STEP_PX = 7
 # Shares of the readings: a part may be a small thing in front, and stray readings lie anywhere.

@@ -12,6 +12,7 @@ from posegauge.compiled import kernel
 from posegauge.errors import InputError
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Mask
+from posegauge.imaging.colour_mosaic import has_colour_filters, without_colour
 from posegauge.imaging.linear_merge import merge_linear
 from posegauge.imaging.stack import Image, Stack, make_stack
 from posegauge.imaging.undistortion import undistorted
@@ -20,6 +21,8 @@ SONY_LAYOUT = (90, 45, 135, 0)
 """The polarizers' angles in degrees: the cell's top row, then its bottom row."""
 
 _DARK_SHARE = 0.01
+# The raw pixels that a decoded one depends on. Taking out colour reaches a cell further on each side.
+_WINDOW_PX, _COLOUR_WINDOW_PX = 3, 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,7 @@ class Polarization:
     s1: Image
     s2: Image
     valid: Mask
+    has_colour_filters: bool = False
 
     @property
     def aolp(self) -> Image:
@@ -50,7 +54,7 @@ class Polarization:
     def undistorted(self, camera: Camera) -> "Polarization":
         """As a camera with the same matrix and no distortion would see it."""
         s0, s1, s2, valid = undistorted([self.s0, self.s1, self.s2, self.valid.astype(np.float32)], camera)
-        return Polarization(s0, s1, s2, valid > 0.999)
+        return Polarization(s0, s1, s2, valid > 0.999, self.has_colour_filters)
 
     def edges(self, blur_px: float = 1.0) -> Image:
         """How fast (S1, S2) / S0 changes per pixel. That vector has no wrap, unlike the angle. 0 where invalid."""
@@ -73,7 +77,10 @@ def decode_polarization(
     black_level: float = 0.0,
     white_level: float | None = None,
 ) -> Polarization:
-    """Merge raw exposures linearly, with one weight a cell, and demosaic them at full resolution."""
+    """Merge raw exposures linearly, with one weight a cell, and demosaic them at full resolution.
+
+    A colour sensor's mosaic is recognised, and gives the polarization of its luminance.
+    """
     if sorted(layout) != [0, 45, 90, 135]:
         raise InputError(
             "--layout", f"{list(layout)} is not a polarizer cell", "Give 0, 45, 90 and 135 in the cell's order"
@@ -84,7 +91,9 @@ def decode_polarization(
         raise InputError(
             "image 1", "it is in colour, not a raw mosaic", "Give the sensor's single-channel image, unscaled"
         )
-    mosaic, valid = _merged(stack)
+    mosaic = _merged(stack)
+    if is_colour := has_colour_filters(mosaic):
+        mosaic = without_colour(mosaic)
     # The brightness under all four polarizers is known at every pixel, so only each one's difference from it is
     # interpolated. An edge in brightness then leaves far less false polarization than interpolating the channels.
     taps = np.array([0.25, 0.5, 0.25], np.float32)
@@ -93,23 +102,29 @@ def decode_polarization(
     stokes = np.empty((3, height, width), dtype=np.float32)
     signs = np.rint([np.ones((2, 2)), 2 * np.cos(angles), 2 * np.sin(angles)]).astype(np.float32)
     _demosaic(mosaic, np.asarray(mean), signs, stokes)
-    return Polarization(stokes[0], stokes[1], stokes[2], valid)
+    return Polarization(
+        stokes[0], stokes[1], stokes[2], _valid(stack, _COLOUR_WINDOW_PX if is_colour else _WINDOW_PX), is_colour
+    )
 
 
-def _merged(stack: Stack) -> tuple[Image, Mask]:
+def _merged(stack: Stack) -> Image:
+    if len(stack.images) > 1:
+        return merge_linear(stack, tuple(map(_cell_maxima, stack.images)))[..., 0]
+    mosaic = stack.shares(0)[..., 0]
+    mosaic /= stack.times_ms[0]
+    return mosaic
+
+
+def _valid(stack: Stack, window_px: int) -> Mask:
     """A pixel is valid if its neighbours are unclipped in some exposure, and it is not dark in all."""
-    if len(stack.images) == 1:
-        mosaic = stack.shares(0)[..., 0]
-        mosaic /= stack.times_ms[0]
-    else:
-        mosaic = merge_linear(stack, tuple(map(_cell_maxima, stack.images)))[..., 0]
     darkest, brightest = (
-        cv2.dilate(extreme.reduce(stack.images), np.ones((3, 3), np.uint8)) for extreme in (np.minimum, np.maximum)
+        cv2.dilate(extreme.reduce(stack.images), np.ones((window_px, window_px), np.uint8))
+        for extreme in (np.minimum, np.maximum)
     )
     levels = [stack.clip_level, stack.black + _DARK_SHARE * stack.span]
     clip_level, dark_level = np.array(np.ceil(levels) if darkest.dtype.kind == "u" else levels).tolist()
     is_unclipped, is_lit = cv2.compare(darkest, clip_level, cv2.CMP_LT), cv2.compare(brightest, dark_level, cv2.CMP_GE)
-    return mosaic, cv2.bitwise_and(is_unclipped, is_lit) > 0
+    return cv2.bitwise_and(is_unclipped, is_lit) > 0
 
 
 def _cell_maxima(image: np.ndarray) -> np.ndarray:

@@ -10,10 +10,11 @@ import numpy as np
 
 from posegauge.compiled import kernel
 from posegauge.geometry.poses import Floats
-from posegauge.imaging.stack import Image, Stack
+from posegauge.imaging.stack import CLIPPED_SHARE, Image, Stack
 
 _CURVE_PIXELS = 40_000
 _LEVELS = np.arange(256.0)
+_LAST_USABLE_LEVEL = 255 * CLIPPED_SHARE
 
 
 def recover_response(stack: Stack, method: Literal["debevec", "robertson"]) -> Floats:
@@ -36,7 +37,30 @@ def recover_response(stack: Stack, method: Literal["debevec", "robertson"]) -> F
             curve[:] = linear[:, channel] if method == "debevec" else recover_response(stack, "debevec")[:, channel]
         else:
             curve[:] = np.maximum.accumulate(np.exp(np.interp(_LEVELS, _LEVELS[is_known], np.log(curve[is_known]))))
+    is_ever_lost = (np.minimum.reduce(small) > _LAST_USABLE_LEVEL).any()
+    if method == "robertson" and is_ever_lost:
+        return np.minimum(curves, _smooth_top(curves, recover_response(stack, "debevec"), np.stack(small)))
     return curves
+
+
+def _smooth_top(curves: Floats, smooth: Floats, images: np.ndarray) -> Floats:
+    """For each channel, where a smooth curve clips, on the scale that `curves` give to the well-exposed values.
+
+    Robertson's curve ripples with the ratio of the times. A merge evens that out, but a pixel that is always
+    clipped rests on one level, and on a crest would read brighter than it is known to be.
+    """
+    tops = []
+    for channel, (own, other) in enumerate(zip(curves.T, smooth.T, strict=True)):
+        counts = np.bincount(images[..., channel].ravel(), minlength=len(_LEVELS))
+        weights = (counts + 1) * _robertson_weights(_LEVELS) * (_LEVELS < _LAST_USABLE_LEVEL)
+        scale = np.exp(np.average(np.log(own / other), weights=weights))
+        tops.append(scale * np.interp(_LAST_USABLE_LEVEL, _LEVELS, other))
+    return np.array(tops)
+
+
+def _robertson_weights(levels: Floats) -> Floats:
+    """OpenCV's bell, which is 0 at black and at white."""
+    return (np.exp(4 - (levels / 63.75 - 2) ** 2) - 1) / (np.exp(4) - 1)
 
 
 def merge_with_response(stack: Stack, method: Literal["debevec", "robertson"], response: Floats) -> Image:
@@ -47,13 +71,14 @@ def merge_with_response(stack: Stack, method: Literal["debevec", "robertson"], r
         stack = Stack(stack.images, stack.times_ms, 0, 65535)
     codes = np.arange(np.iinfo(images.dtype).max + 1)
     levels = 255 * np.clip((codes - stack.black) / stack.span, 0, 1)
-    exposures = np.stack([np.interp(levels, _LEVELS, curve) for curve in response.T])
+    # A clipped value says only that the light reached the clip level. The curve above it is fitted to no exposure.
+    exposures = np.stack([np.interp(np.minimum(levels, _LAST_USABLE_LEVEL), _LEVELS, curve) for curve in response.T])
     is_usable, times = (levels > 0) & (codes < stack.clip_level), stack.times_ms.astype(float)
     if method == "debevec":
         weights, values = np.minimum(levels, 255 - levels), np.log(exposures)
         gains, factors, offsets = np.ones_like(times), np.ones_like(times), -np.log(times)
     else:
-        weights, values = (np.exp(4 - (levels / 63.75 - 2) ** 2) - 1) / (np.exp(4) - 1), exposures
+        weights, values = _robertson_weights(levels), exposures
         gains, factors, offsets = np.square(times / times.max()), 1 / times, np.zeros_like(times)
     merged = np.empty(images.shape[1:], dtype=np.float32)
     per_exposure = np.array([gains, factors, offsets], np.float32)
