@@ -3,6 +3,7 @@
 import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 from posegauge.cli.arguments import add_part_options
 from posegauge.cli.terminal import say
@@ -45,6 +46,23 @@ def run(arguments: Namespace) -> int:
         f"  symmetry:  {symmetry['description']} ({source[symmetry['source']]})",
         *(f"  axis:      {[round(value, 3) + 0.0 for value in axis]}" for axis in symmetry["continuous_axes"]),
         *(f"  nearly:    {near['description']}; not applied" for near in symmetry["near"]),
+        *_evidence(symmetry, f"{path.stem}_symm.json"),
         f"  picture:   {picture}",
     )
     return 0
+
+
+def _evidence(symmetry: dict[str, Any], file_name: str) -> list[str]:
+    """How well each group that the mesh suggests holds, and what declares it."""
+    if symmetry["source"] != "mesh":
+        return []
+    lines = [f"  to declare one of these, save its line of JSON as {file_name}:"]
+    for label, group in (("found", symmetry), ("exact", symmetry["exact"]), ("loosest", symmetry["loosest"])):
+        if group is None:
+            continue
+        fit = (
+            f"; off by {group['deviation_mm']:.2g} mm, {'within' if group['is_exact'] else 'beyond'} tessellation error"
+        )
+        lines.append(f"  {label + ':':11}{group['description']}{'' if group['order'] == 1 else fit}")
+        lines.append(f"  {'':11}{group['declaration']}")
+    return lines

@@ -12,6 +12,7 @@ from posegauge.geometry.poses import (
     Floats,
     Poses,
     angle_between,
+    invert,
     length,
     make_poses,
     nearest_rotation,
@@ -25,7 +26,7 @@ from posegauge.geometry.poses import (
 
 _SAME_ANGLE, _CLOSING_SLACK = np.radians([0.25, 6])
 # Two searches of one mesh place the same axis this well, in radians.
-_FOUND_ANGLE = 0.02
+_FOUND_ANGLE = 0.08
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,14 +74,20 @@ class Symmetry:
             return "continuous axis" + (" and a flip" if len(self.branches) > 1 else "")
         return {1: "none", 2: "half turn"}.get(len(self.branches), f"{len(self.branches)} rotations")
 
+    def moved(self, pose: Poses) -> "Symmetry":
+        """The symmetry of the same part after a rigid move."""
+        return Symmetry(pose @ self.branches @ invert(pose), rotate(pose, self.axes), transform(pose, self.point))
+
     def order_about(self, direction: Floats) -> int | None:
         """The number of members that turn about a direction, the identity included. None for any angle."""
         if self.is_spherical or np.any(length(np.cross(self.axes, direction)) < _FOUND_ANGLE):
             return None
         if len(self.axes):
             return len(self.branches) if abs(self.axes[0] @ direction) < _FOUND_ANGLE else 1
-        turns = vector_from_rotation(self.branches[1:])
-        return 1 + int(np.sum(length(np.cross(unit(turns), direction)) < _FOUND_ANGLE / max(1, len(turns) / 50)))
+        axes = unit(vector_from_rotation(self.branches[1:]))
+        # The flips of a group with many turns lie close together.
+        same_axis = min(_FOUND_ANGLE, np.pi / len(self.branches))
+        return 1 + int(np.sum(length(np.cross(axes, direction)) < same_axis))
 
     def contains(self, other: "Symmetry", angle: float = _FOUND_ANGLE) -> bool:
         """Whether each rotation of the other group is one of these, to within an angle in radians."""
@@ -97,7 +104,7 @@ class Symmetry:
             return other
         first, second = sorted((self, other), key=lambda group: -(group.order or np.inf))
         point = first.fixed_point_near(second.fixed_point_near(first.point))
-        moves = [*first.branches[1:], *second.branches[1:]]
+        moves = [*first.branches[1:], *(move for move in second.branches if not first.contains(Symmetry(move[None])))]
         try:
             return Symmetry.generated(moves, [*first.axes, *second.axes], point)
         except ValueError:

@@ -28,6 +28,8 @@ from posegauge.geometry.poses import (
 from posegauge.geometry.surface import Surface
 from posegauge.geometry.symmetry import Symmetry
 
+TOLERANCE_MM = 1.0
+_FULL_TOLERANCE_FROM_MM = 50
 _CONTINUOUS = 10**6
 _ORDERS = np.arange(200, 1, -1)
 # Multiples of the golden angle stay clear of every discrete symmetry.
@@ -70,17 +72,21 @@ class _Axis:
         return self.turns(_CONTINUOUS_SHARES if order == _CONTINUOUS else np.arange(1, order) / order)
 
 
-def find_symmetry(mesh: Mesh, tolerance_mm: float = 1.0) -> tuple[Symmetry, list[NearSymmetry]]:
+def find_symmetry(mesh: Mesh, tolerance_mm: float = TOLERANCE_MM) -> tuple[Symmetry, list[NearSymmetry]]:
     """The symmetry that holds within the tolerance, and the turns that nearly do.
 
     On a part under 50 mm across the tolerance shrinks in proportion.
     """
     if not mesh.areas.sum() > 0:
         return Symmetry(), []
-    search = _Search(mesh, tolerance_mm * min(1.0, mesh.diameter / 50))
+    search = _Search(mesh, scaled_tolerance(mesh, tolerance_mm))
     axes = sorted(search.measured_axes(), key=lambda axis: -axis.order)
     symmetry = search.group(axes)
     return symmetry, search.near_symmetries(axes, symmetry)
+
+
+def scaled_tolerance(mesh: Mesh, tolerance_mm: float) -> float:
+    return tolerance_mm * min(1.0, mesh.diameter / _FULL_TOLERANCE_FROM_MM)
 
 
 class _Search:
@@ -95,7 +101,7 @@ class _Search:
         directions = list(columns.T)
         if is_tied.all():
             directions += self._extreme_directions()
-        axes = [self._measured(direction) for direction in _distinct(directions)]
+        axes = [self._measured(direction) for direction in distinct(directions)]
         main = max(axes, key=lambda axis: axis.order)
         if main.order == _CONTINUOUS or not is_tied.any():
             return axes
@@ -106,7 +112,7 @@ class _Search:
             hubs = [axis.direction for axis in axes] if is_tied.all() else [columns[:, 2 if is_tied[0] else 0]]
         flips = [flip for hub in hubs for flip in self._flip_directions(hub, main.order)]
         found = [axis.direction for axis in axes if axis.order > 1]
-        return axes + [self._measured(flip) for flip in _distinct(found + flips)[len(_distinct(found)) :]]
+        return axes + [self._measured(flip) for flip in distinct(found + flips)[len(distinct(found)) :]]
 
     def group(self, axes: list[_Axis]) -> Symmetry:
         main, others = axes[0], [axis for axis in axes[1:] if axis.order > 1]
@@ -233,7 +239,7 @@ class _Search:
         found = []
         for signed in (moments, -moments):
             peaks = np.flatnonzero(signed >= np.where(is_neighbour, signed, -np.inf).max(axis=1))
-            for peak in _distinct(list(directions[peaks[np.argsort(-signed[peaks])]]), 0.95)[:3]:
+            for peak in distinct(list(directions[peaks[np.argsort(-signed[peaks])]]), 0.95)[:3]:
                 axis = _Axis(peak, self.surface.centroid)
                 shares = 1 / np.arange(2, 6)
                 moved = transform(axis.turns(shares)[:, None], self.surface.probes[:256])
@@ -264,7 +270,7 @@ class _Search:
         return groups
 
 
-def _distinct(directions: list[Floats], same: float = _SAME_AXIS) -> list[Floats]:
+def distinct(directions: list[Floats], same: float = _SAME_AXIS) -> list[Floats]:
     kept: list[Floats] = []
     for direction in directions:
         if all(abs(direction @ other) < same for other in kept):

@@ -7,10 +7,11 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from posegauge.geometry.exact_symmetry import MeshSymmetries
 from posegauge.geometry.mesh import Mesh
 from posegauge.geometry.poses import length
 from posegauge.geometry.symmetry import Symmetry
-from posegauge.geometry.symmetry_search import NearSymmetry, find_symmetry
+from posegauge.geometry.symmetry_search import TOLERANCE_MM, NearSymmetry, find_symmetry
 from posegauge.model.declarations import declaration_of
 from posegauge.model.pose_formats import MILLIMETRES_PER
 from posegauge.optimize.sightings import Shape
@@ -32,25 +33,29 @@ class Part:
     tags: Mapping[str, str] = field(default_factory=dict)
     is_probe: bool = False
     """The mesh only stands in for a calibration target, so its size says nothing about units."""
+    searched: MeshSymmetries | None = field(default=None, repr=False)
+    """What the search of the mesh found. Copies of a part share it, so that nothing is searched twice."""
 
     @classmethod
-    def from_mesh(cls, name: str, mesh: Mesh, tolerance_mm: float = 1.0) -> Self:
+    def from_mesh(cls, name: str, mesh: Mesh, tolerance_mm: float = TOLERANCE_MM) -> Self:
         """A part whose symmetry is found from its mesh."""
         symmetry, near = find_symmetry(mesh, tolerance_mm)
-        return cls(name, mesh, symmetry, "mesh" if len(mesh.faces) else "unknown", tuple(near))
+        if len(mesh.faces) == 0:
+            return cls(name, mesh, symmetry, "unknown")
+        searched = MeshSymmetries(mesh, symmetry, tuple(near), tolerance_mm)
+        return cls(name, mesh, symmetry, "mesh", tuple(near), searched=searched)
 
     @cached_property
     def exact(self) -> "Part":
         """This part with only the symmetry that holds within its mesh's own tessellation error."""
-        if self.mesh is None or self.symmetry_source != "mesh" or self.symmetry.order == 1:
-            return self
-        symmetry = find_symmetry(self.mesh, 0.1)[0]
-        return self if symmetry.contains(self.symmetry) else replace(self, symmetry=symmetry)
+        return self if self._search is None else self._with(self._search.exact)
 
     @cached_property
     def loosest(self) -> "Part":
-        """This part with the largest symmetry that its mesh might be meant to have."""
-        return self
+        """This part with the largest symmetry that its mesh might be meant to have. It is `exact`, if that is all."""
+        if self._search is None or self._search.loosest is self._search.exact:
+            return self.exact
+        return self._with(self._search.loosest)
 
     def declaration(self) -> str:
         """One line of JSON that declares this symmetry, for `<name>_symm.json`."""
@@ -65,17 +70,16 @@ class Part:
 
     def describe(self) -> dict[str, Any]:
         """Size and symmetry, as plain data."""
-        symmetry, mesh = self.symmetry, self.mesh
+        mesh = self.mesh
         return {
             "has_mesh": mesh is not None,
             "diameter_mm": mesh and mesh.diameter,
             "extents_mm": mesh and mesh.extents.tolist(),
             "symmetry": {
-                "description": symmetry.describe(),
+                **self._described_group(),
                 "source": self.symmetry_source,
-                "order": symmetry.order,
-                "continuous_axes": symmetry.axes.tolist(),
-                "point_mm": self.shape.centre.tolist(),
+                "exact": None if self.exact.symmetry is self.symmetry else self.exact._described_group(),
+                "loosest": None if self.loosest in (self, self.exact) else self.loosest._described_group(),
                 "near": [
                     {
                         "description": near.describe(),
@@ -87,3 +91,24 @@ class Part:
                 ],
             },
         }
+
+    def _described_group(self) -> dict[str, Any]:
+        search = self._search
+        return {
+            "description": self.symmetry.describe(),
+            "order": self.symmetry.order,
+            "continuous_axes": self.symmetry.axes.tolist(),
+            "point_mm": self.shape.centre.tolist(),
+            "deviation_mm": None if search is None else search.deviation_mm(self.symmetry),
+            "is_exact": None if search is None else search.exact.contains(self.symmetry),
+            "declaration": self.declaration(),
+        }
+
+    @property
+    def _search(self) -> MeshSymmetries | None:
+        """None also for a copy that was given another mesh, or a declared symmetry."""
+        is_current = self.searched is not None and self.searched.mesh is self.mesh and self.symmetry_source == "mesh"
+        return self.searched if is_current else None
+
+    def _with(self, symmetry: Symmetry) -> "Part":
+        return self if symmetry is self.symmetry else replace(self, symmetry=symmetry)
