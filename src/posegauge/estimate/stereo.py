@@ -11,7 +11,6 @@ from posegauge.estimate.cues import Cue
 from posegauge.estimate.edge_points import EdgePoints
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Floats, Poses, invert, length, transform
-from posegauge.imaging.undistortion import undistorted
 
 _LARGEST_SIDE_PX, _CORNERS, _CORNERS_ACROSS = 1300, 1000, 90
 _REACH_PX, _STEP_PX = 3, 0.8
@@ -51,7 +50,8 @@ def edges_in_space(cue: Cue, edges: EdgePoints, others: Sequence[Cue]) -> Floats
 
 def _reduced(cue: Cue) -> tuple[np.ndarray, Floats]:
     image, camera = np.sqrt(np.abs(cue.image).mean(axis=2)), cue.camera
-    image = undistorted([image], camera)[0]
+    if camera.distortion.any():
+        image = cv2.undistort(image, camera.pinhole.matrix, camera.distortion)
     factor = min(1.0, _LARGEST_SIDE_PX / max(image.shape))
     image = cv2.resize(image, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
     return cv2.GaussianBlur(image, (0, 0), 0.8), camera.pinhole.scaled(factor).matrix
