@@ -177,6 +177,7 @@ def test_huge_integers_in_files_are_refused(tmp_path, digits):
         ["evaluate", "poses.csv", "--clock-offset", "1e308"],
         ["plan", "--size", 1, 1, 10**200],
         ["plan", "--seed", -1],
+        ["calibrate", "photos", "--board", f"chessboard:{'9' * 5000}x6:25"],
         ["simulate", "--scale", "1e300"],
         ["train", "--seed", 2**64],
         ["view", "--dataset", "set", "--scene", 1, 10**19],

@@ -1,6 +1,7 @@
 """Checks that hold for every command line, so that no command can forget them."""
 
 import os
+import re
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -14,6 +15,8 @@ from posegauge.formats.ledger import separate_run
 
 # Every other path on a command line is an input.
 _OUTPUTS = ("out", "mask", "picture")
+# In text that a command parses itself, such as a board's size. No name has this many digits in a row.
+_ENDLESS_NUMBER = re.compile(r"\d{100}")
 
 
 def guarding_files(arguments: Namespace) -> AbstractContextManager[None]:
@@ -30,13 +33,18 @@ def guarding_files(arguments: Namespace) -> AbstractContextManager[None]:
 def require_usable_numbers(arguments: Namespace, default_of: Callable[[str], Any]) -> None:
     """Refuse what would overflow before the command's own, narrower check is reached."""
     for name, value in _values(arguments):
-        if not isinstance(value, int | float) or value == default_of(name):
-            continue
-        most = limits.WHOLE_NUMBER if isinstance(value, int) else limits.OPTION_NUMBER
-        if not abs(value) <= most:
-            raise InputError(_flag(name), "the number is out of range", f"Give a finite one, no larger than {most:.2g}")
+        if _is_huge(value) and value != default_of(name):
+            raise InputError(_flag(name), "the number is out of range", "Give a finite one, with fewer digits")
         if name == "seed" and value < 0:
             raise InputError(_flag(name), "it is negative", "Give 0 or more")
+
+
+def _is_huge(value: Any) -> bool:
+    if isinstance(value, int):
+        return abs(value) > limits.WHOLE_NUMBER
+    if isinstance(value, float):
+        return not abs(value) <= limits.OPTION_NUMBER
+    return isinstance(value, str) and _ENDLESS_NUMBER.search(value) is not None
 
 
 def _values(arguments: Namespace) -> Iterator[tuple[str, Any]]:

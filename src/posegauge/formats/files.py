@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import math
+import re
 import tomllib
 import uuid
 from collections.abc import Iterable, Iterator
@@ -14,6 +16,9 @@ import webencodings
 from posegauge import limits
 from posegauge.errors import InputError, system_refusal
 from posegauge.formats.ledger import note_input
+
+_LARGEST_REAL = 1e100
+_LONG_EXPONENT = re.compile(r"[eE]\+?\d{3}")
 
 
 @contextmanager
@@ -64,7 +69,9 @@ def read_text(path: Path, most: int = limits.SMALL_FILE_BYTES) -> str:
 def read_json(path: Path, most: int = limits.SMALL_FILE_BYTES) -> Any:
     text = read_text(path, most)
     try:
-        return json.loads(text, parse_int=_whole_number)
+        # Plain `float` keeps the parser on its fast path.
+        parse_float = _real_number if _LONG_EXPONENT.search(text) else float
+        return json.loads(text, parse_int=_whole_number, parse_float=parse_float)
     except json.JSONDecodeError as error:
         raise InputError(path, f"it is not JSON ({error.msg})", "Correct it", place=f"line {error.lineno}") from None
     except (RecursionError, ValueError):
@@ -76,6 +83,12 @@ def _whole_number(text: str) -> int:
     if abs(number := int(text)) > limits.WHOLE_NUMBER:
         raise ValueError(text)
     return number
+
+
+def _real_number(text: str) -> float:
+    """One whose square would overflow is read as infinite, which is refused wherever it matters."""
+    number = float(text)
+    return math.copysign(math.inf, number) if abs(number) > _LARGEST_REAL else number
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -90,7 +103,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 def parse_toml(text: str, source: str | Path) -> dict[str, Any]:
     """Raises TOMLDecodeError for what is not TOML. TOML's integers have 64 bits, which tomllib does not check."""
     try:
-        content = tomllib.loads(text)
+        content = tomllib.loads(text, parse_float=_real_number)
         json.loads(json.dumps(content, default=str), parse_int=_whole_number)
     except tomllib.TOMLDecodeError:
         raise
