@@ -90,6 +90,14 @@ def test_the_size_of_every_compressed_format_is_checked_before_decoding(tmp_path
         read_image(path)
 
 
+@pytest.mark.parametrize("length", [20, 60, -14])
+def test_a_png_that_is_cut_short_gets_one_line(tmp_path, command, length):
+    (tmp_path / "cut.png").write_bytes(cv2.imencode(".png", np.eye(64, dtype=np.uint8))[1][:length])
+    done = command("fuse", tmp_path / "cut.png", out=tmp_path / "out.png")
+    done.assert_refused("damaged")
+    assert done.err.count("\n") == 1
+
+
 @pytest.mark.parametrize("shape", [(12, 16), (12, 16, 3)])
 @pytest.mark.parametrize(("kind", "usual"), [(np.float64, np.float32), (np.int16, np.uint16), (np.int32, np.uint16)])
 def test_a_tiff_of_any_number_type_gives_the_usual_types_result(tmp_path, command, shape, kind, usual):

@@ -6,6 +6,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn
 
 from posegauge.cli import (
@@ -94,8 +95,7 @@ def run() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000, 50, 50)
     outlive_closed_pipes()
-    # In a read-only home matplotlib warns of its cache, and then does well without it.
-    logging.getLogger("matplotlib").setLevel(logging.ERROR)
+    _do_without_home()
     try:
         status = main()
     except KeyboardInterrupt:
@@ -106,3 +106,13 @@ def run() -> NoReturn:
         status = _OWN_FAULT
     gc.freeze()
     sys.exit(status)
+
+
+def _do_without_home() -> None:
+    """Containers and services often have a read-only home, or none. Only caches would be kept there."""
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
+    try:
+        Path.home()
+    except RuntimeError:
+        # A place that cannot be written, which every cache takes in its stride.
+        os.environ.setdefault("XDG_CACHE_HOME", os.devnull)

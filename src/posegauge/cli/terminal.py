@@ -43,13 +43,18 @@ def figure(value: float | None, digits: int = 2, factor: float = 1) -> str:
 
 
 class _Outlet(io.FileIO):
-    """Once the reader has gone, the rest is dropped."""
+    """Once the reader has gone, the rest is dropped. Any other failure, such as a full disk, is raised only once."""
+
+    _has_failed = False
 
     def write(self, data: Any) -> int:
         try:
-            return super().write(data)
+            return len(data) if self._has_failed else super().write(data)
         except BrokenPipeError:
             return len(data)
+        except OSError:
+            self._has_failed = True
+            raise
 
 
 def outlive_closed_pipes() -> None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from posegauge import limits
 from posegauge.errors import InputError
 from posegauge.formats.files import opening, read_bytes
-from posegauge.formats.image_sizes import require_bearable_header, require_bearable_size
+from posegauge.formats.image_headers import is_broken_png, require_bearable_header, require_bearable_size
 from posegauge.model.poses import natural_order, plain_name
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".ppm")
@@ -26,7 +26,7 @@ def read_image(path: Path) -> np.ndarray:
     # The message below says it all; OpenCV would print its own beside it.
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     try:
-        image = cv2.imdecode(np.frombuffer(data, np.uint8), _AS_STORED)
+        image = None if is_broken_png(data) else cv2.imdecode(np.frombuffer(data, np.uint8), _AS_STORED)
     except cv2.error:
         image = None
     if image is None:

@@ -56,6 +56,6 @@ def _read_result(folder: Path) -> Result:
             outline = format_1_outline(summary)
         else:
             outline = json.loads(pl.read_parquet_metadata(io.BytesIO(data))[_OUTLINE])
-    if cause := next(departures(summary, outline), None):
-        raise InputError(folder / SUMMARY, cause, "Undo the edit, or run its command again")
+    if departure := next(departures(summary, outline), None):
+        raise InputError(folder / SUMMARY, departure, "Undo the edit, or run its command again")
     return Result(summary, pl.read_parquet(io.BytesIO(data)))

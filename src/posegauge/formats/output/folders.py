@@ -47,13 +47,13 @@ def require_room(folder: Path, names: Iterable[str], kind: str) -> list[str]:
 def write_folder(folder: Path, summary: Mapping[str, Any], files: Mapping[str, Content]) -> None:
     with opening(folder):
         require_folder(folder)
-        # The real path has a name of its own, which `new/..` lacks.
-        if not (real := folder.resolve()).exists():
-            with locked_name(real) as staging:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        if not folder.exists():
+            with locked_name(folder) as staging:
                 # Another run may have made the folder while this one waited.
-                if not real.exists():
+                if not folder.exists():
                     with _staged(staging, summary, files):
-                        staging.rename(real)
+                        staging.rename(folder)
                     return
         with locked_folder(folder):
             _replace_result(folder, summary, files)

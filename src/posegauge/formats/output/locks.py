@@ -42,9 +42,12 @@ def locked_name(path: Path) -> Iterator[Path]:
 
 
 def require_folder(folder: Path) -> None:
-    for path in (folder, *folder.parents):
-        if os.path.lexists(path) and not path.is_dir():
-            raise InputError(path, "it is a file, not a folder", "Give --out another name")
+    """One that can be written to, or made."""
+    nearest = next(filter(os.path.lexists, (folder, *folder.parents)), folder)
+    if not nearest.is_dir():
+        raise InputError(nearest, "it is a file, not a folder", "Give --out another name")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(nearest, "it is read-only", "Check its permissions, or write elsewhere")
 
 
 def is_empty(folder: Path) -> bool:

@@ -1,4 +1,4 @@
-"""An image's size from its header, since a small file can unpack to more than the memory holds."""
+"""What can be known of an image before it is decoded. A small file can unpack to more than the memory holds."""
 
 import io
 import re
@@ -6,7 +6,7 @@ import struct
 import warnings
 from pathlib import Path
 
-from PIL import Image, TiffImagePlugin
+from PIL import Image, PngImagePlugin, TiffImagePlugin
 
 from posegauge import limits
 from posegauge.errors import InputError
@@ -30,6 +30,20 @@ def require_bearable_header(data: bytes, path: Path) -> None:
 def require_bearable_size(width: int, height: int, path: Path) -> None:
     if width * height > limits.IMAGE_PIXELS:
         raise _too_large(path, f"{width:,} x {height:,} pixels, past")
+
+
+def is_broken_png(data: bytes) -> bool:
+    """By its checksums. libpng would see it too, but prints a message of its own that cannot be silenced."""
+    if not data.startswith(b"\x89PNG"):
+        return False
+    try:
+        PngImagePlugin.PngImageFile(io.BytesIO(data)).verify()
+    except (OSError, SyntaxError, IndexError):
+        return True
+    except ValueError:
+        # Pillow's own limit on the size of metadata, which says nothing of the pixels.
+        return False
+    return False
 
 
 def _stated_size(data: bytes) -> tuple[int, int]:
