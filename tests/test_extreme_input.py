@@ -177,6 +177,12 @@ def test_huge_integers_in_files_are_refused(tmp_path, digits):
             read(tmp_path / name)
 
 
+def test_a_frame_number_of_thousands_of_digits_is_refused(tmp_path):
+    (tmp_path / "poses.csv").write_text(f"{','.join(HEADER)}\n{'9' * 5000},nut,10,20,900,0,0,0,1")
+    with pytest.raises(pg.InputError, match="line 2, column `frame`"):
+        pg.read_estimates(tmp_path / "poses.csv")
+
+
 @pytest.mark.parametrize(
     "words",
     [

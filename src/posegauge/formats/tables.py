@@ -52,6 +52,9 @@ class Table:
         self._require_single(column)
         if role != "instance" and "" in self.columns[column]:
             raise self.refuse(self.columns[column].index(""), column, "the cell is empty", f"Give every row its {role}")
+        if len(longest := max(self.columns[column], key=len)) > limits.NAME_CHARACTERS:
+            cause = f"the name is longer than the limit of {limits.NAME_CHARACTERS:,} characters"
+            raise self.refuse(self.columns[column].index(longest), column, cause, "Correct the cell")
         return tuple(map(unescaped, self.columns[column]))
 
     def seconds(self) -> Floats | None:
