@@ -191,6 +191,7 @@ def test_a_frame_number_of_thousands_of_digits_is_refused(tmp_path):
         ["evaluate", "poses.csv", "--clock-offset", "1e308"],
         ["plan", "--size", 1, 1, 10**200],
         ["plan", "--seed", -1],
+        ["refine", "poses.csv", "--dataset", "set", "--search-mm", "1e-300"],
         ["calibrate", "photos", "--board", f"chessboard:{'9' * 5000}x6:25"],
         ["simulate", "--scale", "1e300"],
         ["train", "--seed", 2**64],

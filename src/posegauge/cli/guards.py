@@ -33,17 +33,17 @@ def guarding_files(arguments: Namespace) -> AbstractContextManager[None]:
 def require_usable_numbers(arguments: Namespace, default_of: Callable[[str], Any]) -> None:
     """Refuse what would overflow before the command's own, narrower check is reached."""
     for name, value in _values(arguments):
-        if _is_huge(value) and value != default_of(name):
+        if _is_extreme(value) and value != default_of(name):
             raise InputError(_flag(name), "the number is out of range", "Give a finite one, with fewer digits")
         if name == "seed" and value < 0:
             raise InputError(_flag(name), "it is negative", "Give 0 or more")
 
 
-def _is_huge(value: Any) -> bool:
+def _is_extreme(value: Any) -> bool:
     if isinstance(value, int):
         return abs(value) > limits.WHOLE_NUMBER
     if isinstance(value, float):
-        return not abs(value) <= limits.OPTION_NUMBER
+        return value != 0 and not 1 / limits.OPTION_NUMBER <= abs(value) <= limits.OPTION_NUMBER
     return isinstance(value, str) and _ENDLESS_NUMBER.search(value) is not None
 
 
