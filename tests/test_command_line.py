@@ -45,7 +45,7 @@ def test_each_file_records_its_origin(words, command):
     done = command(*words[:-1], "--tolerance", 2.5)
     recorded = json.loads(pl.read_parquet_metadata(done.folder / "errors.parquet")["posegauge"])
     assert recorded == {key: done.summary[key] for key in ("format", "kind", "version", "options", "inputs")}
-    assert (recorded["format"], recorded["options"]["requirement"]["tolerance_mm"]) == (1, 2.5)
+    assert (recorded["format"], recorded["options"]["requirement"]["tolerance_mm"]) == (2, 2.5)
     assert recorded["inputs"]["robot.csv"] in (done.folder / "report.html").read_text()
     assert pg.load_result(done.folder).errors.height == 24
 
@@ -53,7 +53,11 @@ def test_each_file_records_its_origin(words, command):
 def test_require_pass_sets_the_exit_status(words, command):
     assert command(*words).status == 0
     assert command(*words, "--require-pass").status == 1
-    assert command(*words, "--require-pass", "--recall", 0.6).status == 0
+    words += ["--require-pass", "--recall", 0.5, "--expect", "bracket=1", "clamp=1", "bushing=1"]
+    consistent = command(*words)
+    assert (consistent.status, consistent.summary["verdict"]["outcome"]) == (1, "consistent")
+    assert "--grasp taught" in consistent.out
+    assert command(*words, "--grasp", "taught").status == 0
 
 
 def test_a_result_replaces_its_own_files_and_no_others(words, command):

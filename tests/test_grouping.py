@@ -87,11 +87,11 @@ def test_an_instance_seen_twice_is_found():
 
 def test_expected_counts_reveal_an_instance_that_is_never_detected():
     cell = pg.simulate_cell([shapes.bracket()], instances=4)
-    assert any("--expect" in spot for spot in evaluate(cell).summary["verdict"]["blind_spots"])
+    assert "--expect" in evaluate(cell).summary["verdict"]["obstacles"][0]
     summary = evaluate(cell, expect={"bracket": 5}).summary
     assert (summary["overall"]["instances"], summary["overall"]["recall"]) == (5, 0.8)
     assert "never_seen" in findings(summary)
-    assert not any("--expect" in spot for spot in summary["verdict"]["blind_spots"])
+    assert summary["verdict"]["obstacles"] == []
 
 
 def test_instance_names_are_used_only_if_they_follow_the_parts():
@@ -106,12 +106,16 @@ def test_instance_names_are_used_only_if_they_follow_the_parts():
 
 
 def test_a_part_without_a_mesh_counts_in_recall_but_not_in_distances():
-    cell = pg.simulate_cell([shapes.bracket(), shapes.bushing()], instances=4, frames=300)
-    summary = evaluate(replace(cell, parts=cell.parts[:1])).summary
+    cell = pg.simulate_cell([shapes.bracket(), shapes.bushing()], instances=4, frames=350)
+    options = {"expect": {"bracket": 2, "bushing": 2}, "grasp": "taught"}
+    summary = evaluate(replace(cell, parts=cell.parts[:1]), **options).summary
     assert (summary["overall"]["instances"], summary["overall"]["recall"]) == (4, 1)
     assert summary["overall"]["mvd_mm"] == summary["parts"]["bracket"]["mvd_mm"]
     assert (summary["parts"]["bushing"]["has_mesh"], summary["parts"]["bushing"]["mvd_mm"]["mean"]) == (False, None)
-    assert (summary["verdict"]["outcome"], evaluate(cell).summary["verdict"]["outcome"]) == ("undecided", "pass")
+    assert (summary["verdict"]["outcome"], evaluate(cell, **options).summary["verdict"]["outcome"]) == (
+        "undecided",
+        "pass",
+    )
 
 
 @pytest.mark.parametrize("basis", [*BASES, "labels"])

@@ -24,7 +24,8 @@ def test_a_plan_reads_back_in_every_vendors_format(command, name):
 def test_the_default_plan_is_the_papers_motion():
     plan = pg.plan_capture()
     poses = plan.base_from_gripper
-    assert (len(poses), plan.frames_needed) == (30, {0: 299, 1: 473, 2: 628})
+    assert (len(poses), plan.frames_needed) == (30, {0: 341, 1: 702, 2: 913})
+    assert pg.plan_capture(fixed_sample=True).frames_needed == {0: 299, 1: 473, 2: 628}
     assert np.all(np.abs(poses[:, :3, 3]) <= (500, 500, 250))
     assert 29 < np.degrees(np.arccos(poses[:, 2, 2])).max() <= 30
     assert np.diff(np.sort(np.arctan2(poses[:, 1, 0], poses[:, 0, 0]))).max() < np.radians(25)

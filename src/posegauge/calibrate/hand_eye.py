@@ -13,13 +13,14 @@ from scipy.special import stdtrit
 from posegauge import progress
 from posegauge.errors import InputError
 from posegauge.geometry.mesh import Mesh
-from posegauge.geometry.motion import missing_motion, number_stops
+from posegauge.geometry.motion import missing_motion
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert, length, make_poses, step_between, transform
+from posegauge.geometry.repeats import number_trials
 from posegauge.geometry.symmetry import Symmetry
 from posegauge.model.poses import checked_poses
 from posegauge.optimize.chain import Chain, Links, fit_chain
 from posegauge.optimize.frame_pairs import FramePairs
-from posegauge.optimize.sightings import Shape, Sightings
+from posegauge.optimize.sightings import Shape, Sightings, rows_by_value
 from posegauge.wording import counted
 
 PROBE = Mesh(
@@ -100,11 +101,12 @@ def calibrate_hand_eye(
     links = Links(sightings, zeros, invert(robot) if camera_on_robot else robot, zeros, _PROBE_LEVER_MM)
 
     chain, is_outlier = _best_start(links), np.zeros(len(seen), dtype=bool)
+    trials = int(number_trials(robot).max()) + 1
     for _ in range(2):
         chain = fit_chain(links[~is_outlier], chain).chain
         residuals = probe_residuals(links, chain)
         # A fit to few frames hugs them, which would make ordinary frames look like outliers.
-        usual = np.median(residuals) * len(seen) / (len(seen) - 3)
+        usual = np.median(residuals) * trials / (trials - 3)
         is_outlier = residuals > max(_OUTLIER_MEDIANS * usual, _LEAST_OUTLIER_MM)
     _require_agreement(links, residuals, source)
     kept = np.flatnonzero(~is_outlier)
@@ -159,11 +161,10 @@ def _best_start(links: Links) -> Chain:
 
 
 def _folds(robot: Poses) -> list[Indices]:
-    """One frame at a time. Repeats of a pose go together, and a long log is cut into stretches."""
-    stops = number_stops(robot)
-    stops = stops if stops[-1] + 1 >= _FEWEST_FRAMES else np.arange(len(robot))
-    fold = stops * min(_MOST_FOLDS, stops[-1] + 1) // (stops[-1] + 1)
-    return np.split(np.arange(len(robot)), np.flatnonzero(np.diff(fold)) + 1)
+    """One pose at a time, with its repeats from anywhere in the log. A long log is cut into stretches."""
+    trials = number_trials(robot)
+    count = int(trials.max()) + 1
+    return list(rows_by_value(trials * min(_MOST_FOLDS, count) // count).values())
 
 
 def _departures(chains: list[Chain], fitted: Chain) -> Floats:
@@ -174,8 +175,9 @@ def _departures(chains: list[Chain], fitted: Chain) -> Floats:
 def _require_motion(robot: Poses, source: str, when: str = "") -> None:
     if len(robot) > 1 and (missing := missing_motion(robot)):
         raise InputError(source, missing[0] + when, missing[1])
-    if len(robot) < _FEWEST_FRAMES:
-        cause = f"{counted(len(robot), 'frame')} of motion{when} cannot fix a hand-eye transform and check it too"
+    if (count := len(np.unique(number_trials(robot)))) < _FEWEST_FRAMES:
+        poses = counted(count, "frame" if count == len(robot) else "different pose")
+        cause = f"{poses} of motion{when} cannot fix a hand-eye transform and check it too"
         raise InputError(
             source, cause, f"Record at least {_FEWEST_FRAMES} poses, better 15, with rotations about two axes"
         )

@@ -26,6 +26,9 @@ def add_requirement(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--recall", type=float, default=0.99, metavar="SHARE", help="share that must be within it (default: 0.99)"
     )
+    parser.add_argument(
+        "--fixed-sample", action="store_true", help="the classical test: fewer frames, but none may be added later"
+    )
 
 
 def add_part_options(parser: argparse.ArgumentParser) -> None:

@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--margin", type=float, default=0.0, metavar="MM", help="a change of the mean error that does not matter"
     )
     add_no_report(parser)
-    parser.add_argument("--fail-on-regression", action="store_true", help="exit with 1 if a run is detectably worse")
+    parser.add_argument("--fail-on-regression", action="store_true", help="exit with 1 if a run is worse or changed")
 
 
 def run(arguments: Namespace) -> int:
@@ -55,7 +55,7 @@ def _digest(name: str, comparison: dict[str, Any], summary: dict[str, Any]) -> l
     rows = [("", summary["baseline"], name, "change", "interval", "")]
     for part, figures in [("", comparison["overall"]), *comparison["parts"].items()]:
         for key, each in figures.items():
-            if part and (len(comparison["parts"]) == 1 or each["outcome"] not in ("better", "worse")):
+            if part and (len(comparison["parts"]) == 1 or each["outcome"] not in ("better", "worse", "changed")):
                 continue
             style = (3, 1) if key == "error_mm" else (1, 100)
             cells = (figure(each[column], *style) for column in ("baseline", "value", "difference"))

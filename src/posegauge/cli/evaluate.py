@@ -21,6 +21,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_out(parser)
     add_requirement(parser)
     parser.add_argument(
+        "--grasp", choices=("cad", "taught"), default="cad",
+        help="taught: through this vision system, so a bias fixed in the part cancels (default: cad)",
+    )  # fmt: skip
+    parser.add_argument(
         "--by", nargs="+", action="extend", default=[], metavar="COLUMN", help="slice the figures by it"
     )
     add_no_report(parser)
@@ -70,24 +74,28 @@ def publish(result: Result, out: Path, *, with_report: bool, more_files: Mapping
 
 
 def _digest(summary: dict[str, Any]) -> list[str]:
-    verdict, overall = summary["verdict"], summary["overall"]
-    rows = [("part", "instances", "mean MVD mm", "p99 mm", "scatter mm", "paper's mm", "recall %", "precision %")]
-    for name, each in [*summary["parts"].items(), *[("all parts", overall)] * (len(summary["parts"]) > 1)]:
-        distances = (
-            each["mvd_mm"]["mean"],
-            each["mvd_mm"]["p99"],
-            each["scatter_mm"]["mean"],
-            each["paper_mvd_mm"]["mean"],
-        )
-        shares = (figure(each[share], 1, 100) for share in ("recall", "precision"))
-        rows.append((name, str(each["instances"]), *map(figure, distances), *shares))  # type: ignore[arg-type]
-    notes = ["a lower bound"] * summary["is_lower_bound"] + ["simulated"] * bool(summary.get("simulated"))
-    return [
-        f"{verdict['outcome'].upper()}: {verdict['tolerance_mm']:g} mm at {percent(verdict['required_recall'])}",
-        *(wrapped(reason, "  ") for reason in verdict["reasons"]),
-        "",
-        ", ".join([f"Basis: {summary['basis']}", counted(summary["frames"], "frame"), *notes]),
-        *columns(rows),
-        *[""] * bool(summary["findings"]),
-        *(wrapped(finding["text"]) for finding in summary["findings"]),
-    ]
+    verdict = summary["verdict"]
+    rows = [["part", "verdict", "within tolerance %", "poses", "missed", "wrong", "mean MVD of the rest, mm"]]
+    groups = [(name, each, each["verdict"]) for name, each in summary["parts"].items()]
+    if len(groups) > 1:
+        groups.append(("all parts", summary["overall"], verdict))
+    for name, each, own in groups:
+        counts = (f"{count:,}" for count in (each["pairs"], each["counts"]["missed"], each["counts"]["wrong"]))
+        share = "-" if own["share"] is None else percent(own["share"]).removesuffix(" %")
+        rows.append([name, own["outcome"] if each["pairs"] else "-", share, *counts, figure(each["mvd_mm"]["mean"])])
+    facts = [f"Basis: {summary['basis']}", counted(summary["frames"], "frame"), counted(verdict["trials"], "trial")]
+    if summary["is_lower_bound"]:
+        facts.append("a lower bound")
+    if summary.get("simulated"):
+        facts.append("simulated")
+    lines = [f"{verdict['outcome'].upper()}: {verdict['tolerance_mm']:g} mm at {percent(verdict['required_recall'])}"]
+    lines += [line for reason in verdict["reasons"] for line in _reason_lines(reason)]
+    lines += ["", ", ".join(facts), *columns(rows)]
+    if findings := [each["text"] for each in summary["findings"] if each["text"] not in verdict["reasons"]]:
+        lines += ["", *map(wrapped, findings)]
+    return [*lines, "", "What this run cannot see:", *map(wrapped, verdict["blind_spots"])]
+
+
+def _reason_lines(reason: str) -> list[str]:
+    """A declaration stays on one line, ready to paste."""
+    return ["    " + line if line.startswith("{") else wrapped(line, "  ") for line in reason.splitlines()]

@@ -11,7 +11,7 @@ from posegauge import progress
 from posegauge.cli.bop_inputs import open_dataset
 from posegauge.errors import InputError
 from posegauge.evaluate.finding import Finding
-from posegauge.evaluate.options import Options, Requirement
+from posegauge.evaluate.options import Grasp, Options, Requirement
 from posegauge.formats.bop import is_bop
 from posegauge.formats.bop_recording import read_bop_recording
 from posegauge.formats.conventions import Convention
@@ -94,6 +94,8 @@ def options_of(arguments: Namespace) -> Options:
         arguments.frame_offset,
         arguments.clock_offset,
         not arguments.no_diagnose,
+        given.get("grasp", Grasp.CAD),
+        given.get("fixed_sample", False),
     )
 
 

@@ -26,6 +26,7 @@ def run(arguments: Namespace) -> int:
     from posegauge.formats.bop_writing import bop_ids, scene_gt
     from posegauge.formats.output import new_summary, require_room, write_folder
     from posegauge.formats.writing import estimates_csv
+    from posegauge.model.poses import DERIVED_FROM
 
     require_room(arguments.out, [_TABLE, _SCENE_GT], "label")
     cell = read_cell(arguments)
@@ -45,8 +46,10 @@ def run(arguments: Namespace) -> int:
         object_ids=object_ids,
         image_ids=image_ids,
     )
-    images = json.dumps(scene_gt(made.labels, image_ids, object_ids, uncertainty))
-    write_folder(arguments.out, summary, {_TABLE: estimates_csv(made.labels, uncertainty), _SCENE_GT: images.encode()})
+    images = json.dumps(
+        scene_gt(made.labels, image_ids, object_ids, uncertainty | {DERIVED_FROM: made.labels.columns[DERIVED_FROM]})
+    )
+    write_folder(arguments.out, summary, {_TABLE: estimates_csv(made.labels), _SCENE_GT: images.encode()})
     say(
         f"{counted(len(made.labels), 'label')} in {counted(len(image_ids), 'frame')}, basis {made.basis}.",
         f"Median uncertainty (95 %): {summary['median_uncertainty_mm']:.2f} mm, "

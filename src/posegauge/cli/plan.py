@@ -59,14 +59,21 @@ def run(arguments: Namespace) -> int:
     )
     requirement = Requirement(arguments.tolerance, arguments.recall)
     plan = plan_capture(
-        volume, arguments.poses, requirement=requirement, camera_on_robot=arguments.camera_on_robot, seed=arguments.seed
+        volume,
+        arguments.poses,
+        requirement=requirement,
+        camera_on_robot=arguments.camera_on_robot,
+        seed=arguments.seed,
+        fixed_sample=arguments.fixed_sample,
     )
     poses = plan.base_from_gripper
     if arguments.robot_format == "tum":
         name, content = "poses.txt", tum_text(poses)
     else:
         name, content = ("poses.csv", robot_csv(RobotLog(list(range(len(poses))), poses), arguments.robot_format))
-    options = {key: getattr(arguments, key) for key in ("poses", "camera_on_robot", "robot_format", "seed")}
+    options = {
+        key: getattr(arguments, key) for key in ("poses", "camera_on_robot", "robot_format", "seed", "fixed_sample")
+    }
     summary = new_summary(
         "plan", options=options | asdict(volume) | asdict(requirement), warning=_WARNING, **plan.describe()
     )
@@ -77,8 +84,8 @@ def run(arguments: Namespace) -> int:
     notes = [
         "Of a bias, these poses reveal {x} along the camera's x axis, {y} along y, {z} in depth, {range_scale} of a "
         "range scale, and nothing of one that is fixed in the part.".format(**shares),
-        f"Proving {requirement.tolerance_mm:g} mm at {percent(requirement.recall)} takes {needed[0]} frames with no "
-        f"failure, {needed[1]} with one, {needed[2]} with two. This plan has {plan.independent_frames:,}.",
+        f"Proving {requirement.tolerance_mm:g} mm at {percent(requirement.recall)} takes {needed[0]} different poses "
+        f"with no failure, {needed[1]} with one, {needed[2]} with two. This plan has {plan.independent_frames:,}.",
     ]
     if plan.missing_motion:
         notes.append(f"It cannot calibrate or pass, because {plan.missing_motion}. Allow some tilt.")

@@ -54,7 +54,7 @@ def run(arguments: Namespace) -> int:
 def _cells(summary: dict[str, Any]) -> list[str]:
     cells, failures = summary["cells"], []
     axes = [axis for axis in _AXES if len({cell[axis] for cell in cells}) > 1] or ["cameras"]
-    rows = [[*axes, "mean MVD mm", "recall %", "in tolerance %", "verdict"]]
+    rows = [[*axes, "mean MVD mm", "in tolerance %", "weakest part %", "verdict"]]
     for cell in cells:
         names = [cell[axis] for axis in axes]
         if cell["failure"]:
@@ -62,7 +62,8 @@ def _cells(summary: dict[str, Any]) -> list[str]:
             failures.append(wrapped(f"{', '.join(names)} failed. {cell['failure']}"))
         else:
             own, mark = cell["overall"], "at least " * cell["is_lower_bound"]
-            shares = (figure(own[name], 1, 100) for name in ("recall", "within_tolerance"))
+            of_parts = [part["within_tolerance"] for part in cell["parts"].values() if part["pairs"]]
+            shares = (figure(share, 1, 100) for share in (own["within_tolerance"], min(of_parts, default=None)))
             rows.append([*names, mark + figure(own["mvd_mm"]["mean"]), *shares, cell["verdict"]["outcome"]])
     rivals = []
     for refinement, found in summary["validation"].items():

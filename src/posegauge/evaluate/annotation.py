@@ -7,17 +7,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from posegauge.errors import InputError
+from posegauge.evaluate.conditions import unanchored_parts, uncounted_parts
 from posegauge.evaluate.evaluation import measure_consistency
 from posegauge.evaluate.finding import Finding
 from posegauge.evaluate.findings import find_in_consistency
 from posegauge.evaluate.matching import offsets
 from posegauge.evaluate.measurement import Measurement
 from posegauge.evaluate.options import Options
+from posegauge.evaluate.origin import Origin
 from posegauge.evaluate.preparation import prepare
 from posegauge.evaluate.run import Run
-from posegauge.geometry.poses import Floats, length
+from posegauge.geometry.poses import Floats, length, step_between
 from posegauge.model.part import Part
-from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog
+from posegauge.model.poses import DERIVED_FROM, Estimates, HandEye, Labels, RobotLog
 from posegauge.optimize.solver import sum_by
 from posegauge.wording import counted
 
@@ -27,7 +29,10 @@ _RADIUS_IN_RMS = 2.0
 
 @dataclass(frozen=True, eq=False)
 class Annotation:
-    """Uncertainties are 95 % radii, of the part's centre and of its rotation, one for each label."""
+    """Uncertainties are 95 % radii, of the part's centre and of its rotation, one for each label.
+
+    The labels' columns repeat them, with the origin, so that an evaluation against these labels knows both.
+    """
 
     labels: Labels
     uncertainty_mm: Floats
@@ -62,14 +67,25 @@ def make_labels(
     rows = np.flatnonzero(is_supported)
     uncertainty = _uncertainty(run, measured, rows)
     names = np.array([part.name for part in run.parts], dtype=object)
+    findings += find_in_consistency(run, measured)
+    origin = Origin(
+        is_derived=True,
+        is_lower_bound=measured.is_lower_bound or any(finding.blocks_pass for finding in findings),
+        is_counted=len(rows) == len(expected) and not uncounted_parts(run, measured, options),
+        is_anchored=not unanchored_parts(run, measured),
+    )
+    uncertainty[:, 1] = np.degrees(uncertainty[:, 1])
     made = Labels(
         run.frames[expected.frame[rows]],
         names[expected.kind[rows]],
         expected.poses[rows],
         instances=measured.instances[rows],
+        columns={
+            "uncertainty_mm": np.char.mod("%.6f", uncertainty[:, 0]),
+            "uncertainty_deg": np.char.mod("%.6f", uncertainty[:, 1]),
+            DERIVED_FROM: [origin.as_text(measured.basis)] * len(rows),
+        },
     )
-
-    findings += find_in_consistency(run, measured)
     if lacking := len(expected) - len(rows):
         text = f"{counted(lacking, 'expected pose')} got no label: the instance or the carrier could not be placed."
         findings.append(Finding("unlabelled", text, {"count": lacking}))
@@ -80,12 +96,12 @@ def make_labels(
     }[measured.basis]
     text = f"The labels inherit, and their uncertainty leaves out, {unseen}. They flatter the estimator that made them."
     return Annotation(
-        made, uncertainty[:, 0], np.degrees(uncertainty[:, 1]), measured.basis, [*findings, Finding("inherited", text)]
+        made, uncertainty[:, 0], uncertainty[:, 1], measured.basis, [*findings, Finding("inherited", text)]
     )
 
 
 def _uncertainty(run: Run, measured: Measurement, rows: np.ndarray) -> Floats:
-    """The error of each instance's mean, of the fitted frame, and of the robot; plus the unexplained correction."""
+    """The error of each instance's mean, of the fitted frame, and of the robot; plus the correction and its doubt."""
     tracks = measured.tracks
     assert tracks is not None and tracks.fit is not None
     links, residuals = tracks.fit.links, tracks.fit.restored_residuals
@@ -112,5 +128,11 @@ def _uncertainty(run: Run, measured: Measurement, rows: np.ndarray) -> Floats:
         pairs = in_frame @ (in_frame - 1)
         total += np.maximum(together - squares.sum(axis=0), 0) / pairs if pairs else squares.mean(axis=0)
     labelled = measured.expected[rows]
-    disputed = offsets(run, labelled.with_poses(tracks.references[rows]), labelled).reshape(-1, 2, 3)
-    return _RADIUS_IN_RMS * np.sqrt(total) + length(disputed)
+    disputed = length(offsets(run, labelled.with_poses(measured.gate[rows]), labelled).reshape(-1, 2, 3))
+    disputed[:, 0] += measured.doubt.margins_mm[rows]
+    ends = measured.doubt.ends
+    if ends.size:
+        centres = np.array([shape.centre for shape in run.exact_shapes])[tracks.roster.kinds, None]
+        reaches = length(step_between(ends, np.eye(4), centres).reshape(len(ends), -1, 2, 3)).max(axis=1)
+        total += np.square(reaches[own] / _RADIUS_IN_RMS)
+    return _RADIUS_IN_RMS * np.sqrt(total) + disputed

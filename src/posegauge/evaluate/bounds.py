@@ -1,4 +1,4 @@
-"""Confidence bounds on a share whose successes come in trials.
+"""Confidence bounds on a share whose successes come in a fixed number of trials.
 
 Parts in one frame share light and pose, so only trials are independent. The bound is Gaffke's: give
 the trials, and one more that failed entirely, random exponential weights, and take a quantile of the weighted
@@ -26,8 +26,15 @@ Tally = tuple[tuple[tuple[float, float], float], ...]
 
 
 def tally(successes: np.ndarray, sizes: np.ndarray) -> Tally:
-    outcomes = zip(successes[sizes > 0].tolist(), sizes[sizes > 0].tolist(), strict=True)
+    # Shares of a pair must add up to whole pairs again.
+    successes, sizes = (each[sizes > 0].round(6) for each in (successes, sizes))
+    outcomes = zip(successes.tolist(), sizes.tolist(), strict=True)
     return tuple(sorted(Counter(outcomes).items()))
+
+
+def share(outcomes: Tally) -> float | None:
+    size = sum(size * count for (_, size), count in outcomes)
+    return sum(successes * count for (successes, _), count in outcomes) / size if size else None
 
 
 @lru_cache(maxsize=256)
@@ -57,18 +64,22 @@ def interval(outcomes: Tally) -> list[float]:
     return [lower_bound(outcomes, (1 + CONFIDENCE) / 2), upper_bound(outcomes, (1 + CONFIDENCE) / 2)]
 
 
-def perfect_trials_needed(outcomes: Tally, required: float, confidence: float = CONFIDENCE) -> int | None:
+def proves(outcomes: Tally, required: float, confidence: float = CONFIDENCE) -> bool:
+    return lower_bound(outcomes, confidence) >= required
+
+
+def perfect_trials_needed(outcomes: Tally, is_proven: Callable[[Tally], bool]) -> int | None:
     """How many more trials with no failure would prove the share."""
     size = max((size for (_, size), _ in outcomes), default=1.0)
-    return _least(lambda more: lower_bound((*outcomes, ((size, size), more)), confidence) >= required)
+    return _least(lambda more: is_proven((*outcomes, ((size, size), more))))
 
 
-def like_trials_needed(outcomes: Tally, required: float) -> int | None:
+def like_trials_needed(outcomes: Tally, is_proven: Callable[[Tally], bool]) -> int | None:
     """How many more trials like these would prove the share. None if no number would."""
     trials = sum(count for _, count in outcomes)
 
     def is_enough(more: int) -> bool:
-        return lower_bound(tuple((each, count * (1 + more / trials)) for each, count in outcomes)) >= required
+        return is_proven(tuple((each, count * (1 + more / trials)) for each, count in outcomes))
 
     return _least(is_enough) if trials else None
 
@@ -86,9 +97,9 @@ def _with_one_failed_trial(outcomes: Tally) -> tuple[Floats, Floats, Floats]:
     return successes, sizes, counts
 
 
-def _chance_below(share: float, successes: Floats, sizes: Floats, counts: Floats) -> float:
+def _chance_below(bound: float, successes: Floats, sizes: Floats, counts: Floats) -> float:
     """That a sum of weighted exponentials is negative, by Imhof's inversion of its characteristic function."""
-    weights = successes - share * sizes
+    weights = successes - bound * sizes
     weights /= math.sqrt(counts @ weights**2)
     integral = 0.0
     for frequencies in _FREQUENCIES:

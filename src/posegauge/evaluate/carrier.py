@@ -15,15 +15,14 @@ from posegauge.optimize.chain import RIGID, Chain
 from posegauge.optimize.sightings import Sightings, rows_by_value
 from posegauge.wording import counted
 
-FEWEST_PARTS = 3
+FEWEST_PARTS, MOST_PARTS = 3, 300
 
 _TRIED_LAYOUTS, _TRIAL_FRAMES = 8, 10
 _PASSES = 3
-_MOST_PARTS = 300
 
 
 def most_parts_at_once(run: Run) -> int:
-    return int(np.bincount(run.sightings.frame, minlength=1).max())
+    return int(np.bincount(run.sightings.frame[run.is_shortlisted], minlength=1).max())
 
 
 def first_layout(views: list[Sightings], tried: int = _TRIED_LAYOUTS) -> Layout:
@@ -39,8 +38,11 @@ def first_layout(views: list[Sightings], tried: int = _TRIED_LAYOUTS) -> Layout:
     return max(((Layout(view), view) for view in fullest), key=lambda pair: support(*pair))[0]
 
 
-def views_of(sightings: Sightings) -> list[Sightings]:
-    return [sightings[rows] for rows in rows_by_value(sightings.frame).values()]
+def views_of(run: Run, sightings: Sightings) -> list[Sightings]:
+    """Each frame's shortlisted estimates, the top-scored first."""
+    rows = np.flatnonzero(run.is_shortlisted)
+    rows = rows[np.argsort(-run.scores[rows], kind="stable")]
+    return [sightings[rows[some]] for some in rows_by_value(sightings.frame[rows]).values()]
 
 
 def require_carrier(run: Run) -> None:
@@ -52,14 +54,14 @@ def require_carrier(run: Run) -> None:
         )
         remedy = "Pass --robot or --truth, or record three or more parts on one rigid carrier in several frames"
         raise InputError(source, cause, remedy)
-    if most > _MOST_PARTS:
-        cause = f"a frame has {most} estimates, past the limit of {_MOST_PARTS} for a run without a robot log"
+    if most > MOST_PARTS:
+        cause = f"a frame has {most} estimates, past the limit of {MOST_PARTS} for a run without a robot log"
         raise InputError(source, cause, "Pass --robot, or drop low scores")
 
 
 def measure_on_carrier(run: Run, expect: Mapping[str, int]) -> Measurement:
     require_carrier(run)
-    frames, views = len(run.frames), views_of(run.sightings)
+    frames, views = len(run.frames), views_of(run, run.sightings)
     identities = np.tile(np.eye(4), (frames, 1, 1))
     layout, chain = first_layout(views), Chain(identities, np.empty((0, 4, 4)))
     support = np.zeros(frames)
@@ -80,7 +82,7 @@ def measure_on_carrier(run: Run, expect: Mapping[str, int]) -> Measurement:
 
     tracks = track(run, motion, clusters, chain, expect)
     if len(tracks.roster) < FEWEST_PARTS:
-        tracks = track(run, motion, clusters, chain, {**_usual_counts(run), **expect})
+        tracks = track(run, motion, clusters, chain, {**_usual_counts(run.only_shortlist()), **expect})
     if tracks.fit is None:
         return measure_tracks(run, tracks, "carrier", tracks.references, np.empty((0, 4, 4)))
     measured = measure_tracks(run, tracks, "carrier", tracks.references, tracks.fit.restored_poses)

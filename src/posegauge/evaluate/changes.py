@@ -33,7 +33,10 @@ def find_changes(run: Run, measured: Measurement) -> list[Finding]:
     if tracks is None or tracks.fit is None:
         return []
     pairs = np.flatnonzero((measured.estimate >= 0) & np.isfinite(tracks.references[:, 0, 0]))
-    seen, expected = (run.sightings[measured.estimate[pairs]], measured.expected.with_poses(tracks.references)[pairs])
+    seen, expected = (
+        run.sightings[measured.estimate[pairs]].with_shapes(tracks.expected.observed.shapes),
+        tracks.expected.observed.with_poses(tracks.references)[pairs],
+    )
     # Shifts and turns alike, as millimetres at the part's rim.
     in_camera = offsets(run, seen, expected).reshape(-1, 2, 3)
     in_camera[:, 1] *= (seen.radii * run.has_mesh[seen.kind])[:, None]

@@ -10,8 +10,9 @@ from posegauge.errors import InputError
 from posegauge.evaluate.finding import Finding
 from posegauge.evaluate.robot import track_with_robot
 from posegauge.evaluate.run import Run, frames_of
+from posegauge.evaluate.stops import missed_captures
 from posegauge.geometry.poses import Floats, Mask, Poses, angle_between, interpolate, invert, length
-from posegauge.model.poses import Estimates, RobotLog, index_of
+from posegauge.model.poses import Estimates, Labels, Names, RobotLog, as_names, index_of
 from posegauge.optimize.chain import EVERYTHING, Links, fit_chain
 from posegauge.optimize.frame_pairs import FramePairs
 from posegauge.wording import counted
@@ -21,6 +22,8 @@ _FAR_OFFSETS = 600
 _FINE_REACH_S = 0.25
 _GAP_IN_STEPS = 5
 _MOST_FRAMES = 400
+# A frame or two at either end of a log that was started by hand.
+_MOST_FRAMES_LOST_AT_ENDS = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,13 +53,16 @@ class Stream:
         poses = self.log.base_from_gripper
         return interpolate(poses[before], poses[before + 1], np.clip(share, 0, 1))
 
-    def sample(self, estimates: Estimates, offset_s: float) -> tuple[Estimates, RobotLog, list[Finding]]:
-        """The estimates that the stream covers, and the robot's pose in each of their frames."""
+    def sample(
+        self, estimates: Estimates, offset_s: float, labels: Labels | None = None
+    ) -> tuple[Estimates, RobotLog, list[Finding]]:
+        """The estimates that the stream covers, and the robot's pose at every capture, with or without an estimate."""
         if estimates.times is None:
             cause = f"it has no `time` column to go with the times of {self.log.source}"
             raise InputError(estimates.source, cause, "Give both files a `frame` column, or both a `time` column")
-        names, first = np.unique(frames_of(estimates).astype(str), return_index=True)
-        times = estimates.times[first] + offset_s
+        timed = [table for table in (estimates, labels) if table is not None and table.times is not None]
+        names, first = np.unique(np.concatenate([frames_of(table) for table in timed]).astype(str), return_index=True)
+        times = np.concatenate([np.asarray(table.times) for table in timed])[first] + offset_s
         is_covered = self.covers(times)
         if not is_covered.any():
             cause = (
@@ -66,17 +72,30 @@ class Stream:
             raise InputError(
                 self.log.source, cause, "Pass --clock-offset with the seconds to add to the estimates' times"
             )
-        nearest = self._locate(times[is_covered])[0]
-        robot = RobotLog(
-            names[is_covered],
-            self.poses_at(times[is_covered]),
+        missed = missed_captures(self.times, self.log.base_from_gripper, np.unique(times))
+        form = "{:.6f}" if estimates.frames is None else "at {:.6f} s"
+        more_names = as_names([form.format(time - offset_s) for time in missed.times])
+        robot = self._log_at(np.append(names[is_covered], more_names), np.append(times[is_covered], missed.times))
+        kept = estimates.take(index_of(frames_of(estimates), frames_of(robot)) >= 0)
+        return kept, robot, [*self._on_lost(times[~is_covered], len(times)), *missed.findings]
+
+    def _log_at(self, frames: Names, times: Floats) -> RobotLog:
+        nearest = self._locate(times)[0]
+        return RobotLog(
+            frames,
+            self.poses_at(times),
             columns={name: column[nearest] for name, column in self.log.columns.items()},
             provenance=replace(self.log.provenance, numbers=self._numbers_at(nearest)),
         )
-        lost = int((~is_covered).sum())
-        text = f"{counted(lost, 'frame')} fell outside the robot's stream or in a gap of it, and could not be judged."
-        findings = [Finding("frames_left_out", text, {"count": lost})] if lost else []
-        return estimates.take(index_of(frames_of(estimates), frames_of(robot)) >= 0), robot, findings
+
+    def _on_lost(self, times: Floats, total: int) -> list[Finding]:
+        if len(times) == 0:
+            return []
+        is_in_gap = (times > self.times[0]) & (times < self.times[-1])
+        blocks_pass = bool(is_in_gap.any()) or len(times) > _MOST_FRAMES_LOST_AT_ENDS * total
+        frames = counted(len(times), "frame")
+        text = f"{frames} fell outside the robot's stream or in a gap of it, and could not be judged."
+        return [Finding("frames_left_out", text, {"count": len(times)}, blocks_pass)]
 
     def _numbers_at(self, rows: np.ndarray) -> Floats | None:
         return None if self.log.provenance.numbers is None else self.log.provenance.numbers[rows]
@@ -91,6 +110,7 @@ def rough_offset(stream: Stream, alone: Run) -> float:
 
     Angles need no hand-eye transform, and survive inverted poses and wrong units. `alone` has no robot log.
     """
+    alone = alone.only_shortlist()
     times, pairs = alone.estimates.times, FramePairs(alone.sightings)
     if times is None or len(pairs) == 0:
         return 0.0

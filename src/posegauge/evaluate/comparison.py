@@ -11,11 +11,13 @@ from scipy.special import stdtrit
 from posegauge.errors import InputError
 from posegauge.evaluate.bop.comparison import compare_scores
 from posegauge.evaluate.options import Requirement
-from posegauge.evaluate.outcomes import NO_DIFFERENCE, is_regression, overall_outcome
-from posegauge.evaluate.statistics import Rows, recall_curve
+from posegauge.evaluate.outcomes import CHANGED, NO_DIFFERENCE, is_regression, overall_outcome
+from posegauge.evaluate.pairing import are_same_views
+from posegauge.evaluate.references import Moves, moved_in_camera, moved_on_carrier
+from posegauge.evaluate.statistics import Rows, in_current_format, recall_curve
 from posegauge.geometry.poses import Floats
 from posegauge.model.poses import natural_order
-from posegauge.model.result import Result, Status
+from posegauge.model.result import EXPECTED, Result, Status
 from posegauge.wording import counted, some_of
 
 _RESAMPLES = 2000
@@ -23,9 +25,13 @@ _RESAMPLES = 2000
 _FIGURES = {
     "error_mm": ("error", "measured", -1),
     "within_tolerance": ("within", "pairs", 1),
-    "precision": ("correct", "estimates", 1),
+    "found": ("found", "pairs", 1),
+    "precision": ("true_positives", "estimates", 1),
 }
-_SUMS = ("error", "measured", "within", "pairs", "correct", "estimates", "shift")
+_SUMS = ("error", "measured", "within", "pairs", "found", "true_positives", "estimates", "shift")
+_OF_ERROR = ("error", "measured", "shift")
+# A reference may move by this share of the tolerance, or by the margin, without counting as changed.
+_LEAST_MOVE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -61,9 +67,7 @@ def compare_results(
         first.summary["verdict"]["tolerance_mm"] if tolerance_mm is None else tolerance_mm
     ).tolerance_mm
     column = _comparable_column(results)
-    comparisons = {
-        name: compare_errors(first.errors, other.errors, column, tolerance, margin_mm) for name, other in others
-    }
+    comparisons = {name: _compare_runs(first, other, column, tolerance, margin_mm) for name, other in others}
     return {
         "options": {"tolerance_mm": tolerance, "margin_mm": margin_mm},
         "baseline": first_name,
@@ -71,6 +75,7 @@ def compare_results(
         "labels": {
             "error_mm": "Mean MVD (mm)" if column == "mvd_mm" else "Mean scatter (mm)",
             "within_tolerance": f"Within {tolerance:g} mm (%)",
+            "found": "Neither missed nor wrong (%)",
             "precision": "Precision (%)",
         },
         "simulated": any(result.summary.get("simulated") for result in results.values()),
@@ -82,6 +87,63 @@ def compare_results(
         },
         "comparisons": comparisons,
     }
+
+
+def least_move_mm(tolerance_mm: float, margin_mm: float = 0.0) -> float:
+    return max(_LEAST_MOVE_SHARE * tolerance_mm, margin_mm)
+
+
+def with_moves(comparison: dict[str, Any], moves: Moves) -> dict[str, Any]:
+    """Errors about two different references cannot be ranked: one of the runs has a bias that it cannot see."""
+    if not moves:
+        return comparison
+
+    def changed(figures: dict[str, Any]) -> dict[str, Any]:
+        return figures | {"error_mm": figures["error_mm"] | {"outcome": CHANGED}}
+
+    listed = some_of([f"{name} by {size:.1f} mm" for name, size in moves.items()])
+    note = (
+        f"The reference has moved: {listed}. The tool is bent, a part has shifted, or the estimator's bias in the part "
+        "has changed. Neither run's error shows that, and grasps that were taught before it will miss."
+    )
+    return comparison | {
+        "outcome": CHANGED,
+        "moved_mm": moves,
+        "notes": [note, *comparison["notes"]],
+        "overall": changed(comparison["overall"]),
+        "parts": {name: changed(each) if name in moves else each for name, each in comparison["parts"].items()},
+    }
+
+
+def _compare_runs(first: Result, second: Result, column: str, tolerance: float, margin: float) -> dict[str, Any]:
+    bases = [result.summary["basis"] for result in (first, second)]
+    errors = second.errors
+    if bases[1] == "carrier" and are_same_views(first.errors, errors):
+        errors = _with_skipped_frames(errors, first.errors)
+    comparison = compare_errors(first.errors, errors, column, tolerance, margin)
+    records = [result.summary.get("references") for result in (first, second)]
+    least = least_move_mm(tolerance, margin)
+    if "labels" in bases:
+        return comparison
+    if records[0] and records[1]:
+        return with_moves(comparison, moved_on_carrier(records[0], records[1], least))
+    if comparison["is_paired"]:
+        return with_moves(comparison, moved_in_camera(first.errors, second.errors, least, "carrier" not in bases))
+    note = (
+        "The references could not be compared, so a bent tool or a new bias in the part would not show. "
+        "Evaluate both runs with this version and a robot log."
+    )
+    return comparison | {"notes": [*comparison["notes"], note]}
+
+
+def _with_skipped_frames(errors: pl.DataFrame, baseline: pl.DataFrame) -> pl.DataFrame:
+    """Without a robot log, a frame with no estimate leaves no row. Those amid the baseline's frames are misses."""
+    is_shared = pl.col("frame").is_in(errors["frame"].unique().to_list())
+    indices = baseline.filter(is_shared)["frame_index"].to_numpy()
+    is_amid = pl.col("frame_index").is_between(indices.min(), indices.max())
+    skipped = baseline.filter(~is_shared, is_amid, pl.col("status").is_in(EXPECTED))
+    missed = skipped.select("frame", "part", "instance", "frame_index", "trial", status=pl.lit(Status.MISSED.value))
+    return pl.concat([in_current_format(errors), in_current_format(missed)], how="diagonal")
 
 
 def _comparable_column(results: Mapping[str, Result]) -> str:
@@ -107,16 +169,16 @@ def compare_errors(
     tables, notes = [first, second], []
     frames = [set(table["frame"]) for table in tables]
     shared = frames[0] & frames[1]
-    is_paired = 2 * len(shared) >= min(map(len, frames))
+    is_paired = are_same_views(first, second)
     if not is_paired:
-        notes.append("The runs share too few frame names to be paired, so their frames were resampled apart.")
+        notes.append("The runs do not share their views, so their frames were resampled apart.")
     elif lone := len(frames[0] ^ frames[1]):
         notes.append(f"Left out: {counted(lone, 'frame')} that only one run has.")
         tables = [table.filter(pl.col("frame").is_in(list(shared))) for table in tables]
     parts = sorted({name for table in tables for name in table["part"].unique()}, key=natural_order)
     groups = [None, *parts] if by_part and len(parts) > 1 else [None]
     question = _Question(column, tolerance, margin, len(_FIGURES) * len(groups))
-    sums = [_sums(table, question) for table in tables]
+    sums = [_sums(table, question) for table in _with_shared_instances(*tables)]
     if is_paired:
         sums, lacking = _side_by_side(*sums)
         if lacking:
@@ -130,9 +192,18 @@ def compare_errors(
         "is_paired": is_paired,
         "frames": len(shared) if is_paired else min(map(len, frames)),
         "notes": notes,
+        "moved_mm": {},
         "overall": figures[0],
         "parts": dict(zip(parts, figures[1:] or figures, strict=False)) if by_part else {},
     }
+
+
+def _with_shared_instances(first: pl.DataFrame, second: pl.DataFrame) -> list[pl.DataFrame]:
+    """The instances of a part keep their names only if both runs use the same ones."""
+    names = [set(table.select("part", "instance").drop_nulls().unique().rows()) for table in (first, second)]
+    differing = list({part for part, _ in names[0] ^ names[1]})
+    instance = pl.when(~pl.col("part").is_in(differing)).then("instance").fill_null("")
+    return [table.with_columns(instance=instance) for table in (first, second)]
 
 
 def _sums(errors: pl.DataFrame, question: _Question) -> pl.DataFrame:
@@ -141,23 +212,28 @@ def _sums(errors: pl.DataFrame, question: _Question) -> pl.DataFrame:
     values = {
         "error": np.where(is_measured, rows.column("mvd_mm"), 0),
         "measured": is_measured,
-        "within": rows.is_within(question.tolerance_mm),
+        "within": rows.within(question.tolerance_mm),
         "pairs": rows.is_expected,
-        "correct": rows.is_correct,
+        "found": rows.is_correct,
+        "true_positives": rows.is_true_positive,
         "estimates": ~rows.has(Status.MISSED),
         "shift": np.nan_to_num(rows.column("mvd_shift_mm")) * is_measured * (question.column == "mvd_mm"),
     }
-    table = errors.select("frame", "part", "trial").with_columns(
+    table = errors.select("frame", "part", "instance", "trial").with_columns(
         pl.Series(name, each.astype(float)) for name, each in values.items()
     )
-    return table.group_by("frame", "part", maintain_order=True).agg(pl.col("trial").first(), pl.col(_SUMS).sum())
+    return table.group_by("frame", "part", "instance", maintain_order=True).agg(
+        pl.col("trial").first(), pl.col(_SUMS).sum()
+    )
 
 
 def _side_by_side(first: pl.DataFrame, second: pl.DataFrame) -> tuple[list[pl.DataFrame], list[str]]:
-    """The same rows for both, so that a run cannot gain by overlooking a hard part."""
-    both = first.join(second, on=["frame", "part"], how="full", coalesce=True, maintain_order="left_right")
+    """The same rows for both, so that a run cannot gain by overlooking a hard part or dropping a hard pose."""
+    both = first.join(second, on=["frame", "part", "instance"], how="full", coalesce=True, maintain_order="left_right")
     both = both.with_columns(pl.col("trial").max().over("frame")).fill_null(0)
     lacking = both.filter(pl.col("pairs") != pl.col("pairs_right"))["part"].unique().sort().to_list()
+    is_in_both = pl.col("measured") == pl.col("measured_right")
+    both = both.with_columns(pl.col(name + suffix) * is_in_both for name in _OF_ERROR for suffix in ("", "_right"))
     sides = [
         both.select("part", "trial", *(pl.col(name + suffix).alias(name) for name in _SUMS)).with_columns(
             pairs=both.select(pl.max_horizontal("pairs", "pairs_right")).to_series()
@@ -199,6 +275,9 @@ def _differences(sides: list[pl.DataFrame], is_paired: bool, question: _Question
                 if abs(difference) - half > (max(question.margin_mm, 1e-3) if name == "error_mm" else 1e-12):
                     figure["outcome"] = "better" if direction * difference > 0 else "worse"
         figures[name] = figure
+    if not is_paired and (figures["error_mm"]["outcome"], figures["found"]["outcome"]) == ("better", "worse"):
+        # Leaving out the hard poses lowers the mean of the rest.
+        figures["error_mm"]["outcome"] = NO_DIFFERENCE
     return figures
 
 

@@ -1,19 +1,22 @@
 """The camera-frame correction: a shift, a turn and a range scale, each kept only if the motion shows it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
 
-from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert, nudge, step_between
-from posegauge.optimize.chain import STEP_UNITS, Chain, ChainFit
+from posegauge.geometry.poses import Floats, Indices, Mask, invert, nudge, step_between
+from posegauge.optimize.chain import EVERYTHING, RIGID, STEP_UNITS, Chain, ChainFit, fit_chain
 from posegauge.optimize.solver import sum_by
 
 NAMES = ("x_mm", "y_mm", "z_mm", "rx_deg", "ry_deg", "rz_deg", "range_scale_percent")
 
+_IS_TURN = np.array([name.endswith("_deg") for name in NAMES])
 _SIGNIFICANCE = 0.01
+# Points on a sphere lie this many radii from any axis, in the mean square.
+_LEVER_IN_RADII = (2 / 3) ** 0.5
 _SHOWN_UNITS = STEP_UNITS * np.array([1, 1, 1, *np.degrees([1, 1, 1]), 100])
 
 
@@ -33,9 +36,25 @@ class Correction:
         covariance[np.ix_(free, free)] = np.linalg.inv(self.information[np.ix_(free, free)])
         return covariance @ self.information @ self.values, covariance
 
-    def applied(self, camera_from_mount: Poses, right: Poses) -> Chain:
+    @property
+    def covariance(self) -> Floats:
+        return self.given(EVERYTHING)[1]
+
+    def significant(self, always: Mask) -> Mask:
+        """The subset of parameters, beside `always`, in which each one is significant at 99 % over the seven."""
+        price = stdtrit(self.freedoms, _SIGNIFICANCE / (2 * len(NAMES))) ** 2
+
+        def cost(free: Mask) -> float:
+            left_over = self.values - self.given(free)[0]
+            return float(left_over @ self.information @ left_over + price * (free & ~always).sum())
+
+        if cost(always) <= price:
+            return always
+        return min(np.unique(np.array(list(product([False, True], repeat=7))) | always, axis=0), key=cost)
+
+    def applied(self, chain: Chain) -> Chain:
         step = self.given(self.kept)[0] * STEP_UNITS
-        return Chain((nudge(step, self.pivot) @ camera_from_mount)[None], right, float(step[6]))
+        return Chain(nudge(step, self.pivot) @ chain.left, chain.right, chain.range_scale + float(step[6]))
 
     @property
     def net_shift_mm(self) -> Floats:
@@ -57,31 +76,28 @@ class Correction:
         return described
 
 
-def find_correction(fit: ChainFit, camera_from_mount: Poses, trials: Indices, always: Mask) -> Correction:
-    """The subset of parameters, beside `always`, in which each one is significant at 99 % over the seven."""
-    step = step_between(fit.chain.left[0] @ invert(camera_from_mount), np.eye(4), fit.pivots[0])
-    values = np.append(step, fit.chain.range_scale) / STEP_UNITS
+def find_correction(fit: ChainFit, given: Chain, trials: Indices, always: Mask) -> Correction:
+    """How a fit with all seven parameters free differs from the given chain, and in which of them significantly.
+
+    Real errors are not noise, so the best hand-eye transform depends on how turns are weighed against shifts. A turn
+    or a shift does not count if it vanishes when turns are weighed by what they do to the part, as in `calibrate`.
+    """
+    by_noise = _difference(fit, given, trials)
+    kept = by_noise.significant(always)
+    if kept.sum() > always.sum():
+        links = replace(fit.links, lever_mm=_LEVER_IN_RADII * float(np.median(fit.links.observed.radii)))
+        start = fit.chain if kept[-1] else replace(fit.chain, range_scale=given.range_scale)
+        confirmed = _difference(fit_chain(links, start, kept | RIGID), given, trials).significant(always)
+        kept = kept & np.where(_IS_TURN, confirmed[_IS_TURN].any(), confirmed[~_IS_TURN].any())
+    return replace(by_noise, kept=kept)
+
+
+def _difference(fit: ChainFit, given: Chain, trials: Indices) -> Correction:
+    step = step_between(fit.chain.left[0] @ invert(given.left[0]), np.eye(4), fit.pivots[0])
+    values = np.append(step, fit.chain.range_scale - given.range_scale) / STEP_UNITS
     trials = np.unique(trials[fit.links.observed.frame], return_inverse=True)[1]
-    information = _information(fit, trials)
     freedoms = max(1, min(3 * int(trials.max()), 6 * (len(trials) - len(fit.chain.right)) - 7))
-    price = stdtrit(freedoms, _SIGNIFICANCE / 14) ** 2
-    full = Correction(values, information, always, fit.pivots[0], freedoms)
-
-    def cost(free: Mask) -> float:
-        left_over = values - full.given(free)[0]
-        return float(left_over @ information @ left_over + price * free.sum())
-
-    subsets = np.unique(np.array(list(product([False, True], repeat=7))) | always, axis=0)
-    return Correction(values, information, min(subsets, key=cost), fit.pivots[0], freedoms)
-
-
-def reference_shifts(fit: ChainFit, correction: Correction) -> Floats:
-    """How each linked pair's reference centre moves, (n, 3, 7), under independent unit errors of the correction."""
-    joint, free = fit.solution.equations.observed_covariances, correction.kept
-    response = joint[:, 7:10, :7][..., free] @ np.linalg.inv(joint[0, :7, :7][np.ix_(free, free)])
-    variances, directions = np.linalg.eigh(correction.given(free)[1])
-    roots = (directions * np.sqrt(np.abs(variances)))[free]
-    return fit.links.predict(fit.chain)[:, :3, :3] @ response @ roots
+    return Correction(values, _information(fit, trials), EVERYTHING, fit.pivots[0], freedoms)
 
 
 def _information(fit: ChainFit, trials: Indices) -> Floats:

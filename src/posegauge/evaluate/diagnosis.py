@@ -11,7 +11,7 @@ import numpy as np
 
 from posegauge import progress
 from posegauge.errors import InputError
-from posegauge.evaluate.carrier import first_layout, views_of
+from posegauge.evaluate.carrier import FEWEST_PARTS, MOST_PARTS, first_layout, most_parts_at_once, views_of
 from posegauge.evaluate.plausibility import is_plausible_range, refuse_range, require_plausible_meshes, working_range
 from posegauge.evaluate.readings import Reading, Sheets, other_readings, provenances
 from posegauge.evaluate.run import Run
@@ -27,6 +27,7 @@ _CLOSE_FIT = 2e-3
 _LOOSEST_FIT = 0.04
 _FAR_BETTER = 4.0
 _RANGES_PER_RADIAN = 0.1
+_FEWEST_FRAMES_TO_REORIENT = 3
 
 
 def diagnose(run: Run, frame_offset: int = 0) -> None:
@@ -46,14 +47,19 @@ def diagnose(run: Run, frame_offset: int = 0) -> None:
         raise refuse_range(run)
 
 
+def typical_misfit(run: Run) -> float:
+    """The median misfit of the shortlisted estimates, as a share of their distance. Infinite if nothing can tell."""
+    run = run.only_shortlist()
+    if run.robot is None and not FEWEST_PARTS <= most_parts_at_once(run) <= MOST_PARTS:
+        return np.inf
+    return float(_Trial(run, "estimates" if run.robot is None else "robot").misfit(())[-1])
+
+
 def _diagnose(trial: "_Trial", frame_offset: int) -> None:
     present = trial.misfit(())
     if present[0 if trial.is_costly else -1] < _CLOSE_FIT or not trial.can_tell:
         return
-    singles = [reading for reading in other_readings(trial.run, frame_offset) if reading.sheet in trial.sheets]
-    if len(trial.sheets) == 1:
-        # Estimates agree with each other in any unit.
-        singles = [reading for reading in singles if not reading.option.startswith("--units")]
+    singles = [reading for reading in other_readings(trial.run, frame_offset) if trial.can_test(reading)]
     simple = [reading for reading in singles if reading.is_simple]
     for count in (1, 2, 3):
         options = [
@@ -99,7 +105,7 @@ class _Trial:
         self._frames = np.sort(np.random.default_rng(0).permutation(frames)[:most])
         self._whole, self._against, self.run = run, against, run.in_frames(self._frames)
         self.sheets: Sheets = {"estimates": self.run.estimates.camera_from_part}
-        self.can_tell = len(self.run.estimates) >= 3
+        self.can_tell = len(self.run.estimates) >= 3 and (against == "truth" or len(self._frames) > 1)
         self.is_costly = against != "truth" and run.hand_eye is None
         if against == "truth":
             self.sheets["truth"] = self.run.labelled.poses
@@ -110,6 +116,15 @@ class _Trial:
                 self.sheets["hand-eye"] = run.hand_eye.mount_from_camera[None]
             fewest = 3 if run.hand_eye is not None else _FEWEST_FRAMES_TO_FIT
             self.can_tell = len(self._pairs) > 0 and len(self._frames) >= fewest
+
+    def can_test(self, reading: Reading) -> bool:
+        if self._against == "estimates":
+            # Estimates agree with each other in any unit.
+            return reading.sheet == "estimates" and not reading.option.startswith("--units")
+        if self._against == "truth" and reading.sheet == "estimates":
+            # In a frame or two, a flip can look like another reading. A robot log has already checked the reading.
+            return len(self._frames) >= _FEWEST_FRAMES_TO_REORIENT or (reading.is_simple and self.run.robot is None)
+        return reading.sheet in self.sheets
 
     def range_under(self, readings: Sequence[Reading]) -> float:
         return working_range(self._read(readings)["estimates"])
@@ -151,7 +166,7 @@ class _Trial:
         return distances[found, 0], seen[nearest[found, 0]].angles_to(labels.poses[found])
 
     def _on_carrier(self, seen: Sightings, _: Sheets) -> tuple[Floats, Floats]:
-        views = views_of(seen)
+        views = views_of(self.run, seen)
         layout = first_layout(views, tried=2)
         misfits = [layout.misfits(view, layout.register(view)[0][None]) for view in views]
         # The layout's own frame fits exactly under any reading.

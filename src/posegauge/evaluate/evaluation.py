@@ -10,22 +10,26 @@ from numpy.typing import ArrayLike
 
 from posegauge import progress
 from posegauge.errors import InputError
+from posegauge.evaluate.anchoring import anchor
+from posegauge.evaluate.blind_spots import blind_spots
 from posegauge.evaluate.carrier import FEWEST_PARTS, measure_on_carrier, most_parts_at_once
+from posegauge.evaluate.conditions import limits_of
 from posegauge.evaluate.finding import Finding
 from posegauge.evaluate.findings import find_in_consistency, find_in_table
 from posegauge.evaluate.measurement import Measurement, measure_against_labels
 from posegauge.evaluate.options import Options, Requirement
 from posegauge.evaluate.preparation import prepare
 from posegauge.evaluate.readings import provenances
+from posegauge.evaluate.references import describe_references
 from posegauge.evaluate.robot import measure_with_robot
 from posegauge.evaluate.run import Run
 from posegauge.evaluate.slices import require_columns
 from posegauge.evaluate.statistics import axis_errors, recall_curve, summarise, summarise_by
 from posegauge.evaluate.table import error_table
-from posegauge.evaluate.verdict import blind_spots, decide, obstacles_to_a_pass
+from posegauge.evaluate.verdict import Standard, decide
 from posegauge.model.part import Part
 from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog
-from posegauge.model.result import RESULT_FORMAT, Result
+from posegauge.model.result import RESULT_FORMAT, Outcome, Result
 from posegauge.version import __version__
 from posegauge.wording import counted
 
@@ -65,34 +69,39 @@ def evaluate_poses(
     if consistency is not None:
         found = find_in_consistency(run, consistency.measurement)
         findings += [replace(each, blocks_pass=each.blocks_pass and consistency is main) for each in found]
+    standard = Standard(requirement, options.fixed_sample)
     if beside is not None and consistency is main:
-        findings += _labels_disagree(beside, requirement)
-    verdict = decide(errors, requirement, obstacles_to_a_pass(main.measurement, findings, requirement))
+        findings += _labels_disagree(beside, standard)
+    limits = limits_of(main.run, main.measurement, errors, findings, options)
+    verdicts = decide(errors, standard, limits)
+    scope = {"limits": [each._asdict() for each in limits], "blind_spots": blind_spots(run, main.measurement)}
     summary = {
         "format": RESULT_FORMAT,
         "kind": "evaluate",
         "version": __version__,
-        "options": asdict(options) | {"by": list(options.by)},
+        "options": asdict(options) | {"by": list(options.by), "grasp": str(options.grasp)},
         "read_as": {sheet: provenance.describe() for sheet, provenance in provenances(run).items()},
-        "verdict": verdict | {"blind_spots": blind_spots(run, main.measurement, options)},
+        "verdict": verdicts.overall | scope,
         **_figures(main, requirement),
         "slices": {name: summarise_by(errors, f"by_{name}", requirement.tolerance_mm) for name in options.by},
         "recall_curve": recall_curve(errors, requirement.tolerance_mm),
         "axes": axis_errors(errors),
         **dict.fromkeys(("correction", "net_shift_mm", "revealed", "fitted_hand_eye")),
         **(consistency.measurement.details if consistency else {}),
+        "references": describe_references(run, main.measurement),
         "beside": beside and _figures(beside, requirement),
         "findings": [finding.as_data() for finding in findings],
     }
     for part in run.parts:
-        summary["parts"][part.name] |= part.describe()
+        summary["parts"][part.name] |= part.exact.describe() | {"verdict": verdicts.of(part.name)}
     if consistency is beside and beside is not None:
         _borrow_consistency(summary)
     return Result(summary, errors)
 
 
 def measure_consistency(run: Run, expect: Mapping[str, int]) -> Measurement:
-    return measure_on_carrier(run, expect) if run.robot is None else measure_with_robot(run, expect)
+    measured = measure_on_carrier(run, expect) if run.robot is None else measure_with_robot(run, expect)
+    return anchor(run, measured) if measured.basis == "robot" else measured
 
 
 def _measure(run: Run, options: Options, findings: list[Finding]) -> tuple[_Measured, _Measured | None]:
@@ -112,10 +121,7 @@ def _measure(run: Run, options: Options, findings: list[Finding]) -> tuple[_Meas
         findings.append(Finding("frames_left_out", text, blocks_pass=True))
     elif run.robot is not None:
         try:
-            counts = {
-                run.parts[kind].name: int(np.bincount(run.labelled.frame[rows]).max())
-                for kind, rows in run.labelled.rows_by_kind.items()
-            }
+            counts = {part.name: int(count) for part, count in zip(run.parts, run.most_labels, strict=True) if count}
             return with_labels, _measure_consistency(run, replace(options, by=(), expect=counts | dict(options.expect)))
         except InputError as error:
             findings.append(Finding("no_consistency", f"Robot Consistency is not shown beside the labels. {error}"))
@@ -151,7 +157,7 @@ def _borrow_consistency(summary: dict[str, Any]) -> None:
         own |= {name: other[name] for name in ("paper_mvd_mm", "scatter_mm")}
 
 
-def _labels_disagree(with_labels: _Measured, requirement: Requirement) -> list[Finding]:
-    verdict = decide(with_labels.errors, requirement, [])
+def _labels_disagree(with_labels: _Measured, standard: Standard) -> list[Finding]:
+    verdict = decide(with_labels.errors, standard).overall
     text = f"The labelled frames alone fail the requirement. {verdict['reasons'][0]}"
-    return [Finding("labels_fail", text, blocks_pass=True)] if verdict["outcome"] == "fail" else []
+    return [Finding("labels_fail", text, blocks_pass=True)] if verdict["outcome"] == Outcome.FAIL else []

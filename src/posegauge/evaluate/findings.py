@@ -7,7 +7,7 @@ from posegauge.evaluate.changes import find_changes
 from posegauge.evaluate.finding import Finding
 from posegauge.evaluate.measurement import Measurement
 from posegauge.evaluate.run import Run
-from posegauge.model.result import Status
+from posegauge.model.result import EXPECTED, Status
 from posegauge.wording import counted, some_of
 
 _LEAST_CORRECTION_MM = 0.3
@@ -15,20 +15,27 @@ _LEAST_SCALE_PERCENT = 0.05
 
 
 def find_in_table(run: Run, errors: pl.DataFrame) -> list[Finding]:
-    return [*_without_mesh(run), *_outlier_frames(errors), *_unjudged(errors), *_repeats(run)]
+    return [
+        *_without_mesh(run, errors),
+        *_outlier_frames(errors),
+        *_unjudged(errors),
+        *_outranked(errors),
+        *_repeats(errors),
+    ]
 
 
 def find_in_consistency(run: Run, measured: Measurement) -> list[Finding]:
     return [*measured.findings, *_corrections(measured), *find_changes(run, measured)]
 
 
-def _without_mesh(run: Run) -> list[Finding]:
-    names = [part.name for part in run.parts if part.mesh is None]
+def _without_mesh(run: Run, errors: pl.DataFrame) -> list[Finding]:
+    expected = set(errors.drop_nulls("instance")["part"].unique())
+    names = [part.name for part in run.parts if part.mesh is None and part.name in expected]
     text = (
         f"There is no mesh for {some_of(names)}. Such a part is judged on translation alone, counts in recall, "
         "is left out of the distances and prevents a pass."
     )
-    return [Finding("no_mesh", text, {"parts": names}, blocks_pass=True)] if names else []
+    return [Finding("no_mesh", text, {"parts": names}, True, tuple(names))] if names else []
 
 
 def _outlier_frames(errors: pl.DataFrame) -> list[Finding]:
@@ -76,19 +83,34 @@ def _unjudged(errors: pl.DataFrame) -> list[Finding]:
     if count := errors.filter(status == Status.FALSE_POSITIVE.value).height:
         text = (
             f"{counted(count, 'estimate')} matched no instance: false positives, or parts seen too rarely to judge. "
-            "They lower precision, not recall."
+            "One that every right pose of its part outscores only lowers precision."
         )
         findings.append(Finding("false_positives", text, {"count": count}))
     return findings
 
 
-def _repeats(run: Run) -> list[Finding]:
-    trials = int(run.trials.max()) + 1
+def _outranked(errors: pl.DataFrame) -> list[Finding]:
+    findings = []
+    if count := errors.filter("outranked", pl.col("status").is_in(EXPECTED)).height:
+        text = (
+            f"A false pose scored at least as high as {counted(count, 'right pose')}, each of which counts as failed."
+        )
+        findings.append(Finding("outranked", text, {"count": count}))
+    if count := errors.filter(pl.col("weight") > 0, status=Status.DUPLICATE.value).height:
+        text = (
+            f"{counted(count, 'further estimate')} had the same score as the top one of their instance, or none. "
+            "The robot could take any, so all are judged."
+        )
+        findings.append(Finding("tied_estimates", text, {"count": count}))
+    return findings
+
+
+def _repeats(errors: pl.DataFrame) -> list[Finding]:
+    frames, trials = errors["frame_index"].n_unique(), errors["trial"].n_unique()
     text = (
-        f"The robot barely moved between some frames, so the {len(run.frames):,} frames count as "
-        f"{counted(trials, 'independent trial')}."
+        f"Some frames repeat an earlier pose, so the {frames:,} frames count as {counted(trials, 'independent trial')}."
     )
-    return [Finding("repeated_poses", text)] if trials < len(run.frames) else []
+    return [Finding("repeated_poses", text)] if trials < frames else []
 
 
 def _corrections(measured: Measurement) -> list[Finding]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from posegauge.evaluate.matching import GATE_ANGLE, GATE_MM
+from posegauge.evaluate.matching import PAPER_GATE_ANGLE, PAPER_GATE_MM, Gate
 from posegauge.evaluate.run import Run
 from posegauge.geometry.poses import Floats, Indices, Poses, angle_between, frechet_mean, length, rotate, transform
 from posegauge.optimize.sightings import GroupedTree, Sightings, first_of_each
@@ -43,7 +43,7 @@ def find_instances(run: Run, held: Sightings, rows: Indices) -> list[Cluster]:
     found = []
     for kind, own in held.rows_by_kind.items():
         seen = held[own]
-        reach = _measure_reach(seen)
+        reach = _measure_reach(seen, float(Gate.of(run).millimetres[kind]))
         clusters = _clusters(seen, rows[own], run.scores[rows[own]], reach, bool(run.has_mesh[kind]))
         found += _real_ones(run, seen, clusters, reach, frame_count)
     found.sort(key=lambda cluster: -len(cluster.rows))
@@ -52,22 +52,24 @@ def find_instances(run: Run, held: Sightings, rows: Indices) -> list[Cluster]:
     return [
         cluster
         for cluster in found
-        if not np.any((length(centres - cluster.centre) < GATE_MM) & (support > 3 * len(cluster.rows)))
+        if not np.any((length(centres - cluster.centre) < PAPER_GATE_MM) & (support > 3 * len(cluster.rows)))
     ]
 
 
-def _measure_reach(seen: Sightings) -> _Reach:
-    """The gate, widened for an estimator that scatters more, so that it still gets its instances."""
+def _measure_reach(seen: Sightings, gate_mm: float) -> _Reach:
+    """The paper's gate, widened for an estimator that scatters more, so that it still gets its instances."""
     frames = np.random.default_rng(0).permutation(np.unique(seen.frame))
     if len(frames) < 3:
-        return _Reach(GATE_MM, GATE_ANGLE)
+        return _Reach(PAPER_GATE_MM, PAPER_GATE_ANGLE)
     partner = np.zeros(frames.max() + 1, dtype=np.intp)
     partner[frames] = np.roll(frames, 1)
     distances, nearest = GroupedTree(seen.centres, seen.frame).nearest(seen.centres, partner[seen.frame])
-    millimetres = max(GATE_MM, min(2.5 * float(np.quantile(distances, 0.25)), 1.5 * seen.radii[0]))
+    millimetres = float(
+        np.clip(2.5 * np.quantile(np.minimum(distances, 1e6), 0.25), PAPER_GATE_MM, max(1.5 * seen.radii[0], gate_mm))
+    )
     close = np.flatnonzero(distances[:, 0] <= millimetres)
     angles = seen[close].angles_to(seen.poses[nearest[close, 0]]) if len(close) else np.zeros(1)
-    return _Reach(millimetres, float(np.clip(2.5 * np.quantile(angles, 0.25), GATE_ANGLE, 4 * GATE_ANGLE)))
+    return _Reach(millimetres, float(np.clip(2.5 * np.quantile(angles, 0.25), PAPER_GATE_ANGLE, 4 * PAPER_GATE_ANGLE)))
 
 
 def _clusters(seen: Sightings, rows: Indices, scores: Floats, reach: _Reach, is_oriented: bool) -> list[Cluster]:

@@ -3,15 +3,24 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 from posegauge import limits
 from posegauge.errors import InputError
 from posegauge.model.poses import plain_name
 
 
+class Grasp(StrEnum):
+    """Where the robot's grasps come from, which decides whether a bias fixed in the part matters."""
+
+    CAD = "cad"
+    TAUGHT = "taught"
+    """Taught through this vision system, so that such a bias cancels."""
+
+
 @dataclass(frozen=True)
 class Requirement:
-    """At least the share `recall` of all (instance, frame) pairs has an MVD within `tolerance_mm`."""
+    """For every part, at least the share `recall` of its (instance, frame) pairs has an MVD within `tolerance_mm`."""
 
     tolerance_mm: float = 3.0
     recall: float = 0.99
@@ -36,8 +45,13 @@ class Options:
     clock_offset_s: float | None = None
     """Added to the estimates' times. None fits it."""
     diagnose: bool = True
+    grasp: Grasp | str = Grasp.CAD
+    fixed_sample: bool = False
+    """The number of frames was fixed beforehand, and none will be added, so the classical test applies."""
 
     def __post_init__(self) -> None:
+        if self.grasp not in list(Grasp):
+            raise InputError("--grasp", f"`{self.grasp}` is unknown", f"Choose {' or '.join(Grasp)}")
         vars(self)["expect"] = {plain_name(part): count for part, count in self.expect.items()}
         for part, count in self.expect.items():
             if not 0 <= count <= limits.ESTIMATES_PER_FRAME:

@@ -1,17 +1,19 @@
 """Robot poses for a capture, spread so that a camera-frame bias cannot hide in the mean."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from posegauge import limits
 from posegauge.errors import InputError
-from posegauge.evaluate.bounds import perfect_trials_needed
+from posegauge.evaluate import bounds, sequential
 from posegauge.evaluate.options import Requirement
-from posegauge.geometry.motion import missing_motion, number_stops, poses_in_volume, revealed_shares
+from posegauge.geometry.motion import missing_motion, poses_in_volume, revealed_shares
 from posegauge.geometry.orientations import ROLL_PITCH_YAW
 from posegauge.geometry.poses import Floats, Poses, invert, length, make_poses, rotate
+from posegauge.geometry.repeats import number_trials
 
 _DRAWN_POSES = 20_000
 # Tilt is what reveals a depth bias, so no pose has less than half of the allowed angle.
@@ -68,6 +70,7 @@ def plan_capture(
     requirement: Requirement | None = None,
     camera_on_robot: bool = False,
     seed: int = 0,
+    fixed_sample: bool = False,
 ) -> Plan:
     """The Latin hypercube, of many, that reveals most. Its order is random, so drift stays apart from bias.
 
@@ -100,11 +103,12 @@ def plan_capture(
     revealed |= {"range_scale": _revealed_share(rotate(views[:, :3, :3].mT, views[:, :3, 3])), "part_frame": 0.0}
     poses = make_poses(None, volume.centre_mm) @ best @ make_poses(None, (0, 0, -volume.reach_mm))
     needed = {}
+    is_proven = partial(bounds.proves if fixed_sample else sequential.proves, required=requirement.recall)
     for failed in range(3):
-        more = perfect_trials_needed((((0.0, 1.0), failed),), requirement.recall)
+        more = bounds.perfect_trials_needed((((0.0, 1.0), failed),), is_proven)
         needed[failed] = more and more + failed
     missing = missing_motion(poses)
-    return Plan(poses, revealed, needed, int(number_stops(poses)[-1]) + 1, missing and missing[0])
+    return Plan(poses, revealed, needed, int(number_trials(poses).max()) + 1, missing and missing[0])
 
 
 def _revealed_share(biases_in_carrier: Floats) -> float:

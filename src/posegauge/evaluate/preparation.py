@@ -11,8 +11,12 @@ from posegauge.errors import InputError
 from posegauge.evaluate.clock import Stream, fine_offset, rough_offset
 from posegauge.evaluate.diagnosis import diagnose
 from posegauge.evaluate.finding import Finding
+from posegauge.evaluate.hidden import without_hidden
 from posegauge.evaluate.options import Options
+from posegauge.evaluate.origin import origin_of
 from posegauge.evaluate.run import Run, frames_of, join, offset_frames
+from posegauge.evaluate.shortlist import counted_shortlist, shortlisted
+from posegauge.evaluate.stops import without_homes
 from posegauge.model.part import Part
 from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog, index_of, plain_name
 from posegauge.wording import some_of
@@ -27,7 +31,7 @@ def prepare(
     options: Options,
 ) -> tuple[Run, list[Finding]]:
     named = given_parts.items() if isinstance(given_parts, Mapping) else ((part.name, part) for part in given_parts)
-    parts = {plain_name(name): replace(part, name=plain_name(name)) for name, part in named}
+    parts = {plain_name(name): _named(part, plain_name(name)) for name, part in named}
     hand_eye = given_hand_eye if isinstance(given_hand_eye, HandEye | None) else HandEye(np.asarray(given_hand_eye))
     _require_sense(estimates, parts, robot, hand_eye, labels, options)
     used = Counter([*estimates.parts, *(labels.parts if labels else ())])
@@ -35,38 +39,57 @@ def prepare(
     estimates, labels = estimates.with_parts_renamed(names), labels and labels.with_parts_renamed(names)
     expected = tuple(name for name, count in options.expect.items() if count)
 
+    findings: list[Finding] = []
+    if labels and hand_eye and origin_of(labels).is_lower_bound:
+        text = "The labels come from a run that could only bound its error, so the robot's motion is used instead."
+        findings.append(Finding("labels_ignored", text))
+        labels = None
+
     def joined(estimates: Estimates, robot: RobotLog | None, labels: Labels | None) -> Run:
-        on_robot = options.camera_on_robot
-        return join(estimates, parts, robot, hand_eye, labels, camera_on_robot=on_robot, more_parts=expected)
+        run = join(estimates, parts, robot, hand_eye, labels, more_parts=expected)
+        return replace(run, camera_on_robot=options.camera_on_robot, tolerance_mm=options.requirement.tolerance_mm)
 
     def checked(run: Run) -> Run:
+        run, hidden = without_hidden(run)
+        findings.extend(hidden)
+        run = shortlisted(run, options.expect)
         if options.diagnose:
-            diagnose(run, options.frame_offset)
+            diagnose(run.only_shortlist(), options.frame_offset)
         return run
 
     if robot is None or (robot.frames is not None and estimates.frames is not None):
-        findings: list[Finding] = []
         if robot is not None and options.frame_offset:
-            estimates, robot, findings = offset_frames(estimates, robot, options.frame_offset)
+            estimates, robot, lost = offset_frames(estimates, robot, options.frame_offset)
+            findings += lost
             labels = _covered(labels, robot)
-        return checked(joined(estimates, robot, labels)), findings
+        run, homes = without_homes(joined(estimates, robot, labels), is_stream=False)
+        return checked(run), findings + homes
 
     if robot.times is None:
         cause = f"it has frames but no times, and {estimates.source} has times but no frames"
         raise InputError(robot.source, cause, "Give both files a `frame` column, or both a `time` column")
     stream, offset = Stream.of(robot), options.clock_offset_s
-    start = rough_offset(stream, joined(estimates, None, None)) if offset is None else offset
+    start = (
+        rough_offset(stream, counted_shortlist(joined(estimates, None, None), options.expect))
+        if offset is None
+        else offset
+    )
     run = checked(joined(*stream.sample(estimates, start)[:2], None))
     offset = fine_offset(stream, run, start, options.expect) if offset is None else offset
-    estimates, robot, findings = stream.sample(estimates, offset)
+    estimates, robot, lost = stream.sample(estimates, offset, labels)
     text = (
         f"The robot's stream was interpolated at the estimates' times plus a "
         f"{'fitted' if options.clock_offset_s is None else 'given'} clock offset of {1000 * offset:.1f} ms. "
         "A cell that picks while moving must allow for that offset too."
     )
-    findings.insert(0, Finding("clock_offset", text, {"seconds": offset}))
-    run = joined(estimates, robot, _covered(labels, robot))
-    return checked(run) if labels else run, findings
+    findings.append(Finding("clock_offset", text, {"seconds": offset}))
+    run, homes = without_homes(joined(estimates, robot, _covered(labels, robot)), is_stream=True)
+    return checked(run) if labels else shortlisted(run, options.expect), findings + lost + homes
+
+
+def _named(part: Part, name: str) -> Part:
+    """The same part where it can be, since it keeps what has been worked out about its symmetry."""
+    return part if part.name == name else replace(part, name=name)
 
 
 def _one_name_per_part(parts: Mapping[str, Part], used: list[str]) -> dict[str, str]:
@@ -99,6 +122,8 @@ def _require_sense(
         raise InputError(
             hand_eye.provenance.source, "a hand-eye transform is of no use without a robot log", "Pass --robot too"
         )
+    if labels is not None and labels.is_hidden.all():
+        raise InputError(labels.source, "every label is under 10 % visible", "Check the `visible` column")
     known = sorted({*parts, *estimates.parts, *(labels.parts if labels else ())})
     for name in options.expect:
         if name not in known:

@@ -26,6 +26,23 @@ Sheets: TypeAlias = dict[str, Poses]
 """The poses of each input: "estimates", and whichever of "robot", "hand-eye" and "truth" there are."""
 
 _ANGLE_FORMS = (ROTATION_VECTOR, YAW_PITCH_ROLL, ROLL_PITCH_YAW, INTRINSIC_XYZ, INTRINSIC_ZYZ)
+# Other frames that a hand-eye transform may have been made for, as rotations of the right one.
+_OTHER_BASES = {
+    "a base frame that is a half turn about z from the log's, as between UR's `base` and ROS's `base_link`": np.diag(
+        [-1, -1, 1]
+    )
+}
+_OTHER_TOOLS = {
+    "a tool frame that is a half turn about z from the log's": np.diag([-1, -1, 1]),
+    "ROS's `flange` where the log has `tool0`": np.array([[0, 1, 0], [0, 0, 1], [1, 0, 0]]),
+    "ROS's `tool0` where the log has `flange`": np.array([[0, 0, 1], [1, 0, 0], [0, 1, 0]]),
+}
+_OTHER_CAMERAS = {
+    "ROS's `camera_link` (x forward) and not the optical frame (z forward)": np.array(
+        [[0, 0, 1], [-1, 0, 0], [0, -1, 0]]
+    ),
+    "an OpenGL camera (y up, z backward)": np.diag([1, -1, -1]),
+}
 _NOUNS = {"estimates": "estimate poses", "robot": "robot poses", "hand-eye": "hand-eye pose", "truth": "truth poses"}
 
 
@@ -62,6 +79,8 @@ def other_readings(run: Run, frame_offset: int) -> Iterator[Reading]:
         if sheet != "truth":
             for cause, option, reorient in _other_orientations(sheet, provenance):
                 yield Reading(sheet, f"{noun} with {cause}", option, partial(_reoriented, reorient, provenance))
+    if run.hand_eye is not None:
+        yield from _other_frames(run.camera_on_robot)
     if run.robot is not None:
         cause = "the other camera mount: " + ("a fixed camera" if run.camera_on_robot else "a camera on the robot")
         yield Reading("robot", cause, _toggle("--camera-on-robot", run.camera_on_robot), invert, is_simple=True)
@@ -70,6 +89,18 @@ def other_readings(run: Run, frame_offset: int) -> Iterator[Reading]:
                 f"frames shifted by one: each estimate goes with the {'next' if step > 0 else 'previous'} robot pose"
             )
             yield Reading("robot", cause, f"--frame-offset {frame_offset + step}", np.copy, frame_offset=step)
+
+
+def _other_frames(camera_on_robot: bool) -> Iterator[Reading]:
+    remedy = "give the hand-eye transform between the frames that the robot log and the estimates use"
+    for name, rotation in (_OTHER_TOOLS if camera_on_robot else _OTHER_BASES).items():
+        yield Reading("hand-eye", f"a hand-eye transform for {name}", remedy, partial(np.matmul, make_poses(rotation)))
+    for name, rotation in _OTHER_CAMERAS.items():
+        yield Reading("hand-eye", f"a hand-eye transform for {name}", remedy, partial(_times, make_poses(rotation)))
+
+
+def _times(right: Poses, poses: Poses) -> Poses:
+    return poses @ right
 
 
 def _toggle(option: str, is_on: bool) -> str:

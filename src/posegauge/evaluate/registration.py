@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from posegauge.evaluate.matching import GATE_ANGLE, GATE_MM
+from posegauge.evaluate.matching import PAPER_GATE_ANGLE, PAPER_GATE_MM
 from posegauge.geometry.poses import (
     Floats,
     Indices,
@@ -21,7 +21,8 @@ _PAIRS = 12
 _MOST_MATCHED_PAIRS = 96
 _MOST_HYPOTHESES = 400
 _FINALISTS = 12
-_REACH_MM, _REACH_ANGLE = 2 * GATE_MM, 2 * GATE_ANGLE
+_REACH_MM, _REACH_ANGLE = 2 * PAPER_GATE_MM, 2 * PAPER_GATE_ANGLE
+_SAME_GAP_MM = 1.5 * PAPER_GATE_MM
 
 
 class Layout:
@@ -67,11 +68,13 @@ class Layout:
         if len(seen) < 2:
             return np.empty((0, 4, 4))
         picks = random.permuted(np.tile(np.arange(len(seen)), (_PAIRS, 1)), axis=1)
-        picks = np.unique(picks[:, [0, 1, -1]], axis=0)
+        # The first estimates score highest, and are the likeliest to be real.
+        leading = np.array([[0, 1, 2], [1, 2, 0], [2, 0, 1]])[: 3 * (len(seen) > 2)]
+        picks = np.unique(np.vstack([picks[:, [0, 1, -1]], leading]), axis=0)
         same_kind = seen.kind[picks][..., None] == parts.kind
         spans = length(seen.centres[picks[:, 1]] - seen.centres[picks[:, 0]])
         mismatch = np.abs(self._gaps - spans[:, None, None])
-        pick, start, end = np.nonzero((mismatch < 1.5 * GATE_MM) & same_kind[:, 0, :, None] & same_kind[:, 1, None])
+        pick, start, end = np.nonzero((mismatch < _SAME_GAP_MM) & same_kind[:, 0, :, None] & same_kind[:, 1, None])
         best = np.argsort(mismatch[pick, start, end] / (spans[pick] + 1), kind="stable")[:_MOST_MATCHED_PAIRS]
         (first, second, third), start, end = picks[pick[best]].T, start[best], end[best]
         if len(best) == 0:

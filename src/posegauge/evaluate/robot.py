@@ -7,21 +7,23 @@ import numpy as np
 
 from posegauge import progress
 from posegauge.errors import InputError
-from posegauge.evaluate.anchoring import anchor
-from posegauge.evaluate.correction import find_correction, reference_shifts
+from posegauge.evaluate.correction import find_correction
+from posegauge.evaluate.doubt import Doubt
 from posegauge.evaluate.finding import Finding
-from posegauge.evaluate.matching import GATE_MM, offsets
+from posegauge.evaluate.matching import PAPER_GATE_MM
 from posegauge.evaluate.measurement import Measurement, distances, measure_tracks, on_linked_pairs, paper_mvd
+from posegauge.evaluate.placement import Placement, find_references
 from posegauge.evaluate.run import Run
 from posegauge.evaluate.tracking import Motion, Tracks, group, track
 from posegauge.geometry.motion import missing_motion, revealed_shares, stands_still
 from posegauge.geometry.poses import Floats, Poses, invert, length
 from posegauge.optimize.chain import EVERYTHING, NOTHING, RIGID, Chain, fit_chain
 from posegauge.optimize.frame_pairs import FramePairs
-from posegauge.wording import counted
+from posegauge.wording import counted, some_of
 
 _FEWEST_FRAMES_TO_FIT = 4
 _FEWEST_FRAMES_TO_CORRECT = 3
+_LEAST_OWN_BIAS_MM = 0.3
 
 
 def require_motion(run: Run) -> None:
@@ -43,7 +45,7 @@ def track_with_robot(run: Run, expect: Mapping[str, int]) -> Tracks:
     frames = len(run.frames)
     free = EVERYTHING if frames >= _FEWEST_FRAMES_TO_CORRECT else NOTHING
     motion = Motion(np.zeros(frames, dtype=np.intp), run.mount_from_carrier, np.ones(frames, dtype=bool), free)
-    clusters, chain = group(run, motion, Chain(_starting_hand_eye(run)[None], np.empty((0, 4, 4))))
+    clusters, chain = group(run, motion, Chain(_starting_hand_eye(run.only_shortlist())[None], np.empty((0, 4, 4))))
     return track(run, motion, clusters, chain, expect)
 
 
@@ -53,10 +55,10 @@ def measure_with_robot(run: Run, expect: Mapping[str, int]) -> Measurement:
     tracks, given = track_with_robot(run, expect), run.camera_from_mount
     basis = "robot-fitted" if given is None else "robot"
     if tracks.fit is None:
-        references = tracks.references
-        if given is not None and len(references):
-            references = tracks.expected.predict(Chain(given[None], tracks.roster.carrier_from_part))
-        return measure_tracks(run, tracks, basis, references, np.empty((0, 4, 4)))
+        poses = tracks.references
+        if given is not None and len(poses):
+            poses = tracks.expected.predict(Chain(given[None], tracks.roster.carrier_from_part))
+        return measure_tracks(run, tracks, basis, poses, np.empty((0, 4, 4)))
 
     progress.stage("Fitting the camera-frame correction")
     links, can_correct = tracks.fit.links, len(run.frames) >= _FEWEST_FRAMES_TO_CORRECT
@@ -69,30 +71,50 @@ def measure_with_robot(run: Run, expect: Mapping[str, int]) -> Measurement:
         "fitted_hand_eye": invert(fitted).tolist(),
     }
     extra = {"paper_mvd_mm": paper_mvd(run, tracks, camera_from_carrier)}
-    cleaned, correction = rigid, None
+    chain, restored = Chain(camera_from_mount[None], rigid.chain.right), rigid.restored_poses
+    placement = references = None
     if can_correct:
-        correction = find_correction(tracks.fit, camera_from_mount, run.trials, RIGID if given is None else NOTHING)
+        correction = find_correction(tracks.fit, chain, run.robot_trials, RIGID if given is None else NOTHING)
         details |= {"correction": correction.describe(), "net_shift_mm": correction.net_shift_mm.tolist()}
+        placement = Placement.of(tracks.fit, correction)
+        if given is not None:
+            references = find_references(tracks.fit, correction, chain, run.robot_trials)
+            chain = replace(chain, right=references.carrier_from_part)
+            restored, placement = references.restored, references.placement
+    measured = measure_tracks(run, tracks, basis, tracks.expected.predict(chain), restored)
+    measured = replace(measured, extra=extra, details=details, placement=placement)
     if given is None:
-        measured = measure_tracks(run, tracks, basis, tracks.expected.predict(rigid.chain), rigid.restored_poses)
-        return replace(measured, extra=extra, details=details)
+        return measured
 
-    if correction is not None:
-        cleaned = fit_chain(links, correction.applied(given, rigid.chain.right), correction.kept)
-    references = tracks.expected.predict(Chain(given[None], cleaned.chain.right))
-    measured = measure_tracks(run, tracks, basis, references, cleaned.restored_poses)
     scatter = distances(run, links.observed.with_poses(rigid.restored_poses), links.predict(rigid.chain))
     extra["scatter_mm"] = on_linked_pairs(tracks, scatter[:, 0])
-    if correction is not None and correction.kept.any():
-        errors = offsets(run, links.observed, measured.expected[tracks.linked])
-        shifts = _shifts_of_error(errors, links.observed.radii, reference_shifts(cleaned, correction))
-        extra["mvd_shift_mm"] = on_linked_pairs(tracks, shifts)
-    measured = replace(measured, extra=extra, details=details)
-    if missing := missing_motion(run.robot.base_from_gripper):
+    if missing := missing_motion(run.robot.base_from_gripper[links.observed.frame]):
         text = f"Some camera-frame bias stays hidden because {missing[0]}. {missing[1]}."
         findings = [*measured.findings, Finding("missing_motion", text, blocks_pass=True)]
-        measured = replace(measured, is_lower_bound=True, findings=findings)
-    return anchor(run, measured, tracks) if run.labels else measured
+        return replace(measured, is_lower_bound=True, findings=findings)
+    if references is None:
+        return measured
+    return replace(
+        measured,
+        doubt=Doubt(measured.doubt.margins_mm, tracks.expected.right_index, references.ends),
+        findings=[*measured.findings, *_on_own_biases(run, tracks, references.own_biases_mm)],
+    )
+
+
+def _on_own_biases(run: Run, tracks: Tracks, biases_mm: dict[int, Floats]) -> list[Finding]:
+    sizes = {
+        f"{run.parts[tracks.roster.kinds[number]].name} {tracks.roster.names[number]}": float(length(bias))
+        for number, bias in biases_mm.items()
+        if length(bias) >= _LEAST_OWN_BIAS_MM
+    }
+    if not sizes:
+        return []
+    names = sorted(sizes, key=lambda name: -sizes[name])
+    text = (
+        f"The camera-frame bias of {some_of(names)} differs from the common one, by up to {sizes[names[0]]:.2g} mm. "
+        "The error includes it. Check the mesh's scale, and the depth on that surface."
+    )
+    return [Finding("own_bias", text, {"instances": names})]
 
 
 def _starting_hand_eye(run: Run) -> Poses:
@@ -101,14 +123,6 @@ def _starting_hand_eye(run: Run) -> Poses:
         return np.eye(4) if given is None else given
     if given is not None:
         misfits = pairs.misfits(run.sightings, given @ run.mount_from_carrier)[0]
-        if np.quantile(misfits, 0.25) < GATE_MM / 3 or len(run.frames) < _FEWEST_FRAMES_TO_FIT:
+        if np.quantile(misfits, 0.25) < PAPER_GATE_MM / 3 or len(run.frames) < _FEWEST_FRAMES_TO_FIT:
             return given
     return pairs.find_hand_eye(run.sightings, run.mount_from_carrier, given)
-
-
-def _shifts_of_error(errors: Floats, radii: Floats, reference_shifts: Floats) -> Floats:
-    """Each error's change when the correction is off by one standard deviation, the way that moves the mean most."""
-    sizes = np.hypot(length(errors[:, :3]), radii * length(errors[:, 3:]))
-    slopes = np.vecmat(errors[:, :3] / np.maximum(sizes, 1e-12)[:, None], reference_shifts)
-    mean = slopes.mean(axis=0)
-    return slopes @ mean / max(float(length(mean)), 1e-30)

@@ -17,6 +17,11 @@ from posegauge.model.poses import Names, natural_order
 from posegauge.wording import counted
 
 _NO_NAME = ("", "-1", "None", "nan")
+# Without a count, as shares of the sightings of the best-seen instance: below the first it is a few false poses that
+# agree, and below the second it may be.
+_STRAY_SHARE, _DOUBTFUL_SHARE = 0.025, 0.25
+# A surplus instance could be the real one if it is seen this often, and scored this well, beside those that count.
+_RIVAL_SIGHTINGS, _RIVAL_SCORE = 0.8, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +29,14 @@ class Roster:
     """An instance that could not be placed on the carrier has the identity for a pose.
 
     `claimed` gives, for each estimate, the instance that the user's `instance` column names, or -1.
+    A doubtful instance is seen so rarely that, without a count, it may not exist.
     """
 
     kinds: Indices
     names: Names
     carrier_from_part: Poses
     is_placed: Mask
+    is_doubtful: Mask
     claimed: Indices
     findings: list[Finding]
 
@@ -41,6 +48,7 @@ class _Entry(NamedTuple):
     kind: int
     name: str
     cluster: Cluster | None
+    sightings: int = 0
 
 
 def make_roster(run: Run, clusters: list[Cluster], expect: Mapping[str, int]) -> Roster:
@@ -48,21 +56,26 @@ def make_roster(run: Run, clusters: list[Cluster], expect: Mapping[str, int]) ->
     entries = _named_by_user(run, clusters)
     is_named = entries is not None
     if entries is None:
-        entries = [_Entry(cluster.kind, "", cluster) for cluster in clusters]
+        entries = [_Entry(cluster.kind, "", cluster, len(cluster.frames)) for cluster in clusters]
         if run.estimates.instances is not None:
             text = "The `instance` column does not follow the physical parts, so they were grouped by position."
             findings.append(Finding("instance_column_ignored", text))
     roster: list[_Entry] = []
+    is_doubtful = []
+    most = max((entry.sightings for entry in entries), default=0)
     for kind, part in enumerate(run.parts):
         own = [entry for entry in entries if entry.kind == kind]
-        count = expect.get(part.name, max(len(own), _fewest(run, kind, bool(own))))
-        if surplus := sum(entry.cluster is not None for entry in own[count:]):
-            text = (
-                f"{part.name}: {counted(surplus, 'more instance')} than the {count} expected moved with the "
-                "carrier. Their estimates count as false positives."
-            )
-            findings.append(Finding("surplus_instances", text, {"part": part.name, "count": surplus}))
-        roster += _with_names(own[:count] + [_Entry(kind, "", None)] * (count - len(own)))
+        if part.name in expect:
+            own, surplus = _as_counted(run, own, expect[part.name])
+            findings += _on_surplus(run, part.name, own, surplus)
+            least = expect[part.name]
+        else:
+            least = int(run.most_labels[kind])
+            own, strays = _without_strays(run, kind, own, least, most)
+            findings += _on_strays(part.name, strays)
+        own = _with_names(own + [_Entry(kind, "", None)] * (least - len(own)))
+        is_doubtful += [len(own) > least and entry.sightings < _DOUBTFUL_SHARE * most for entry in own]
+        roster += own
     if len(roster) * len(run.frames) > limits.INSTANCE_FRAME_PAIRS:
         cause = f"{len(roster)} instances in {len(run.frames)} frames pass the limit of 2 million pairs"
         raise InputError(run.estimates.source, cause, "Evaluate fewer frames at a time")
@@ -77,6 +90,7 @@ def make_roster(run: Run, clusters: list[Cluster], expect: Mapping[str, int]) ->
         np.array([entry.name for entry in roster], dtype=object),
         np.array([entry.cluster.pose if entry.cluster else np.eye(4) for entry in roster]).reshape(-1, 4, 4),
         np.array([entry.cluster is not None for entry in roster], dtype=bool),
+        np.array(is_doubtful, dtype=bool),
         claimed,
         findings,
     )
@@ -92,7 +106,7 @@ def _named_by_user(run: Run, clusters: list[Cluster]) -> list[_Entry] | None:
     for cluster in clusters:
         votes = Counter(name for name in names[cluster.rows] if name not in _NO_NAME)
         if not votes:
-            nameless.append(_Entry(cluster.kind, "", cluster))
+            nameless.append(_Entry(cluster.kind, "", cluster, len(cluster.frames)))
             continue
         name, count = votes.most_common(1)[0]
         holder = placed.setdefault((cluster.kind, name), cluster)
@@ -101,21 +115,67 @@ def _named_by_user(run: Run, clusters: list[Cluster]) -> list[_Entry] | None:
         agreeing, total = agreeing + count, total + votes.total()
     if agreeing < 0.85 * total:
         return None
-    is_stray = np.ones(len(names), dtype=bool)
+    is_stray = run.is_shortlisted.copy()
     for cluster in clusters:
         is_stray[cluster.rows] = False
     strays = Counter(zip(run.sightings.kind[is_stray].tolist(), names[is_stray], strict=True))
-    unplaced = [_Entry(*key, None) for key, _ in strays.most_common() if key not in placed and key[1] not in _NO_NAME]
-    return [_Entry(*key, cluster) for key, cluster in placed.items()] + nameless + unplaced
+    unplaced = [
+        _Entry(*key, None, count) for key, count in strays.most_common() if key not in placed and key[1] not in _NO_NAME
+    ]
+    return [_Entry(*key, cluster, len(cluster.frames)) for key, cluster in placed.items()] + nameless + unplaced
 
 
-def _fewest(run: Run, kind: int, is_found: bool) -> int:
-    """A part is never dropped: labels, or else its usual number of estimates, say how many there are."""
-    frames = run.labelled.frame[run.labelled.kind == kind] if run.labels else np.zeros(0, dtype=np.intp)
-    if len(frames) or is_found:
-        return int(np.bincount(frames, minlength=1).max())
-    counts = np.bincount(run.sightings.frame[run.sightings.kind == kind])
-    return int(np.median(counts[counts > 0])) if counts.any() else 0
+def _as_counted(run: Run, entries: list[_Entry], count: int) -> tuple[list[_Entry], list[_Entry]]:
+    """The instances that count, and the rest. Among those that are seen equally often, the odd score goes."""
+    if 0 < count < len(entries):
+        often = _RIVAL_SIGHTINGS * entries[count - 1].sightings
+        rivals = [entry for entry in entries if entry.cluster and entry.sightings >= often]
+        if len(rivals) > count:
+            usual = np.quantile([_score(run, entry) for entry in rivals], 0.5, method="higher")
+            rivals.sort(key=lambda entry: abs(_score(run, entry) - usual))
+            entries = rivals + [entry for entry in entries if all(entry is not rival for rival in rivals)]
+    return entries[:count], [entry for entry in entries[count:] if entry.cluster]
+
+
+def _on_surplus(run: Run, part: str, kept: list[_Entry], surplus: list[_Entry]) -> list[Finding]:
+    if not surplus:
+        return []
+    text = (
+        f"{part}: {counted(len(surplus), 'more instance')} than the {len(kept)} expected moved with the "
+        "carrier. Their estimates count as false positives."
+    )
+    placed = [entry for entry in kept if entry.cluster]
+    is_unclear = bool(placed) and any(
+        entry.sightings >= _RIVAL_SIGHTINGS * min(each.sightings for each in placed)
+        and _score(run, entry) >= _RIVAL_SCORE * min(_score(run, each) for each in placed)
+        for entry in surplus
+    )
+    if is_unclear:
+        text += " They are as steady as the others, so nothing shows which are real. Check --expect, or give --truth."
+    return [Finding("surplus_instances", text, {"part": part, "count": len(surplus)}, is_unclear, (part,))]
+
+
+def _score(run: Run, entry: _Entry) -> float:
+    assert entry.cluster is not None
+    return float(np.median(run.scores[entry.cluster.rows]))
+
+
+def _without_strays(run: Run, kind: int, entries: list[_Entry], least: int, most: int) -> tuple[list[_Entry], int]:
+    """The instances of a part with no count, and how many are too rare. If none was found, its estimates count them."""
+    if not entries and not least:
+        counts = np.bincount(run.sightings.frame[run.is_shortlisted & (run.sightings.kind == kind)])
+        usual = int(np.median(counts[counts > 0])) if counts.any() else 0
+        entries = [_Entry(kind, "", None, int(np.count_nonzero(counts)))] * usual
+    kept = entries[:least] + [entry for entry in entries[least:] if entry.sightings >= _STRAY_SHARE * most]
+    return kept, len(entries) - len(kept)
+
+
+def _on_strays(part: str, count: int) -> list[Finding]:
+    text = (
+        f"{part}: {counted(count, 'possible instance')} showed in too few frames to tell from false poses, "
+        "and counted as such. --expect settles it."
+    )
+    return [Finding("rare_instances", text, {"part": part, "count": count})] if count else []
 
 
 def _with_names(entries: list[_Entry]) -> list[_Entry]:

@@ -9,11 +9,11 @@ import numpy as np
 from posegauge import limits
 from posegauge.errors import InputError
 from posegauge.evaluate.finding import Finding
-from posegauge.geometry.motion import number_stops
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert
+from posegauge.geometry.repeats import number_trials
 from posegauge.model.part import Part
 from posegauge.model.poses import Estimates, HandEye, Labels, Names, RobotLog, as_names, index_of, natural_order
-from posegauge.optimize.sightings import Sightings
+from posegauge.optimize.sightings import Shape, Sightings
 from posegauge.wording import counted, some_of
 
 
@@ -28,6 +28,27 @@ class Run:
     hand_eye: HandEye | None = None
     labels: Labels | None = None
     camera_on_robot: bool = False
+    tolerance_mm: float = 3.0
+    shortlist: Mask | None = None
+    """The estimates that the motion and the instances are found from, if not all."""
+
+    @cached_property
+    def shapes(self) -> list[Shape]:
+        """Under the loosest symmetry, for finding and tracking instances."""
+        return [part.loosest.shape for part in self.parts]
+
+    @cached_property
+    def exact_shapes(self) -> list[Shape]:
+        """Under the exact or declared symmetry, for judging poses."""
+        return [part.exact.shape for part in self.parts]
+
+    @cached_property
+    def has_looser_symmetry(self) -> Mask:
+        return np.array([part.loosest is not part.exact for part in self.parts])
+
+    @cached_property
+    def is_shortlisted(self) -> Mask:
+        return np.ones(len(self.estimates), dtype=bool) if self.shortlist is None else self.shortlist
 
     @cached_property
     def sightings(self) -> Sightings:
@@ -60,23 +81,43 @@ class Run:
         return None if self.hand_eye is None else invert(self.hand_eye.mount_from_camera)
 
     @cached_property
-    def trials(self) -> Indices:
-        """Each frame's trial. Frames taken while the robot stood still repeat one trial."""
-        return np.arange(len(self.frames)) if self.robot is None else number_stops(self.robot.base_from_gripper)
+    def robot_trials(self) -> Indices:
+        """Each frame's trial by the robot's pose, wherever in the log it was first taken."""
+        assert self.robot is not None
+        return number_trials(self.robot.base_from_gripper)
+
+    @cached_property
+    def most_labels(self) -> Indices:
+        """For each kind of part, the most that any frame's labels list."""
+        most = np.zeros(len(self.parts), dtype=np.intp)
+        if self.labels is not None:
+            groups, counts = np.unique(self.groups(self.labelled), return_counts=True)
+            np.maximum.at(most, groups % len(self.parts), counts)
+        return most
+
+    def groups(self, poses: Sightings) -> Indices:
+        """One number for each kind of part in each frame."""
+        return poses.frame * len(self.parts) + poses.kind
+
+    def only_shortlist(self) -> "Run":
+        if self.shortlist is None:
+            return self
+        return replace(self, estimates=self.estimates.take(self.shortlist), shortlist=None)
 
     def in_frames(self, frames: Indices) -> "Run":
+        is_kept = np.isin(self.sightings.frame, frames)
         return replace(
             self,
             frames=self.frames[frames],
-            estimates=self.estimates.take(np.isin(self.sightings.frame, frames)),
+            estimates=self.estimates.take(is_kept),
             robot=self.robot and self.robot.take(frames),
             labels=self.labels and self.labels.take(np.isin(self.labelled.frame, frames)),
+            shortlist=None if self.shortlist is None else self.shortlist[is_kept],
         )
 
     def _numbered(self, table: Estimates) -> Sightings:
         kinds = index_of(table.parts, [part.name for part in self.parts])
-        shapes = [part.shape for part in self.parts]
-        return Sightings(index_of(frames_of(table), self.frames), kinds, table.camera_from_part, shapes)
+        return Sightings(index_of(frames_of(table), self.frames), kinds, table.camera_from_part, self.shapes)
 
 
 def join(
@@ -86,7 +127,6 @@ def join(
     hand_eye: HandEye | None = None,
     labels: Labels | None = None,
     *,
-    camera_on_robot: bool = False,
     more_parts: tuple[str, ...] = (),
 ) -> Run:
     tables = [table for table in (estimates, labels) if table is not None]
@@ -117,7 +157,6 @@ def join(
         robot,
         hand_eye,
         labels.take(in_order(labels)) if labels else None,
-        camera_on_robot,
     )
 
 

@@ -25,9 +25,19 @@ def require_columns(run: Run, by: Sequence[str]) -> None:
 
 
 def slice_columns(
-    run: Run, by: Sequence[str], frame: Indices, kind: Indices, instances: Names, estimate: Indices, is_labelled: bool
+    run: Run,
+    by: Sequence[str],
+    frame: Indices,
+    kind: Indices,
+    instances: Names,
+    estimate: Indices,
+    pair: Indices,
+    is_labelled: bool,
 ) -> dict[str, Names]:
-    """A miss takes its frame's value, or else its instance's, if the column never varies within those."""
+    """A miss takes its frame's value, or else its instance's, if the column never varies within those.
+
+    `estimate` and `pair` give each row's, or -1.
+    """
     if not by:
         return {}
     parts = np.array([part.name for part in run.parts], dtype=object)[kind]
@@ -40,7 +50,7 @@ def slice_columns(
         elif run.robot is not None and (values := _lookup(run.robot.columns, name)) is not None:
             columns[name] = _binned(values)[frame]
         elif run.labels is not None and (values := _lookup(run.labels.columns, name)) is not None and is_labelled:
-            padded = np.append(_binned(values), [None] * (len(frame) - len(values)))
+            padded = np.append(_binned(values), [None])[pair]
             columns[name] = _filled(padded, [known["frame"], parts])
         elif (values := _lookup(_own_columns(run), name)) is not None:
             own = np.append(_binned(values), [None])[estimate]

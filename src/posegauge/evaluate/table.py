@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from posegauge.evaluate.matching import offsets
-from posegauge.evaluate.measurement import Measurement, distances
+from posegauge.evaluate.judging import judge
+from posegauge.evaluate.measurement import Measurement
 from posegauge.evaluate.run import Run
 from posegauge.evaluate.slices import slice_columns
 from posegauge.evaluate.statistics import AXES
+from posegauge.evaluate.trials import trials_of
 from posegauge.geometry.poses import Floats, length
 from posegauge.model.poses import Names
 from posegauge.model.result import Status
@@ -18,54 +19,66 @@ from posegauge.model.result import Status
 SCHEMA: dict[str, Any] = {
     **dict.fromkeys(("frame", "part", "instance", "status"), pl.String),
     **dict.fromkeys(
-        (f"{name}_mm" for name in ("mvd", "add", "paper_mvd", "scatter", "mvd_shift", "translation")), pl.Float64
+        (f"{name}_mm" for name in ("mvd", "add", "paper_mvd", "scatter", "mvd_shift", "mvd_rise", "translation")),
+        pl.Float64,
     ),
     **dict.fromkeys(("rotation_deg", *(f"error_{axis}" for axis in AXES), "x_mm", "y_mm", "z_mm", "score"), pl.Float64),
+    "weight": pl.Float64,
+    **dict.fromkeys(("true_positive", "outranked"), pl.Boolean),
+    "unsure": pl.String,
     **dict.fromkeys(("frame_index", "trial"), pl.Int64),
 }
 
 
 def error_table(run: Run, measured: Measurement, by: Sequence[str] = ()) -> pl.DataFrame:
-    expected, seen = measured.expected, run.sightings
-    compared = expected.with_poses(measured.compared)
-    mvd, add = distances(run, compared, expected.poses, with_add=True).T
-    steps = np.full((len(expected), 6), np.nan)
-    known = np.flatnonzero(np.isfinite(compared.poses[:, 0, 0] + expected.poses[:, 0, 0]))
-    steps[known] = offsets(run, compared[known], expected[known])
+    judged, seen = judge(run, measured), run.sightings
+    expected, count = measured.expected[judged.pair], len(measured.expected)
+    steps = judged.steps.copy()
     steps[~run.has_mesh[expected.kind], 3:] = np.nan
-    unknown = np.full(len(expected), np.nan)
+    unknown = np.full(count, np.nan)
     is_scatter = measured.basis in ("robot-fitted", "carrier")
     numbers = {
-        "mvd_mm": mvd,
-        "add_mm": add,
+        "mvd_mm": judged.mvd_mm,
+        "add_mm": judged.add_mm,
         "paper_mvd_mm": unknown,
-        "scatter_mm": mvd if is_scatter else unknown,
-        "mvd_shift_mm": unknown,
+        "scatter_mm": judged.mvd_mm if is_scatter else unknown,
+        "mvd_shift_mm": judged.fall_mm,
+        "mvd_rise_mm": judged.rise_mm,
         "translation_mm": length(steps[:, :3]),
         "rotation_deg": np.degrees(length(steps[:, 3:])),
         **{f"error_{axis}_mm": steps[:, index] for index, axis in enumerate("xyz")},
         **{f"error_r{axis}_deg": np.degrees(steps[:, 3 + index]) for index, axis in enumerate("xyz")},
     } | measured.extra
 
-    strays = np.setdiff1d(np.arange(len(seen)), measured.estimate)
+    strays = np.setdiff1d(np.arange(len(seen)), judged.estimate)
     frame, kind = np.append(expected.frame, seen.frame[strays]), np.append(expected.kind, seen.kind[strays])
-    estimate = np.append(measured.estimate, strays)
-    stray_status = np.where(measured.is_duplicate[strays], Status.DUPLICATE.value, Status.FALSE_POSITIVE.value)
-    instances = np.append(measured.instances, [None] * len(strays))
+
+    def padded(values: np.ndarray, filler: object) -> np.ndarray:
+        return np.append(values, np.full(len(frame) - len(values), filler, dtype=values.dtype))
+
+    estimate = np.append(judged.estimate, strays)
+    stray_status = np.where(measured.matches.owner[strays] >= 0, Status.DUPLICATE.value, Status.FALSE_POSITIVE.value)
+    instances = padded(measured.instances[judged.pair], None)
     places = np.vstack([expected.centres, seen.centres[strays]])
     scores = np.full(len(seen), np.nan) if run.estimates.scores is None else run.estimates.scores
-    slices = slice_columns(run, by, frame, kind, instances, estimate, is_labelled=measured.basis == "labels")
+    is_labelled = measured.basis == "labels"
+    trials = trials_of(run, measured.expected, is_labelled)
+    slices = slice_columns(run, by, frame, kind, instances, estimate, padded(judged.pair, -1), is_labelled)
     return pl.DataFrame(
         [
             _texts("frame", run.frames[frame]),
             _texts("part", np.array([part.name for part in run.parts], dtype=object)[kind]),
             _texts("instance", instances),
-            _texts("status", np.append(measured.status, stray_status)),
-            *(_numbers(name, np.append(values, np.full(len(strays), np.nan))) for name, values in numbers.items()),
+            _texts("status", np.append(judged.status, stray_status)),
+            *(_numbers(name, padded(values, np.nan)) for name, values in numbers.items()),
             *(_numbers(f"{axis}_mm", places[:, index]) for index, axis in enumerate("xyz")),
             _numbers("score", np.append(scores, np.nan)[estimate]),
+            _numbers("weight", padded(judged.weight, 0)),
+            pl.Series("true_positive", padded(judged.is_true_positive, False)),
+            pl.Series("outranked", padded(judged.is_outranked, False)),
+            _texts("unsure", padded(judged.unsure, None)),
             pl.Series("frame_index", frame, dtype=pl.Int64),
-            pl.Series("trial", run.trials[frame], dtype=pl.Int64),
+            pl.Series("trial", trials[frame], dtype=pl.Int64),
             *(_texts(f"by_{name}", values) for name, values in slices.items()),
         ]
     )

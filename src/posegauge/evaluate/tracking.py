@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from posegauge.evaluate.branches import on_likeliest_branches
 from posegauge.evaluate.grouping import Cluster, find_instances
 from posegauge.evaluate.matching import Matches, match
 from posegauge.evaluate.roster import Roster, make_roster
@@ -44,7 +45,7 @@ class Tracks:
 
 def group(run: Run, motion: Motion, chain: Chain, rounds: int = _MOST_ROUNDS) -> tuple[list[Cluster], Chain]:
     """The instances, and the chain with one right end for each."""
-    rows = np.flatnonzero(motion.is_posed[run.sightings.frame])
+    rows = np.flatnonzero(motion.is_posed[run.sightings.frame] & run.is_shortlisted)
     seen, grouped = run.sightings[rows], 0
     for _ in range(rounds):
         unscaled = seen.poses.copy()
@@ -65,24 +66,31 @@ def group(run: Run, motion: Motion, chain: Chain, rounds: int = _MOST_ROUNDS) ->
 
 
 def track(run: Run, motion: Motion, clusters: list[Cluster], chain: Chain, expect: Mapping[str, int]) -> Tracks:
-    """Match at the gate and fit to the true positives, so that no wrong pose moves the reference."""
+    """Match at the gate and fit to the correct poses, so that no wrong pose moves the reference."""
     roster = make_roster(run, clusters, expect)
-    chain = replace(chain, right=roster.carrier_from_part)
+    tracks = _settled(run, run.sightings, motion, roster, replace(chain, right=roster.carrier_from_part))
+    if tracks.fit is None or not run.has_looser_symmetry.any():
+        return tracks
+    poses, shapes = on_likeliest_branches(run, tracks.fit)
+    return _settled(run, run.sightings.with_shapes(shapes), motion, roster, replace(tracks.fit.chain, right=poses))
+
+
+def _settled(run: Run, seen: Sightings, motion: Motion, roster: Roster, chain: Chain) -> Tracks:
     frame, instance = np.divmod(np.arange(len(run.frames) * len(roster)), max(len(roster), 1))
     blank = np.broadcast_to(np.eye(4), (len(frame), 4, 4))
-    expected = motion.links(Sightings(frame, roster.kinds[instance], blank, run.sightings.shapes), instance)
+    expected = motion.links(Sightings(frame, roster.kinds[instance], blank, seen.shapes), instance)
     is_known = motion.is_posed[frame] & roster.is_placed[instance]
     fit, linked = None, np.zeros(0, dtype=np.intp)
     for round_ in range(_MOST_ROUNDS + 1):
         references = np.where(is_known[:, None, None], expected.predict(chain), np.nan)
-        matches = match(run, run.sightings, run.scores, expected.observed.with_poses(references))
+        matches = match(run, seen, run.scores, expected.observed.with_poses(references))
         correct = _confirmed(np.flatnonzero(matches.is_correct), frame, instance, motion.fewest_in_frame)
         if len(correct) == 0:
             fit, linked = None, correct
         if np.array_equal(correct, linked) or round_ == _MOST_ROUNDS:
             break
         linked, rows = correct, matches.estimate[correct]
-        fit = fit_chain(motion.links(run.sightings[rows], instance[linked]), chain, motion.free)
+        fit = fit_chain(motion.links(seen[rows], instance[linked]), chain, motion.free)
         chain, settled = fit.chain, matches
     if fit is not None and round_ == _MOST_ROUNDS:
         matches = settled
@@ -90,7 +98,7 @@ def track(run: Run, motion: Motion, clusters: list[Cluster], chain: Chain, expec
 
 
 def _confirmed(pairs: Indices, frame: Indices, instance: Indices, fewest_in_frame: int) -> Indices:
-    """Drop the true positives that only agree with themselves: the sole one of an instance, or of a carrier pose."""
+    """Drop the correct poses that only agree with themselves: the sole one of an instance, or of a carrier pose."""
     while True:
         is_confirmed = np.bincount(instance[pairs])[instance[pairs]] >= 2
         is_confirmed &= np.bincount(frame[pairs])[frame[pairs]] >= fewest_in_frame

@@ -1,131 +1,199 @@
-"""Pass, fail or undecided, with the reason and with what the run cannot see."""
+"""The outcome for each part and for the whole run, with its reasons. docs/method.md states the rules."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from posegauge.evaluate import bounds
-from posegauge.evaluate.finding import Finding
-from posegauge.evaluate.measurement import Measurement
-from posegauge.evaluate.options import Options, Requirement
-from posegauge.evaluate.run import Run
+from posegauge.evaluate import bounds, sequential
+from posegauge.evaluate.conditions import Effect, Limit
+from posegauge.evaluate.options import Requirement
 from posegauge.evaluate.statistics import Rows
-from posegauge.model.result import Status
-from posegauge.wording import counted, percent, some_of
+from posegauge.model.poses import natural_order
+from posegauge.model.result import Outcome
+from posegauge.wording import counted, percent
+
+_DOUBT = 1 - bounds.CONFIDENCE
+_MOST_PARTS_NAMED = 3
 
 
-def decide(errors: pl.DataFrame, requirement: Requirement, obstacles: list[str]) -> dict[str, Any]:
-    """Unjudged pairs count against a pass but not towards a fail. `obstacles` are reasons that forbid a pass."""
+@dataclass(frozen=True)
+class Standard:
+    """The requirement, the test, and the chances of a false pass and of a false fail that it allows."""
+
+    requirement: Requirement
+    fixed_sample: bool = False
+    pass_doubt: float = _DOUBT
+    fail_doubt: float = _DOUBT
+
+    def proves(self, outcomes: bounds.Tally) -> bool:
+        test = bounds.proves if self.fixed_sample else sequential.proves
+        return test(outcomes, self.requirement.recall, 1 - self.pass_doubt)
+
+    def lower_bound(self, outcomes: bounds.Tally) -> float:
+        bound = bounds.lower_bound if self.fixed_sample else sequential.lower_bound
+        return bound(outcomes, 1 - self.pass_doubt)
+
+    def upper_bound(self, outcomes: bounds.Tally, parts: int = 1) -> float:
+        """Any one part can fail the run, so the parts share the doubt."""
+        bound = bounds.upper_bound if self.fixed_sample else sequential.upper_bound
+        return bound(outcomes, 1 - self.fail_doubt / parts)
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """As summary.json holds them."""
+
+    overall: dict[str, Any]
+    parts: dict[str, dict[str, Any]]
+    of_unexpected: dict[str, Any]
+
+    def of(self, part: str) -> dict[str, Any]:
+        return self.parts.get(part, self.of_unexpected)
+
+
+def decide(errors: pl.DataFrame, standard: Standard, limits: Sequence[Limit] = ()) -> Verdicts:
+    """The run's outcome is its worst part's. A part with no expected pose gets no say."""
+    tables = {str(name): Rows(table) for (name,), table in errors.partition_by("part", as_dict=True).items()}
+    judged = sorted((name for name, rows in tables.items() if rows.is_expected.any()), key=natural_order)
+    parts = {
+        name: _of_part(
+            tables[name], standard, [one for one in limits if name in one.parts or not one.parts], len(judged)
+        )
+        for name in judged
+    }
+    empty = _of_part(Rows(errors.clear()), standard, (), 1)
+    if not judged:
+        return Verdicts(empty | {"weakest_part": None}, parts, empty)
+
+    ranked = sorted(judged, key=lambda name: _rank(parts[name]))
+    weakest = parts[ranked[0]]
+    outcome = weakest["outcome"]
+    obstacles = _texts(limits, Effect.PREVENTS_PASS)
+    if obstacles and outcome != Outcome.FAIL:
+        outcome = Outcome.UNDECIDED.value
     rows = Rows(errors)
-    is_within = rows.is_within(requirement.tolerance_mm)
-    outcomes = rows.tally(is_within, rows.is_expected)
-    lower = bounds.lower_bound(outcomes)
-    upper = bounds.upper_bound(rows.tally(is_within | rows.has(Status.UNJUDGED), rows.is_expected))
-    trials, required = int(sum(count for _, count in outcomes)), percent(requirement.recall)
-    more = more_like_these = None
-    if upper < requirement.recall:
-        outcome, reasons = (
-            "fail",
-            [f"With 95 % confidence, at most {percent(upper)} are within tolerance, below the required {required}."],
-        )
-    elif lower >= requirement.recall and not obstacles:
-        outcome, reasons = (
-            "pass",
-            [f"With 95 % confidence, at least {percent(lower)} are within tolerance; {required} is required."],
-        )
-        more = more_like_these = 0
-    else:
-        outcome, reasons = "undecided", list(obstacles)
-        more = bounds.perfect_trials_needed(outcomes, requirement.recall)
-        more_like_these = bounds.like_trials_needed(outcomes, requirement.recall)
-        if lower < requirement.recall:
-            reasons.append(_too_few(trials, required, more, more_like_these))
-    pairs = int(rows.is_expected.sum())
-    return {
+    overall = _figures(rows, standard) | {
         "outcome": outcome,
-        "tolerance_mm": requirement.tolerance_mm,
-        "required_recall": requirement.recall,
-        "confidence": bounds.CONFIDENCE,
-        "pairs": pairs,
-        "failures": pairs - int(is_within.sum()),
-        "trials": trials,
-        "share": float(is_within.sum() / pairs) if pairs else None,
-        "lower_bound": lower,
-        "upper_bound": upper,
-        "frames_needed": more,
-        "frames_needed_at_this_rate": more_like_these,
-        "reasons": reasons,
+        "weakest_part": ranked[0],
+        "lower_bound": min(parts[name]["lower_bound"] for name in judged),
+        "upper_bound": standard.upper_bound(
+            rows.tally_by_trial(rows.possibly_within(standard.requirement.tolerance_mm))
+        ),
         "obstacles": obstacles,
+    }
+    for key in ("frames_needed", "frames_needed_at_this_rate"):
+        needs = [parts[name][key] for name in judged]
+        overall[key] = None if None in needs else max(needs)
+    deciding = {name: parts[name] for name in ranked if parts[name]["outcome"] == weakest["outcome"]}
+    return Verdicts(overall | {"reasons": _joined_reasons(overall, deciding, limits, len(judged))}, parts, empty)
+
+
+def _rank(verdict: dict[str, Any]) -> tuple[int, float, float]:
+    return list(Outcome).index(verdict["outcome"]), verdict["lower_bound"], verdict["share"]
+
+
+def _of_part(rows: Rows, standard: Standard, limits: Sequence[Limit], parts: int) -> dict[str, Any]:
+    tolerance, required = standard.requirement.tolerance_mm, standard.requirement.recall
+    surely = rows.surely_within(tolerance)
+    outcomes = rows.tally_by_trial(surely)
+    verdict: dict[str, Any] = _figures(rows, standard) | {
+        "lower_bound": standard.lower_bound(outcomes),
+        "upper_bound": standard.upper_bound(rows.tally_by_trial(rows.possibly_within(tolerance)), parts),
+        "obstacles": _texts(limits, Effect.PREVENTS_PASS),
+    }
+    # A trial counts once, but the robot may really spend its day at the one that fails.
+    is_proven = standard.proves(outcomes) and surely.sum() >= required * verdict["pairs"]
+    if verdict["upper_bound"] < required:
+        outcome = Outcome.FAIL
+    elif not is_proven or verdict["obstacles"]:
+        outcome = Outcome.UNDECIDED
+    else:
+        outcome = Outcome.CONSISTENT if _texts(limits, Effect.HIDES_BIAS) else Outcome.PASS
+    verdict["outcome"] = outcome.value
+    more = more_like_these = 0 if is_proven else None
+    if not standard.proves(outcomes) and outcome != Outcome.FAIL and not standard.fixed_sample:
+        more = bounds.perfect_trials_needed(outcomes, standard.proves)
+        more_like_these = bounds.like_trials_needed(outcomes, standard.proves)
+    verdict |= {"frames_needed": more, "frames_needed_at_this_rate": more_like_these}
+    if verdict["pairs"] == 0:
+        return verdict | {"reasons": ["No pose was expected, so nothing is proven."]}
+    return verdict | {"reasons": _reasons(verdict, limits, [_evidence(verdict)])}
+
+
+def _figures(rows: Rows, standard: Standard) -> dict[str, Any]:
+    within = rows.within(standard.requirement.tolerance_mm)
+    outcomes, pairs = rows.tally_by_trial(within), int(rows.is_expected.sum())
+    return {
+        "tolerance_mm": standard.requirement.tolerance_mm,
+        "required_recall": standard.requirement.recall,
+        "confidence": bounds.CONFIDENCE,
+        "test": "fixed-sample" if standard.fixed_sample else "sequential",
+        "pairs": pairs,
+        "failures": pairs - int(within.sum().round(6)),
+        "trials": int(sum(count for _, count in outcomes)),
+        "share": bounds.share(outcomes),
     }
 
 
-def obstacles_to_a_pass(measured: Measurement, findings: list[Finding], requirement: Requirement) -> list[str]:
-    obstacles = [finding.text for finding in findings if finding.blocks_pass]
-    if measured.basis in ("robot-fitted", "carrier"):
-        lacking = "a hand-eye transform" if measured.basis == "robot-fitted" else "a robot log"
-        obstacles.insert(0, f"Without {lacking} the error is only a lower bound, which can fail but never pass.")
-    elif measured.basis == "robot" and not measured.is_lower_bound and "correction" in measured.details:
-        margin, axis = max((measured.details["correction"][f"{axis}_mm"]["margin"], axis) for axis in "xyz")
-        if margin > requirement.tolerance_mm / 3:
-            obstacles.append(
-                f"This motion leaves a bias along the camera's {axis} axis uncertain by {margin:.2g} mm, "
-                "over a third of the tolerance. More frames, or wider rotations, narrow that."
-            )
-    return obstacles
+def _texts(limits: Sequence[Limit], effect: Effect) -> list[str]:
+    return list(dict.fromkeys(limit.text for limit in limits if limit.effect == effect))
 
 
-def blind_spots(run: Run, measured: Measurement, options: Options) -> list[str]:
-    if measured.basis == "labels":
-        return [
-            "The labels' own error is inside every figure, and an error that they share with the estimates is not.",
-            "A part that has no label counts as a false positive when it is found, and as nothing when it is not.",
-        ]
-    assert measured.tracks is not None
-    unanchored = len(measured.tracks.roster) - measured.details.get("anchored_instances", 0)
-    spots = []
-    if unanchored:
-        scope = (
-            ""
-            if unanchored == len(measured.tracks.roster)
-            else f" on the {counted(unanchored, 'instance')} without a label"
-        )
-        spots.append(
-            f"A bias fixed in the part's frame is invisible{scope}, as is an estimator that is always flipped: "
-            "0.00 mm of a 1 mm part-frame bias shows. A few independently measured poses (--truth) close this gap."
-        )
-    if revealed := measured.details.get("revealed"):
-        shares = ", ".join(f"{share:.2f} mm along {axis}" for axis, share in revealed.items())
-        fate = {
-            "robot": "The rest is recovered by the fitted correction where that is significant.",
-            "robot-fitted": "The fitted hand-eye transform absorbs it all, so none of it is in these figures.",
-        }[measured.basis]
-        spots.append(f"Of a 1 mm bias fixed in the camera's frame, this motion reveals {shares}. {fate}")
-    if measured.basis == "carrier":
-        spots.append(
-            "Whatever moves all parts together is invisible: 0.00 mm of a 1 mm camera-frame bias shows on any axis, "
-            "and no error of the robot or the hand-eye transform."
-        )
+def _joined_reasons(
+    overall: dict[str, Any], deciding: dict[str, dict[str, Any]], limits: Sequence[Limit], parts: int
+) -> list[str]:
+    """The evidence on the parts that decide the outcome, and the limits that bear on them."""
+    names: dict[str, list[str]] = {}
+    for name, verdict in deciding.items():
+        names.setdefault(_evidence(verdict), []).append(name)
+    if all(verdict["frames_needed"] == 0 for verdict in deciding.values()):
+        evidence = [_evidence(overall | {"frames_needed": 0}, " of every part's poses" if parts > 1 else "")]
+    elif len(deciding) == parts and len(names) == 1:
+        evidence = list(names)
     else:
-        spots.append(
-            "Robot error and a sagging carrier are inside the figures; they cannot be told from the estimator's."
-        )
-    if measured.basis == "carrier" or run.estimates.frames is None or options.clock_offset_s is not None:
-        spots.append("A frame with no estimate at all leaves no trace in the input, so it is not counted as missed.")
-    if uncounted := [part.name for part in run.parts if part.name not in options.expect]:
-        spots.append(
-            f"No expected counts were given for {some_of(uncounted)} (--expect PART=COUNT). An instance that is "
-            "never detected is invisible, and one that is seen once looks like a false positive."
-        )
-    return spots
+        evidence = [f"{', '.join(own)}: {text}" for text, own in names.items()]
+        if further := sum(len(own) for own in list(names.values())[_MOST_PARTS_NAMED:]):
+            evidence[_MOST_PARTS_NAMED:] = [f"The same outcome holds for {counted(further, 'more part')}."]
+    unproven = {name for name, verdict in deciding.items() if verdict["frames_needed"] != 0}
+    bearing = [each for each in limits if each.effect != Effect.LEAVES_DOUBT or unproven & set(each.parts)]
+    return _reasons(overall, bearing, evidence)
 
 
-def _too_few(trials: int, required: str, more: int | None, more_like_these: int | None) -> str:
-    text = f"{counted(trials, 'independent frame')} can neither prove nor rule out {required}."
-    if more is not None:
-        text += f" A pass needs {more:,} more with no failure"
-        if more_like_these is None:
-            text += "; at the failure rate seen so far, no number would be enough"
-        elif more_like_these != more:
-            text += f", or {more_like_these:,} more at the failure rate seen so far"
-        text += "."
-    return text
+def _reasons(verdict: dict[str, Any], limits: Sequence[Limit], evidence: list[str]) -> list[str]:
+    if verdict["outcome"] == Outcome.FAIL:
+        return evidence
+    if verdict["outcome"] != Outcome.UNDECIDED:
+        return [*evidence, *_texts(limits, Effect.HIDES_BIAS), *_texts(limits, Effect.ASSUMED)]
+    is_proven = verdict["frames_needed"] == 0
+    doubts = [] if is_proven else [*_texts(limits, Effect.LEAVES_DOUBT), *evidence]
+    return [*verdict["obstacles"], *doubts, *_texts(limits, Effect.HIDES_BIAS)]
+
+
+def _evidence(verdict: dict[str, Any], whose: str = "") -> str:
+    required, more = percent(verdict["required_recall"]), verdict["frames_needed"]
+    if verdict["outcome"] == Outcome.FAIL:
+        return (
+            f"With 95 % confidence, at most {percent(verdict['upper_bound'])} are within tolerance, "
+            f"below the required {required}."
+        )
+    if more == 0:
+        of_what = "" if verdict["outcome"] == Outcome.PASS else " of their own reference"
+        return (
+            f"With 95 % confidence, at least {percent(verdict['lower_bound'])}{whose} are within tolerance{of_what}; "
+            f"{required} is required."
+        )
+    if verdict["lower_bound"] >= verdict["required_recall"]:
+        return f"The failures are at poses that the run repeats often, so under {required} of its frames are good."
+    text = f"{counted(verdict['trials'], 'independent trial')} can neither prove nor rule out {required}."
+    if verdict["test"] == "fixed-sample":
+        return f"{text} A fixed sample may not be topped up; plan a new run."
+    if more is None:
+        return text
+    text += f" A pass needs {more:,} more, at new poses and with no failure"
+    if verdict["frames_needed_at_this_rate"] is None:
+        return f"{text}; at the rate seen so far, no number would be enough."
+    if verdict["frames_needed_at_this_rate"] != more:
+        return f"{text}, or {verdict['frames_needed_at_this_rate']:,} more at the rate seen so far."
+    return f"{text}."

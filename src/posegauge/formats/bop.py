@@ -128,6 +128,12 @@ class BopDataset:
             source=str(self.root / self.split),
         )
 
+    def label_remarks(self, images: Iterable[ImageId], sensor: str, keys: Iterable[str]) -> dict[str, list[str]]:
+        """Those of some further keys that any label has, as columns of text."""
+        entries = [each for image in images for each in self._entry(image, sensor_file("scene_gt", sensor))[0]]
+        columns = {key: [str(entry.get(key, "")) for entry in entries] for key in keys}
+        return {key: cells for key, cells in columns.items() if any(cells)}
+
     def targets(self, sensor: str, path: Path | None = None, *, with_counts: bool = False) -> Targets:
         """From the given file, else the split's own, else every labelled image."""
         if (path := find_targets(self.root, self.split, path, with_counts)) is None:

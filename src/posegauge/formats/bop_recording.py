@@ -11,15 +11,15 @@ from posegauge.formats.conventions import Convention, finished
 from posegauge.formats.files import expecting
 from posegauge.formats.recording import Recording
 from posegauge.geometry.poses import scale_translation
-from posegauge.model.benchmark import LEAST_VISIBLE, BopPoses, ImageId, frame_name
+from posegauge.model.benchmark import BopPoses, ImageId, frame_name
 from posegauge.model.pose_formats import MILLIMETRES_PER, Provenance
-from posegauge.model.poses import Estimates, HandEye, Labels, Record, RobotLog, checked_poses
-from posegauge.optimize.sightings import GroupedTree
+from posegauge.model.poses import DERIVED_FROM, Estimates, HandEye, Labels, Record, RobotLog, checked_poses
 from posegauge.wording import counted
 
 # Some of BOP's own rotations are this far from orthonormal.
 _SLACK = 0.05
-_HIDDEN_REACH_MM = 20.0
+# What `label` adds to scene_gt.json.
+_OWN_KEYS = ("uncertainty_mm", "uncertainty_deg", DERIVED_FROM)
 
 
 def as_estimates(record: type[Record], rows: BopPoses, convention: Convention) -> Record:
@@ -61,8 +61,7 @@ def read_bop_recording(dataset: BopDataset, estimates: Estimates, sensor: str | 
 
 
 def record_bop_images(dataset: BopDataset, estimates: Estimates, sensor: str, images: list[ImageId]) -> Recording:
-    """Instances under 10 % visible are dropped, with their estimates."""
-    scenes, labels, notes = {scene for scene, _ in images}, None, {}
+    scenes, labels = {scene for scene, _ in images}, None
     if dataset.has_labels(sensor):
         rows = dataset.labels(images, sensor)
         frames = [frame_name(image) for image in rows.image_ids]
@@ -72,21 +71,15 @@ def record_bop_images(dataset: BopDataset, estimates: Estimates, sensor: str, im
             frames,
             rows.part,
             poses,
-            columns={"scene": rows.scene, "visible": visible},
+            columns={"scene": rows.scene, "visible": visible, **dataset.label_remarks(images, sensor, _OWN_KEYS)},
             provenance=Provenance(rows.source),
         )
-        if (is_hidden := rows.visible < LEAST_VISIBLE).any():
-            estimates, labels = _without_hidden(estimates, labels, is_hidden), labels.take(~is_hidden)
-            notes["hidden_instances"] = (
-                f"Left out, with their estimates: {counted(int(is_hidden.sum()), 'instance')} under 10 % visible."
-            )
     cell = dataset.cell(images[0][0]) if len(scenes) == 1 and images[0][0] in dataset.scenes else {}
     recording = Recording(
         estimates,
         models_folder(dataset, ("models", "models_eval", "models_cad")),
         dataset.files,
         labels=labels,
-        notes=notes,
     )
     if "frames" not in cell:
         return recording
@@ -106,11 +99,3 @@ def record_bop_images(dataset: BopDataset, estimates: Estimates, sensor: str, im
         hand_eye=hand_eye,
         is_simulated=bool(cell.get("simulated")),
     )
-
-
-def _without_hidden(estimates: Estimates, labels: Labels, is_hidden: np.ndarray) -> Estimates:
-    keys = np.concatenate([np.asarray(table.frames) + " " + table.parts for table in (labels, estimates)])
-    groups = np.unique(keys, return_inverse=True)[1]
-    tree = GroupedTree(labels.camera_from_part[:, :3, 3], groups[: len(labels)])
-    nearest = tree.nearest(estimates.camera_from_part[:, :3, 3], groups[len(labels) :], 1, _HIDDEN_REACH_MM)[1][:, 0]
-    return estimates.take((nearest < 0) | ~is_hidden[nearest])

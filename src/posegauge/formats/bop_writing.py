@@ -10,7 +10,7 @@ import numpy as np
 from posegauge.formats.bop import sensor_file
 from posegauge.formats.meshes import ply_bytes
 from posegauge.geometry.camera import Camera
-from posegauge.geometry.poses import Floats, Poses
+from posegauge.geometry.poses import Poses
 from posegauge.model.part import Part
 from posegauge.model.poses import Labels, natural_order
 
@@ -31,13 +31,13 @@ def scene_gt(
     labels: Labels,
     image_ids: Mapping[str, int],
     object_ids: Mapping[str, int],
-    more: Mapping[str, Floats] | None = None,
+    more: Mapping[str, np.ndarray] | None = None,
 ) -> dict[str, list[dict[str, Any]]]:
     """`more` adds keys of our own to each entry, which BOP's tools pass over."""
     assert labels.frames is not None
     images: dict[str, list[dict[str, Any]]] = {str(number): [] for number in image_ids.values()}
     for row, (frame, part, pose) in enumerate(zip(labels.frames, labels.parts, labels.camera_from_part, strict=True)):
-        own = {name: float(values[row]) for name, values in (more or {}).items()}
+        own = {name: values[row] for name, values in (more or {}).items()}
         images[str(image_ids[frame])].append({"obj_id": object_ids[part], **_pose_entry(pose, "m2c"), **own})
     return images
 

@@ -4,17 +4,15 @@ import numpy as np
 
 from posegauge.geometry.poses import (
     Floats,
-    Indices,
     Poses,
-    angle_between,
     length,
     make_poses,
     rotation_from_vector,
     spread_directions,
 )
+from posegauge.geometry.repeats import is_same_pose
 
 _LEAST_SWING = np.radians(1)
-_SAME_POSE_MM, _SAME_POSE_ANGLE = 10.0, np.radians(2)
 
 
 def poses_in_volume(shares: Floats, size_mm: Floats, tilt: float, yaw: float = np.pi) -> Poses:
@@ -58,19 +56,4 @@ def missing_motion(base_from_gripper: Poses) -> tuple[str, str] | None:
 
 
 def stands_still(poses: Poses) -> bool:
-    return bool(_is_same_pose(poses, poses[0]).all())
-
-
-def number_stops(poses: Poses) -> Indices:
-    """Number the runs of consecutive poses between which the robot barely moved."""
-    is_new = np.append(True, ~_is_same_pose(poses[1:], poses[:-1]))
-    first = 0
-    for index in np.flatnonzero(~is_new).tolist():
-        first = index - 1 if is_new[index - 1] else first
-        is_new[index] = not _is_same_pose(poses[index], poses[first])
-    return np.cumsum(is_new) - 1
-
-
-def _is_same_pose(first: Poses, second: Poses) -> np.ndarray:
-    is_near = length(first[..., :3, 3] - second[..., :3, 3]) < _SAME_POSE_MM
-    return is_near & (angle_between(first, second) < _SAME_POSE_ANGLE)
+    return bool(is_same_pose(poses, poses[0]).all())

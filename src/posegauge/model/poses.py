@@ -12,12 +12,17 @@ from numpy.typing import ArrayLike, NDArray
 from posegauge import limits
 from posegauge.errors import InputError
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses, make_poses, nearest_rotation
+from posegauge.model.benchmark import LEAST_VISIBLE
 from posegauge.model.pose_formats import Provenance
 
 Names: TypeAlias = NDArray[np.object_]
 
+DERIVED_FROM = "derived_from"
+"""The column in which labels say which run they were derived from."""
+
 # Loose enough for matrices that were printed with three decimals.
 _ROTATION_SLACK = 4e-3
+_TRUTH_VALUES = {"": "nan", "true": "1", "yes": "1", "false": "0", "no": "0"}
 _WHOLE_NUMBER = re.compile(r"([-+]?)0*(\d{1,30})(?:[.,]0*)?", re.ASCII)
 
 
@@ -31,6 +36,10 @@ class _Table:
     @property
     def source(self) -> str:
         return self.provenance.source
+
+    def column(self, name: str) -> Names | None:
+        """One of `columns`, whatever the case of its name."""
+        return {key.strip().casefold(): cells for key, cells in self.columns.items()}.get(name.strip().casefold())
 
     def take(self, rows: Indices | Mask) -> Self:
         values: dict[str, Any] = {item.name: getattr(self, item.name) for item in fields(self)}
@@ -107,6 +116,27 @@ class Estimates(_Table):
 
 class Labels(Estimates):
     """True poses. A labelled frame lists every instance in it."""
+
+    @property
+    def is_hidden(self) -> Mask:
+        """Whether a `visible` or `visib_fract` column shows under a tenth of the instance."""
+        shares = np.fmin(self.numbers("visible"), self.numbers("visib_fract"))
+        return shares < LEAST_VISIBLE
+
+    def numbers(self, name: str) -> Floats:
+        """A column of numbers of 0 or more. NaN for an empty cell, or if there is no such column."""
+        cells = self.column(name)
+        if cells is None:
+            return np.full(len(self), np.nan)
+        plain = {cell: _TRUTH_VALUES.get(cell.strip().casefold(), cell.replace(",", ".")) for cell in set(cells)}
+        try:
+            numbers = np.array([float(plain[cell]) for cell in cells])
+        except ValueError:
+            numbers = np.array([np.inf])
+        if (numbers < 0).any() or np.isinf(numbers).any():
+            cause, remedy = "a cell is not a number of 0 or more", "Correct it, leave it empty, or rename the column"
+            raise InputError(self.source, cause, remedy, place=f"column `{name}`")
+        return numbers
 
 
 Record = TypeVar("Record", bound=Estimates)

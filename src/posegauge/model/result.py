@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import polars as pl
 
-RESULT_FORMAT = 1
+RESULT_FORMAT = 2
 
 
 class Status(StrEnum):
@@ -21,6 +21,26 @@ class Status(StrEnum):
     UNJUDGED = "unjudged"
     DUPLICATE = "duplicate"
     FALSE_POSITIVE = "false_positive"
+
+
+class Unsure(StrEnum):
+    """Why a run cannot tell whether a pose is within tolerance. It then counts neither for a pass nor for a fail."""
+
+    REFERENCE = "reference"
+    SYMMETRY = "symmetry"
+    TIE = "tie"
+    COUNT = "count"
+    ABSENT_PART = "absent_part"
+    UNJUDGED = "unjudged"
+
+
+class Outcome(StrEnum):
+    """From the worst to the best."""
+
+    FAIL = "fail"
+    UNDECIDED = "undecided"
+    CONSISTENT = "consistent"
+    PASS = "pass"
 
 
 EXPECTED = [Status.CORRECT.value, Status.WRONG.value, Status.MISSED.value, Status.UNJUDGED.value]

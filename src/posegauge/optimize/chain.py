@@ -83,8 +83,8 @@ class ChainFit:
     @cached_property
     def restored_poses(self) -> Poses:
         """The observed poses, moved out from the fit by as much as the fit had moved towards them."""
-        predicted = self.links.predict(self.chain)
-        return nudge(self.restored_residuals, transform(predicted, self.links.observed.local_centres)) @ predicted
+        observed = self.links.observed
+        return nudge(self.restored_residuals - self.residuals, observed.centres) @ observed.poses
 
 
 def fit_chain(links: Links, start: Chain, free: Mask = RIGID, iterations: int = 25) -> ChainFit:

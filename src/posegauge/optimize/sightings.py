@@ -41,6 +41,9 @@ class Sightings:
     def with_poses(self, poses: Poses) -> "Sightings":
         return replace(self, poses=poses)
 
+    def with_shapes(self, shapes: Sequence[Shape]) -> "Sightings":
+        return replace(self, shapes=shapes)
+
     @cached_property
     def rows_by_kind(self) -> dict[int, Indices]:
         return rows_by_value(self.kind)

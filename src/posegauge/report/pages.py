@@ -43,7 +43,13 @@ def render_page(template: str, summary: dict[str, Any], **content: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": _number, "signed": _signed, "share": _share, "bound": percent}
+    environment.filters |= {
+        "number": _number,
+        "signed": _signed,
+        "share": _share,
+        "bound": percent,
+        "exact_share": _exact_share,
+    }
     return environment.get_template(template).render(summary=summary, **content)
 
 
@@ -61,6 +67,10 @@ def _number(value: float | None) -> str:
 
 def _signed(value: float | None) -> str:
     return ("+" if value is not None and value >= 5e-5 else "") + _number(value)
+
+
+def _exact_share(value: float | None) -> str:
+    return _NOTHING if value is None else percent(value)
 
 
 def _share(value: float | None) -> str:

@@ -6,22 +6,29 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from posegauge.evaluate.comparison import compare_errors
+from posegauge.evaluate.comparison import compare_errors, least_move_mm, with_moves
+from posegauge.evaluate.references import Moves, moved_on_carrier
 from posegauge.evaluate.statistics import summarise, summarise_by
-from posegauge.evaluate.verdict import decide
+from posegauge.evaluate.verdict import Standard, decide
 from posegauge.study.judging import Judged
 from posegauge.study.plan import Cell, Plan
 from posegauge.study.trials import effective
 
 
+def standard_of(plan: Plan) -> Standard:
+    return Standard(plan.requirement, plan.settings.requirement.fixed_sample)
+
+
 def cell_figures(plan: Plan, cell: Cell, judged: Judged) -> dict[str, Any]:
     tolerance = plan.requirement.tolerance_mm
+    verdicts = decide(judged.errors, standard_of(plan), judged.limits)
+    parts = summarise_by(judged.errors, "part", tolerance)
     return {
         "basis": judged.basis,
         "is_lower_bound": judged.is_lower_bound,
-        "verdict": decide(judged.errors, plan.requirement, judged.obstacles),
+        "verdict": verdicts.overall,
         "overall": summarise(judged.errors, tolerance),
-        "parts": summarise_by(judged.errors, "part", tolerance),
+        "parts": {name: figures | {"verdict": verdicts.of(name)} for name, figures in parts.items()},
         "findings": judged.findings,
     }
 
@@ -62,10 +69,18 @@ def differences(plan: Plan, judged: Mapping[Cell, Judged]) -> list[dict[str, Any
                         "cell": numbers[cell],
                         "baseline": numbers[first],
                         "is_same_work": is_same,
-                        **compared,
+                        **with_moves(compared, _moves(judged[first], own, plan.requirement.tolerance_mm)),
                     }
                 )
     return found
+
+
+def _moves(first: Judged, second: Judged, tolerance_mm: float) -> Moves:
+    moves: Moves = {}
+    for scene in sorted(first.references.keys() & second.references.keys()):
+        found = moved_on_carrier(first.references[scene], second.references[scene], least_move_mm(tolerance_mm))
+        moves |= {part: max(size, moves.get(part, 0)) for part, size in found.items()}
+    return moves
 
 
 def slices(plan: Plan, judged: Mapping[Cell, Judged]) -> list[dict[str, Any]]:

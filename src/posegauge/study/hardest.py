@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from posegauge.evaluate.matching import GATE_MM
+from posegauge.evaluate.matching import PAPER_GATE_MM
 from posegauge.evaluate.statistics import Rows
 from posegauge.model.result import Status
 from posegauge.study.plan import Cell
@@ -30,7 +30,7 @@ def hardest_parts(tables: Mapping[Cell, pl.DataFrame], tolerance_mm: float, insp
     marked = {}
     for cell, errors in tables.items():
         rows = Rows(errors)
-        marked[cell] = errors.with_columns(is_within=rows.is_within(tolerance_mm)).filter(rows.is_expected)
+        marked[cell] = errors.with_columns(is_within=rows.within(tolerance_mm) > 0).filter(rows.is_expected)
     shares: dict[str, dict[Cell, float]] = {}
     for cell, table in marked.items():
         for part, share in table.group_by("part", maintain_order=True).agg(pl.col("is_within").mean()).rows():
@@ -55,7 +55,7 @@ def hardest_parts(tables: Mapping[Cell, pl.DataFrame], tolerance_mm: float, insp
         measures = {name: float(np.median([each[name] for each in taken if name in each])) for name in names}
         failed = own[part].filter(~pl.col("is_within"))
         measures["turned"] = (
-            failed.filter(pl.col("translation_mm") <= GATE_MM, status=Status.WRONG.value).height / failed.height
+            failed.filter(pl.col("translation_mm") <= PAPER_GATE_MM, status=Status.WRONG.value).height / failed.height
         )
         listed.append(
             {

@@ -8,24 +8,28 @@ import numpy as np
 import polars as pl
 
 from posegauge.errors import InputError
+from posegauge.evaluate.conditions import Effect, Limit
 from posegauge.evaluate.evaluation import evaluate_poses
 from posegauge.evaluate.options import Options
+from posegauge.evaluate.statistics import in_current_format
 from posegauge.evaluate.table import SCHEMA
 from posegauge.model.poses import Estimates
 from posegauge.model.result import Status
 from posegauge.study.plan import Plan
+from posegauge.study.remedies import with_keys
 from posegauge.study.source import Frame, Reference
 from posegauge.study.validation import rival_errors
 
 
 @dataclass(frozen=True, eq=False)
 class Judged:
-    """A cell. `obstacles` forbid a pass, and `rivals` are as `rival_errors` gives them."""
+    """A cell. `references` are by scene, and `rivals` are as `rival_errors` gives them."""
 
     errors: pl.DataFrame
     basis: str
     is_lower_bound: bool
-    obstacles: list[str]
+    limits: list[Limit]
+    references: dict[int, dict[str, Any]]
     findings: list[str]
     rivals: dict[str, list[float]]
 
@@ -56,7 +60,13 @@ def judge_scene(
     if not len(reference.estimates):
         return _all_missed(reference, frames)
     on_robot = bool(plan.settings.dataset and plan.settings.dataset.camera_on_robot)
-    options = Options(plan.requirement, on_robot, reference.counts, diagnose=plan.settings.dataset is not None)
+    options = Options(
+        plan.requirement,
+        on_robot,
+        reference.counts,
+        diagnose=plan.settings.dataset is not None,
+        grasp=plan.settings.requirement.grasp,
+    )
     given = {"robot": reference.robot, "hand_eye": reference.hand_eye, "labels": labels}
     result = evaluate_poses(reference.estimates, plan.parts, options=options, **given)  # type: ignore[arg-type]
     rivals = {}
@@ -67,7 +77,8 @@ def judge_scene(
         "errors": result.errors.to_dict(as_series=False),
         "basis": result.summary["basis"],
         "is_lower_bound": result.summary["is_lower_bound"],
-        "obstacles": result.summary["verdict"]["obstacles"],
+        "limits": result.summary["verdict"]["limits"],
+        "references": result.summary["references"],
         "findings": [finding["text"] for finding in result.summary["findings"]],
         "rivals": rivals,
     }
@@ -78,7 +89,7 @@ def joined(scenes: dict[int, dict[str, Any]]) -> Judged:
     tables, trials = [], 0
     rivals: dict[str, list[float]] = {}
     for number, scene in scenes.items():
-        table = pl.DataFrame(scene["errors"], {name: SCHEMA[name] for name in scene["errors"]})
+        table = in_current_format(pl.DataFrame(scene["errors"], {name: SCHEMA[name] for name in scene["errors"]}))
         tables.append(
             table.with_columns(
                 pl.col("trial") + trials, scene=pl.lit(number, pl.Int64), instance=f"{number}/" + pl.col("instance")
@@ -88,15 +99,23 @@ def joined(scenes: dict[int, dict[str, Any]]) -> Judged:
         for name, sums in scene.get("rivals", {}).items():
             rivals[name] = np.add(rivals.get(name, 0), sums).tolist()
 
-    def every(key: str) -> list[str]:
-        return list(dict.fromkeys(text for scene in scenes.values() for text in scene.get(key, ())))
-
+    findings = dict.fromkeys(text for scene in scenes.values() for text in scene.get("findings", ()))
+    limits = dict.fromkeys(
+        Limit(Effect(each["effect"]), _in_a_study(each["text"]), tuple(each["parts"]))
+        for scene in scenes.values()
+        for each in scene.get("limits", ())
+    )
+    references = {number: scene["references"] for number, scene in scenes.items() if scene.get("references")}
     errors = pl.concat([pl.DataFrame(schema=SCHEMA), *tables], how="diagonal")
     bases = sorted({scene["basis"] for scene in scenes.values() if "basis" in scene})
     is_lower_bound = any(scene.get("is_lower_bound") for scene in scenes.values())
     return Judged(
-        errors, " and ".join(bases) or "counts", is_lower_bound, every("obstacles"), every("findings"), rivals
+        errors, " and ".join(bases) or "counts", is_lower_bound, list(limits), references, list(findings), rivals
     )
+
+
+def _in_a_study(text: str) -> str:
+    return with_keys(text.removesuffix(".")) + "." if "--" in text else text
 
 
 def _all_missed(reference: Reference, frames: Sequence[Frame]) -> dict[str, Any]:

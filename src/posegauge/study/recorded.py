@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from posegauge.estimate.estimator import require_plausible
+from posegauge.evaluate.origin import origin_of
 from posegauge.formats.bop import BopDataset
 from posegauge.formats.bop_recording import record_bop_images, with_whole_names
 from posegauge.formats.captures import Captures, layout_of, open_captures
@@ -135,7 +136,8 @@ class RecordedSource:
         else:
             robot, hand_eye, labels = self._loose(cameras, names)
         labels = labels and self._ours(labels)
-        seen = Counter(zip(labels.parts, np.asarray(labels.frames), strict=True)) if labels else Counter()
+        shown = labels.take(~labels.is_hidden) if labels and origin_of(labels).is_counted else None
+        seen = Counter(zip(shown.parts, np.asarray(shown.frames), strict=True)) if shown else Counter()
         counts = {part: count for (part, _), count in reversed(seen.most_common())} | self._counts
         return Reference(estimates, robot, hand_eye, labels, counts)
 
@@ -154,9 +156,8 @@ class RecordedSource:
         assert own_from_first is not None
         if labels is not None:
             labels = labels.take(np.isin(np.asarray(labels.frames), names))
-            labels = Labels(
-                labels.frames, labels.parts, own_from_first @ labels.camera_from_part, instances=labels.instances
-            )
+            poses = own_from_first @ labels.camera_from_part
+            labels = Labels(labels.frames, labels.parts, poses, instances=labels.instances, columns=labels.columns)
         return (
             robot and robot.take(np.isin(np.asarray(robot.frames), names)),
             hand_eye and replace(hand_eye, mount_from_camera=hand_eye.mount_from_camera @ invert(own_from_first)),

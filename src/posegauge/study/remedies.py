@@ -4,6 +4,7 @@ import re
 
 _DATASET = ("split", "depth-scale", "calibration", "robot", "robot-format", "hand-eye", "camera-on-robot", "truth")
 _KEYS = {f"--{name}": f"dataset.{name.replace('-', '_')}" for name in (*_DATASET, "units", "expect")} | {
+    "--grasp": "requirement.grasp",
     "--parts": "parts.path",
     "--part-units": "parts.units",
     "--sensors": "grid.cameras",

@@ -85,6 +85,8 @@ class Required(Table):
     tolerance_mm: Positive = 3.0
     recall: Annotated[float, Field(gt=0, lt=1)] = 0.99
     cycle_seconds: Positive | None = None
+    grasp: Literal["cad", "taught"] = "cad"
+    fixed_sample: bool = False
 
 
 class Parts(Table):
