@@ -21,8 +21,8 @@ def run(arguments: Namespace) -> int:
     from posegauge.formats.writing import estimates_csv, hand_eye_csv, robot_csv
     from posegauge.simulate.cell import Faults, simulate_cell
 
-    faults = Faults(0.25, 0.2, camera_bias_mm=(0, 0, 1.2), flip_rate=0.01, miss_rate=0.01, false_positive_rate=0.01)
-    cell = simulate_cell(faults=faults, instances=9, frames=60, seed=1)
+    faults = Faults(0.25, 0.2, camera_bias_mm=(0, 0, 1.2), flip_rate=0.02, miss_rate=0.02, false_positive_rate=0.01)
+    cell = simulate_cell(faults=faults, instances=9, frames=120, seed=1)
     files = {
         "estimates.csv": estimates_csv(cell.estimates),
         "robot.csv": robot_csv(cell.robot),
