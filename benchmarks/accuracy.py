@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 import posegauge as pg
-from posegauge.evaluate import bounds
+from posegauge.evaluate import bounds, sequential
 from posegauge.geometry.poses import length, rotation_from_vector, step_between
 from posegauge.simulate import parts as shapes
 
@@ -59,15 +59,16 @@ def distance_from_truth(seed):
 def false_passes(seed):
     """How often a system at 98.9 % passes 99 %: the bound on 2,000 runs, then the whole evaluation on 100."""
     random = np.random.default_rng(seed)
-    for frames in (300, 1000, 5000):
+    for frames in (345, 1000, 5000):
         for name, whole in (("single parts", 0.0), ("whole frames", 0.011), ("both", 0.0055)):
             failures = random.binomial(10, (0.011 - whole) / (1 - whole), (2000, frames))
             failures[random.random((2000, frames)) < whole] = 10
-            rate = np.mean(
-                [bounds.lower_bound(bounds.tally(10 - run, np.full(frames, 10))) >= 0.99 for run in failures]
-            )
-            yield f"bound, {frames} frames, failures in {name}: {100 * rate:.1f} % pass", rate <= 0.05
+            tallies = [bounds.tally(10 - run, np.full(frames, 10)) for run in failures]
+            for test, proves in (("sequential", sequential.proves), ("fixed sample", bounds.proves)):
+                rate = np.mean([proves(outcomes, 0.99) for outcomes in tallies])
+                yield f"{test}, {frames} frames, failures in {name}: {100 * rate:.1f} % pass", rate <= 0.05
     noise = 3 / np.quantile(pg.simulate_cell(faults=pg.Faults(1, 0.5), instances=4, frames=50_000).true_errors(), 0.989)
+    provable = {"expect": {"bracket": 2, "clamp": 1, "bushing": 1}, "grasp": "taught"}
     cases = {
         "misses": pg.Faults(miss_rate=0.011),
         "whole frames": pg.Faults(frame_miss_rate=0.011),
@@ -75,7 +76,7 @@ def false_passes(seed):
     }
     for name, faults in cases.items():
         cells = (pg.simulate_cell(faults=faults, instances=4, frames=600, seed=seed + offset) for offset in range(100))
-        rate = np.mean([evaluate(cell).summary["verdict"]["outcome"] == "pass" for cell in cells])
+        rate = np.mean([evaluate(cell, **provable).summary["verdict"]["outcome"] == "pass" for cell in cells])
         yield f"evaluation, 600 frames, failures by {name}: {100 * rate:.0f} % pass", rate <= 0.05
 
 

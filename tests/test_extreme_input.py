@@ -90,6 +90,12 @@ def test_the_size_of_every_compressed_format_is_checked_before_decoding(tmp_path
         read_image(path)
 
 
+def test_exposures_are_limited_in_all(tmp_path, command, monkeypatch):
+    monkeypatch.setattr(limits, "EXPOSURE_PIXELS", 2 * 64 * 64)
+    cv2.imwrite(path := tmp_path / "image.png", np.eye(64, dtype=np.uint8))
+    command("fuse", path, path, path, out=tmp_path / "out.png").assert_refused("fewer exposures")
+
+
 @pytest.mark.parametrize("length", [20, 60, -14])
 def test_a_png_that_is_cut_short_gets_one_line(tmp_path, command, length):
     (tmp_path / "cut.png").write_bytes(cv2.imencode(".png", np.eye(64, dtype=np.uint8))[1][:length])
@@ -213,6 +219,11 @@ def test_a_closed_pipe_changes_neither_the_files_nor_the_exit_status(tmp_path, m
     os.close(writer)
     assert done.returncode == status
     assert (tmp_path / "out/summary.json").exists() == (more in ([], ["--require-pass"]))
+
+
+def test_a_frame_offset_past_the_end_of_the_log_is_refused(tmp_path, command):
+    words = write_cell(pg.simulate_cell(instances=3, frames=8), tmp_path / "cell")
+    command("evaluate", *words, "--frame-offset", 10**10).assert_refused("--frame-offset")
 
 
 def test_a_name_that_is_too_long_gets_one_message(tmp_path, command):

@@ -48,9 +48,22 @@ def test_the_report_leads_with_the_verdict_and_shows_the_figures(command, show):
     assert {"What this run cannot see", "Error by axis", "Across the work volume", "Over time", "Worst cases"} < set(
         headings
     )
-    assert f"{overall['mvd_mm']['mean']:.2f} mm" in page.inner_text(".tiles")
+    weakest = demo.summary["parts"][demo.summary["verdict"]["weakest_part"]]
+    assert f"{100 * weakest['within_tolerance']:.2f} %" in page.inner_text(".tiles")
+    assert f"{overall['mvd_mm']['mean']:.2f}" in page.inner_text("tr.total")
     assert "Simulated" in page.inner_text("h1")
     assert [chart.bounding_box()["height"] > 50 for chart in page.locator("svg").all()] == [True] * 4
+
+
+def test_no_headline_figure_of_a_failed_run_looks_like_a_pass(tmp_path, command, show):
+    cell = pg.simulate_cell(faults=pg.Faults(camera_bias_mm=(0, 0, 6)))
+    done = command("evaluate", *write_cell(cell, tmp_path))
+    tiles = show(done.folder / "report.html").inner_text(".tiles")
+    assert (done.summary["verdict"]["outcome"], done.summary["overall"]["recall"]) == ("fail", 1)
+    assert "Within tolerance\n0 %" in tiles
+    for text in (tiles, done.out):
+        assert not any(word in text.lower() for word in ("recall", "percentile", "p99", "100 %"))
+    assert all(spot.split(".")[0][:60] in done.out for spot in done.summary["verdict"]["blind_spots"])
 
 
 def test_users_text_stays_text(tmp_path, command, show):

@@ -82,7 +82,9 @@ def wait_for(condition):
 
 def without_times(content):
     if isinstance(content, dict):
-        return {key: without_times(value) for key, value in content.items() if key != "cycle_seconds"}
+        return {
+            key: without_times(value) for key, value in content.items() if key not in ("cycle_seconds", "own_sha256")
+        }
     return list(map(without_times, content)) if isinstance(content, list) else content
 
 
@@ -289,7 +291,8 @@ def test_the_cheapest_proven_rig_is_chosen(tmp_path, command):
         name: pg.simulate_cell(faults=pg.Faults(noise), instances=3, frames=60)
         for name, noise in (("cheap", 2), ("fair", 0.3), ("dear", 0.1))
     }
-    prices = "[prices]\ncheap = 1\nfair = 2\ndear = 3\n[requirement]\nrecall = 0.9\n"
+    prices = "[prices]\ncheap = 1\nfair = 2\ndear = 3\n[requirement]\nrecall = 0.9\ngrasp = 'taught'\n"
+    prices += "[dataset.expect]\nbracket = 1\nclamp = 1\nbushing = 1\n"
     file = folders_study(tmp_path, cells["fair"], {name: cell.estimates for name, cell in cells.items()}, prices)
     done = command("study", file, "--require-pass")
     summary = done.summary
@@ -306,10 +309,12 @@ def test_the_cheapest_proven_rig_is_chosen(tmp_path, command):
     outcomes = {
         "requirement.cycle_seconds=1": "fail",
         "requirement.recall=0.99": "undecided",
-        "requirement.recall=0.945": "undecided",
+        "requirement.recall=0.935": "undecided",
+        "requirement.grasp=cad": "consistent",
+        "dataset.expect={}": "undecided",
     }
     for change, outcome in outcomes.items():
-        # At 94.5 % each alone would pass, but not with the doubt shared among three.
+        # At 93.5 % each alone would pass, but not with the doubt shared among three.
         assert command("study", file, "--set", change, "--no-report").summary["choice"]["outcome"] == outcome
 
 

@@ -26,3 +26,8 @@ def percent(share: float) -> str:
     if text.endswith("0") and float(text) > 90:
         text = f"{100 * share:.{3 if abs(float(text) - 100 * share) > 5e-4 else 6}f}"
     return text.rstrip("0").rstrip(".") + " %"
+
+
+def encodable(text: str) -> str:
+    """Each byte of a file name that is not UTF-8 becomes `?`, since no file or library takes it as text."""
+    return text.encode(errors="replace").decode()

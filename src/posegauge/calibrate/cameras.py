@@ -167,7 +167,11 @@ def _too_little_tilt(views: Views) -> InputError:
 
 def _board_pose(corners: Corners, camera: Camera) -> Poses:
     plane = np.ascontiguousarray(camera.rays(corners.pixels)[:, :2])
-    _, turn, shift = cv2.solvePnP(corners.points, plane, np.eye(3), np.zeros(5), flags=cv2.SOLVEPNP_SQPNP)
+    try:
+        _, turn, shift = cv2.solvePnP(corners.points, plane, np.eye(3), np.zeros(5), flags=cv2.SOLVEPNP_SQPNP)
+    except cv2.error:
+        cause = "under them the board's corners fall on one point"
+        raise InputError("--intrinsics", cause, "Check the focal length and the distortion terms") from None
     return make_poses(rotation_from_vector(turn.ravel()), shift.ravel())
 
 

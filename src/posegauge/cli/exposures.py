@@ -39,7 +39,12 @@ def read_exposures(arguments: Namespace) -> list[np.ndarray]:
             f"there are {len(arguments.images)} images",
             f"Give at most {limits.EXPOSURES} exposures of one scene",
         )
-    images = [read_image(path) for path in arguments.images]
+    images: list[np.ndarray] = []
+    for path in arguments.images:
+        images.append(image := read_image(path))
+        if image.shape[0] * image.shape[1] * len(arguments.images) > limits.EXPOSURE_PIXELS:
+            cause = f"so many images of this size are past the limit of {limits.EXPOSURE_PIXELS // 10**6} megapixels"
+            raise InputError(path, cause, "Give fewer exposures, or crop them")
     for path, image in zip(arguments.images, images, strict=True):
         if (image.shape[:2], image.dtype) != (images[0].shape[:2], images[0].dtype):
             cause = f"it is {image.shape[1]} x {image.shape[0]} of {image.dtype}, unlike {arguments.images[0].name}"

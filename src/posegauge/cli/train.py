@@ -49,7 +49,7 @@ def run(arguments: Namespace) -> int:
     names = arguments.objects
     parts = part_folder(arguments.parts, arguments).chosen(names) if arguments.parts else built_in_parts(names)
 
-    from posegauge.formats.files import write_whole
+    from posegauge.formats.output import write_whole
     from posegauge.learn.training import train
     from posegauge.report.training import curves_png
 

@@ -174,6 +174,9 @@ def offset_frames(estimates: Estimates, robot: RobotLog, offset: int) -> tuple[E
     robot, wanted = robot.take(index_of(names, frames_of(robot))), frames_of(estimates)
     if all(name.isdecimal() for name in names) and not set(wanted) <= set(names):
         return estimates, robot.at_frames(as_names([int(name) - offset for name in names])), []
+    if abs(offset) >= len(names):
+        cause = f"{offset} leaves no frame with a robot pose, since the log has {len(names):,}"
+        raise InputError("--frame-offset", cause, "Give a smaller one")
     rows = np.arange(max(offset, 0), len(names) + min(offset, 0))
     robot = robot.take(rows).at_frames(names[rows - offset])
     lost = sorted(set(wanted) & (set(names) - set(frames_of(robot))), key=natural_order)

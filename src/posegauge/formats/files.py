@@ -5,7 +5,6 @@ import json
 import math
 import re
 import tomllib
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -39,18 +38,6 @@ def read_bytes(path: Path, most: int) -> bytes:
     if not data:
         raise InputError(path, "the file is empty", "Check that the export finished")
     return data
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """For files that posegauge names itself, in a cache or a locked folder. A kill leaves the old or the new one."""
-    staging = path.with_name(f".posegauge-{uuid.uuid4().hex}")
-    with opening(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            staging.write_bytes(content)
-            staging.replace(path)
-        finally:
-            staging.unlink(missing_ok=True)
 
 
 def decode(data: bytes, path: Path) -> str:

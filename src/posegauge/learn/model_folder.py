@@ -13,7 +13,8 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from posegauge.errors import InputError
-from posegauge.formats.files import expecting, opening, write_whole
+from posegauge.formats.files import expecting, opening
+from posegauge.formats.output import write_whole
 from posegauge.learn.keypoints import Layout
 from posegauge.learn.model_state import DESCRIPTION, LAYOUT, NETWORKS, require_usable, weights_file
 from posegauge.learn.networks import RANDOM, KeypointNetwork, make_detector

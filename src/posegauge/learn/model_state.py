@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from posegauge.errors import InputError
-from posegauge.formats.files import expecting, read_json, write_whole
+from posegauge.formats.files import expecting, read_json
+from posegauge.formats.output import write_whole
 from posegauge.learn.recipe import mesh_digest
 from posegauge.model.part import Part
 from posegauge.version import __version__

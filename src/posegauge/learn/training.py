@@ -16,8 +16,8 @@ from torchvision.ops import masks_to_boxes
 from posegauge import limits, progress
 from posegauge.errors import InputError
 from posegauge.estimate.estimator import require_plausible
-from posegauge.formats.files import expecting, sha256, write_whole
-from posegauge.formats.output import is_empty, locked_folder
+from posegauge.formats.files import expecting, sha256
+from posegauge.formats.output import is_empty, locked_folder, write_whole
 from posegauge.learn.fitting import Budget, fit
 from posegauge.learn.keypoints import layout_of
 from posegauge.learn.model_folder import Description, write_tensors

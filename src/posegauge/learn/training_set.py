@@ -11,8 +11,8 @@ import numpy as np
 
 from posegauge import progress
 from posegauge.formats.bop_writing import camera_entry, image_file, json_bytes, model_files, scene_gt
-from posegauge.formats.files import write_whole
 from posegauge.formats.images import png_bytes
+from posegauge.formats.output import write_whole
 from posegauge.learn.randomisation import Rendered, random_views
 from posegauge.learn.recipe import Recipe
 from posegauge.model.part import Part

@@ -14,6 +14,7 @@ from posegauge.errors import InputError
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses, make_poses, nearest_rotation
 from posegauge.model.benchmark import LEAST_VISIBLE
 from posegauge.model.pose_formats import Provenance
+from posegauge.wording import encodable
 
 Names: TypeAlias = NDArray[np.object_]
 
@@ -220,7 +221,7 @@ def checked_poses(
 
 def plain_name(name: object) -> str:
     """One spelling for each name: `007`, `7.0` and 7 are all "7"."""
-    text = unicodedata.normalize("NFC", str(name).replace("\0", "").strip())
+    text = unicodedata.normalize("NFC", encodable(str(name)).replace("\0", "").strip())
     if number := _WHOLE_NUMBER.fullmatch(text):
         return str(int(number[1] + number[2]))
     return text

@@ -11,7 +11,8 @@ from posegauge.model.result import Result, Status
 from posegauge.report.drawing import ACCENT, BLUE, MUTED, dots, drawing, inline_svg, name_ticks
 
 _IS_CORRECT = pl.col("status") == Status.CORRECT.value
-_IS_FAILED = pl.col("status").is_in([Status.WRONG.value, Status.MISSED.value])
+# Result format 1 has no column for poses that a false one outranks.
+_IS_FAILED = pl.any_horizontal(pl.col("status").is_in([Status.WRONG.value, Status.MISSED.value]), pl.col("^outranked$"))
 
 
 def evaluation_charts(result: Result) -> dict[str, Markup]:
@@ -39,10 +40,14 @@ def _recall_chart(summary: dict[str, Any]) -> Markup:
     curve = {name: np.array(values) for name, values in summary["recall_curve"].items()}
     with drawing(8.6, 3.0) as figure:
         axes = figure.subplots()
-        axes.plot(curve["tolerance_mm"], 100 * curve["share"], color=BLUE, label="Measured")
+        axes.plot(curve["tolerance_mm"], 100 * curve["share"], color=BLUE, label="All parts")
         band = {"color": BLUE, "alpha": 0.15, "linewidth": 0, "label": "95 % lower and upper bound"}
         axes.fill_between(curve["tolerance_mm"], 100 * curve["lower"], 100 * curve["upper"], **band)  # type: ignore[arg-type]
-        mark_requirement(axes, summary["verdict"])
+        verdict = summary["verdict"]
+        mark_requirement(axes, verdict)
+        if verdict.get("weakest_part") and len(summary["parts"]) > 1:
+            share = summary["parts"][verdict["weakest_part"]]["within_tolerance"]
+            axes.plot(verdict["tolerance_mm"], 100 * share, "o", color=ACCENT, markersize=5, label="The weakest part")
         axes.legend(loc="best")
         return inline_svg(figure, "Share of poses within each tolerance")
 

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from posegauge.model.result import Result, Status
 from posegauge.report.charts import evaluation_charts
-from posegauge.wording import percent
+from posegauge.wording import encodable, percent
 
 _WORST_CASES = 12
 _NOTHING = "\N{EN DASH}"
@@ -50,7 +50,7 @@ def render_page(template: str, summary: dict[str, Any], **content: Any) -> str:
         "bound": percent,
         "exact_share": _exact_share,
     }
-    return environment.get_template(template).render(summary=summary, **content)
+    return encodable(environment.get_template(template).render(summary=summary, **content))
 
 
 def _number(value: float | None) -> str:

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from posegauge.formats.files import sha256, write_whole
+from posegauge.formats.files import sha256
+from posegauge.formats.output import write_whole
 from posegauge.model.part import Part
 
 _PACKAGE = Path(__file__).parents[1]

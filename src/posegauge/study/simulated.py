@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from posegauge import limits
-from posegauge.formats.files import write_whole
+from posegauge.formats.output import write_whole
 from posegauge.formats.parts import PartFolder
 from posegauge.formats.rigs import PAPER_RIG, read_rig
 from posegauge.geometry.poses import invert

@@ -3,7 +3,7 @@
 from posegauge.formats.output.folders import SUMMARY, Content, file_digest, require_room, write_folder
 from posegauge.formats.output.locks import is_empty, locked_folder
 from posegauge.formats.output.resumable import ResumableFolder, resumable_folder
-from posegauge.formats.output.single_files import require_replaceable_files, write_files
+from posegauge.formats.output.single_files import require_replaceable_files, write_files, write_whole
 from posegauge.formats.output.summaries import SEAL, new_summary, own_summary, sealed
 
 __all__ = [
@@ -22,4 +22,5 @@ __all__ = [
     "sealed",
     "write_files",
     "write_folder",
+    "write_whole",
 ]

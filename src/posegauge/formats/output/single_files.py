@@ -1,6 +1,7 @@
-"""Write files that the user names one by one."""
+"""Write single files."""
 
 import os
+import uuid
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,6 +14,18 @@ from posegauge.formats.output.locks import locked_name, require_folder
 
 Ownership: TypeAlias = Callable[[Path], bool]
 """Whether an existing file is still as posegauge wrote it."""
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """For files that posegauge names itself, in a cache or a locked folder. A kill leaves the old or the new one."""
+    staging = path.with_name(f".posegauge-{uuid.uuid4().hex}")
+    with opening(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            staging.write_bytes(content)
+            staging.replace(path)
+        finally:
+            staging.unlink(missing_ok=True)
 
 
 def require_replaceable_files(paths: Iterable[Path], is_own: Ownership) -> None:
@@ -31,7 +44,7 @@ def require_replaceable_files(paths: Iterable[Path], is_own: Ownership) -> None:
 
 
 def write_files(files: Mapping[Path, bytes], is_own: Ownership) -> None:
-    """None arrives until all are ready."""
+    """For files that the user names. None arrives until all are ready."""
     require_replaceable_files(files, is_own)
     with ExitStack() as stack:
         # One order for all runs, so that no two wait for each other.

@@ -8,6 +8,7 @@ from typing import Any
 
 from posegauge.model.result import RESULT_FORMAT
 from posegauge.version import __version__
+from posegauge.wording import encodable
 
 SEAL = "own_sha256"
 
@@ -21,8 +22,7 @@ def new_summary(kind: str, **content: Any) -> dict[str, Any]:
 
 def sealed(summary: Mapping[str, Any], indent: int | None = 1) -> bytes:
     content = {key: value for key, value in summary.items() if key != SEAL}
-    # A file name that is not UTF-8 holds lone surrogates, which other programs' JSON readers reject.
-    content = json.loads(json.dumps(content, allow_nan=False, ensure_ascii=False).encode(errors="replace"))
+    content = json.loads(encodable(json.dumps(content, allow_nan=False, ensure_ascii=False)))
     content[SEAL] = hashlib.sha256(json.dumps(content).encode()).hexdigest()
     return json.dumps(content, indent=indent).encode() + b"\n"
 
