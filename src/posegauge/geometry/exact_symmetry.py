@@ -40,6 +40,8 @@ _FEATURE_PROBES, _TELLING_PROBES = 256, 16
 # An order stays plausible if its turns leave at most this share of the miss that other turns give a feature.
 _PLAUSIBLE_MISS = 0.3
 _MOST_ORDERS_CHECKED, _MOST_FLIPS_CHECKED = 6, 3
+# More than any order has divisors: the probes then lie on no feature that repeats.
+_MOST_PLAUSIBLE_ORDERS = 60
 _FLIP_STEPS = 180
 
 
@@ -174,7 +176,7 @@ class _Search:
     def _features(self, turns: Symmetry, bands: Bands, misfits: Indices) -> tuple[Indices, Floats]:
         """The probes that most turns carry off the surface, worst first, and how far."""
         probes = np.arange(len(self.mesh.probes))
-        missed = probes[bands.land(members(turns, len(probes)), probes, self.mesh.precision).excess > 0]
+        missed = probes[bands.excess(members(turns, len(probes)), probes) > 0]
         probes = np.unique(np.concatenate([misfits, missed[:_FEATURE_PROBES]]))
         excess = bands.land(members(turns, 3 * len(probes)), np.tile(probes, 3), self.reach).excess
         misses = np.median(excess.reshape(3, -1), axis=0) + excess.reshape(3, -1).mean(axis=0) / 100
@@ -191,7 +193,7 @@ class _Search:
                 allowed = _PLAUSIBLE_MISS * misses[rows] + self.mesh.precision
                 excess = bands.land(moves, np.tile(probes[rows], len(orders)), 2 * allowed.max(initial=0)).excess
                 orders = orders[(excess.reshape(shares.shape) <= allowed).all(axis=1)]
-            if len(orders) == 0:
+            if not 0 < len(orders) < _MOST_PLAUSIBLE_ORDERS:
                 break
             checked = check(Symmetry.cyclic(int(orders[0]), hub, self.mesh.centroid), bands, probes)
             if checked.holds:

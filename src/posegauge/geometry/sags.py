@@ -59,11 +59,12 @@ class _Curves:
 
     def sags(self) -> Sags:
         facets, in_net = self.facets, self._in_net()
-        heights = self._heights(in_net)[:, facets.facet_of]
+        is_curved = in_net | ~self._is_flat()
+        heights = self._heights(in_net, is_curved)[:, facets.facet_of]
         is_reversed = np.vecdot(facets.normals, facets.normals[facets.face_of[facets.facet_of]]) < 0
         angles = np.where(in_net, SHARPEST_BEND, self._mean(self.bends.angles))
         heights = np.where(is_reversed, heights[::-1], heights)
-        return Sags(heights, self._corner_shares(), angles[facets.facet_of], in_net[facets.facet_of])
+        return Sags(heights, self._corner_shares(is_curved[self.sides].all(axis=0)), angles[facets.facet_of], in_net[facets.facet_of])
 
     def _mean(self, values: Floats) -> Floats:
         """Over each facet's bends, weighted by the sag that they add."""
@@ -93,11 +94,10 @@ class _Curves:
         beyond = self._largest_beside(self._largest_beside(widths * ~stands_out))
         return stands_out & (widths > _EVEN_WIDTHS * beyond)
 
-    def _heights(self, in_net: Mask) -> Floats:
+    def _heights(self, in_net: Mask, is_curved: Mask) -> Floats:
         count = self.facets.count
         slots = self.sides + count * self.bends.is_concave
         heights = np.bincount(slots.ravel(), self.added.ravel(), 2 * count).reshape(2, -1).astype(float)
-        is_curved = in_net | ~self._is_flat()
         heights *= is_curved
         own = heights.copy()
         takes = is_curved[self.sides]
@@ -130,9 +130,9 @@ class _Curves:
         sags = np.vecdot(normals - normals[[1, 2, 0]], corners - corners[[1, 2, 0]]) / 8
         return np.stack([sags.max(axis=0), -sags.min(axis=0)])
 
-    def _corner_shares(self) -> Floats:
+    def _corner_shares(self, in_curve: Mask) -> Floats:
         """By face. The true surface passes through the ends of a bend, unless the facet also curves along that bend."""
-        facets, ends = self.facets, self.bends.ends
+        facets, sides, ends = self.facets, self.sides[:, in_curve], self.bends.ends[:, in_curve]
         is_node = np.bincount(ends.ravel(), minlength=len(facets.vertices)) >= _BENDS_AT_NODE
         shares = np.where(is_node[facets.faces], 0.0, 1.0)
 
@@ -141,7 +141,7 @@ class _Curves:
 
         faces, corners = np.nonzero(shares)
         owners, has_cut = facets.facet_of[faces], ~is_node[ends].all(axis=0)
-        at_ends = keys(self.sides[:, None, has_cut], ends[:, has_cut])
+        at_ends = keys(sides[:, None, has_cut], ends[:, has_cut])
         if (is_end := np.isin(keys(owners, facets.faces[faces, corners]), at_ends)).any():
             shares[faces[is_end], corners[is_end]] = self._crossing_shares()[owners[is_end]] + _CUT_SHARE
         return shares

@@ -21,14 +21,17 @@ from posegauge.geometry.tessellation import Bands, Landings, Tessellation
 # A proposed axis is taken to be off by at most this share of the diameter.
 REACH_OF_DIAMETER = 0.01
 _FITTED_PROBES, _WORST_PROBES = 128, 32
-_FIT_ROUNDS, _STEPS_A_ROUND = 5, 12
+_MOST_FITS, _FIT_ROUNDS, _STEPS_A_ROUND = 4, 8, 12
+_STRAY_SHARE, _PERSISTENT_SHARE = 0.02, 0.3
+# No shift helps if more than this share of the probes land far from any face like their own.
+_LOST_SHARE = 0.1
 # The fit aims for this inner share of each band, so that it ends inside it.
-_AIM = 0.97
+_AIM = 0.92
 # Beside a probe outside its band, one inside holds the axis back this much.
 _INSIDE_WEIGHT = 0.01
 _STEP_LENGTHS = 0.5 ** np.arange(10)
 # A round of fitting that leaves more than this share of the misses has stalled.
-_STALLED = 0.7
+_STALLED = 0.8
 _PASSES = 2
 _MOVES_FOR_WORST = 24
 
@@ -53,13 +56,13 @@ def check(symmetry: Symmetry, bands: Bands, suspects: Indices | None = None) -> 
         probes = np.concatenate([probes, np.resize(suspects[:_WORST_PROBES], _WORST_PROBES)])
     everywhere = np.tile(np.arange(len(mesh.probes)), 1 if symmetry.order == 2 else _PASSES)
     moves = members(symmetry, len(probes))
-    for _ in range(_FIT_ROUNDS):
+    for _ in range(_MOST_FITS):
         shift, excess = _fitted(bands, moves, probes)
         symmetry, moves = symmetry.moved(shift), shift @ moves @ invert(shift)
-        if excess.any():
-            return Check(symmetry, probes[_worst(excess)])
+        if len(missed := _telling_misses(symmetry, bands, probes, excess)):
+            return Check(symmetry, probes[missed])
         all_moves = members(symmetry, len(everywhere))
-        missed = _worst(bands.land(all_moves, everywhere, mesh.precision).excess)[:_WORST_PROBES]
+        missed = _telling_misses(symmetry, bands, everywhere, bands.excess(all_moves, everywhere))
         if len(missed) == 0:
             break
         probes, moves = np.concatenate([probes, everywhere[missed]]), np.concatenate([moves, all_moves[missed]])
@@ -85,8 +88,17 @@ def members(symmetry: Symmetry, count: int) -> Poses:
     return symmetry.branches[-1] @ turn_about(rotation_from_vector(vectors), symmetry.point)
 
 
-def _worst(excess: Floats) -> Indices:
-    return np.argsort(-excess, kind="stable")[: np.count_nonzero(excess)]
+def _telling_misses(symmetry: Symmetry, bands: Bands, probes: Indices, excess: Floats) -> Indices:
+    """The rows that miss, worst first, unless they are few and look like faces whose sag was underestimated.
+
+    A probe on a real feature misses under at least half of a group's members, wherever else it lands.
+    """
+    rows = np.argsort(-excess, kind="stable")[: np.count_nonzero(excess)]
+    if len(rows) == 0 or len(rows) > _STRAY_SHARE * len(probes):
+        return rows[:_WORST_PROBES]
+    again = np.repeat(probes[rows], _MOVES_FOR_WORST)
+    misses = bands.excess(members(symmetry, len(again)), again).reshape(len(rows), -1) > 0
+    return rows[misses.mean(axis=1) > _PERSISTENT_SHARE][:_WORST_PROBES]
 
 
 def _fitted(bands: Bands, moves: Poses, probes: Indices) -> tuple[Poses, Floats]:
@@ -94,7 +106,7 @@ def _fitted(bands: Bands, moves: Poses, probes: Indices) -> tuple[Poses, Floats]
     mesh = bands.tessellation
     reach = REACH_OF_DIAMETER * mesh.diameter
     shift, shifted = np.eye(4), moves
-    excess = bands.land(moves, probes, mesh.precision).excess
+    excess = bands.excess(moves, probes)
     best, least = shift, np.inf
     for _ in range(_FIT_ROUNDS if excess.any() else 0):
         landings = bands.land(shifted, probes, reach)
@@ -102,7 +114,7 @@ def _fitted(bands: Bands, moves: Poses, probes: Indices) -> tuple[Poses, Floats]
         has_stalled = total > _STALLED * least
         if total < least:
             best, least, excess = shift, total, landings.excess
-        if total == 0 or has_stalled or not landings.found.all():
+        if total == 0 or has_stalled or np.mean(~landings.found) > _LOST_SHARE:
             break
         shift = _step(mesh, shifted, mesh.probes[probes], landings) @ shift
         shifted = shift @ moves @ invert(shift)

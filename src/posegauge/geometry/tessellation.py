@@ -17,7 +17,7 @@ from posegauge.geometry.rounding import rounding_mm
 from posegauge.geometry.sags import sags_of
 
 # Sag is estimated, so a band reaches this much farther, and a little to the other side too.
-_SAG_MARGIN, _OTHER_SIDE = 1.25, 0.03
+_SAG_MARGIN, _OTHER_SIDE = 1.4, 0.04
 # An arc leaves its chord at half the bend.
 _STEEPEST_ARC = np.tan(SHARPEST_BEND / 2)
 # The inside of a lone triangle can be far off, on either side. Its corners tell more.
@@ -146,6 +146,10 @@ class Bands:
         self._probe_heights = (
             self._heights[:, faces] * shares + (np.maximum(shares - 1, 0) + _OTHER_SIDE) * largest[faces]
         )
+
+    def excess(self, moves: Poses, probes: Indices) -> Floats:
+        """Above 0 for each probe that misses. Quicker than `land`, as it does not look far."""
+        return self.land(moves, probes, self.tessellation.precision).excess
 
     def land(self, moves: Poses, probes: Indices, reach: float) -> Landings:
         """Move each probe by its own move. A miss is measured up to `reach`."""
