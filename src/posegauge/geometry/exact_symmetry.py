@@ -4,17 +4,19 @@ Where a part is not quite round, the probes that say so lie on its features. The
 worth testing, however small those features are.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from posegauge import limits
+from posegauge.geometry.bands import Bands
 from posegauge.geometry.mesh import Mesh
 from posegauge.geometry.poses import (
     Floats,
     Indices,
+    Mask,
     frame_along,
     length,
     rotation_from_vector,
@@ -23,10 +25,10 @@ from posegauge.geometry.poses import (
     unit,
     vector_from_rotation,
 )
+from posegauge.geometry.probed_mesh import ProbedMesh
 from posegauge.geometry.symmetry import Symmetry
-from posegauge.geometry.symmetry_check import REACH_OF_DIAMETER, check, deviation_mm, members
+from posegauge.geometry.symmetry_check import REACH_OF_DIAMETER, centred, check, deviation_mm, members
 from posegauge.geometry.symmetry_search import TOLERANCE_MM, NearSymmetry, distinct, scaled_tolerance
-from posegauge.geometry.tessellation import Bands, Tessellation
 
 # Between the bends of 16 facets a turn, which are a circle, and of 15, which may be a polygon.
 _ROUND_BEND = np.radians(23.25)
@@ -34,6 +36,10 @@ _ROUND_BEND = np.radians(23.25)
 _HOLE_OF_RADIUS = 0.5
 # The sine of the angle within which an edge lies in a plane through an axis.
 _IN_PLANE = 0.05
+# Uneven and doubly curved facets lie up to this many times farther from their surface than one bend suggests.
+_SAG_BOUND = 3
+# Facets are of a circle around the axis if their width differs from its by less than this share.
+_OFF_CENTRE = 0.25
 _EQUAL_MOMENTS = 0.1
 _ORDERS = np.arange(limits.SYMMETRY_ORDER // 2, 1, -1)
 _FEATURE_PROBES, _TELLING_PROBES = 256, 16
@@ -53,58 +59,73 @@ class MeshSymmetries:
     found: Symmetry
     near: tuple[NearSymmetry, ...]
     tolerance_mm: float
+    _centred: list[Symmetry] = field(default_factory=list, init=False)
+    _deviations: dict[Symmetry, float] = field(default_factory=dict, init=False)
 
     @cached_property
     def exact(self) -> Symmetry:
-        return self._same_as_found(self._groups[0])
+        return self._groups[0]
 
     @cached_property
     def loosest(self) -> Symmetry:
-        joined = self.found.joined(self.exact).joined(self._groups[1])
-        return self.exact if self.exact.contains(joined) else self._same_as_found(joined)
+        return self.centred(self.found.joined(self.exact).joined(self._groups[1]))
+
+    def centred(self, symmetry: Symmetry) -> Symmetry:
+        """One of these groups, with its axes where they fit best. A groove off centre draws those of `found` aside."""
+        for known in (self.exact, *self._centred):
+            if known.contains(symmetry) and symmetry.contains(known):
+                return known
+        self._centred.append(symmetry if symmetry.order == 1 else centred(symmetry, self._search.gentle_bands))
+        return self._centred[-1]
 
     def deviation_mm(self, symmetry: Symmetry) -> float:
         """The farthest that one of these groups carries the mesh from itself."""
+        symmetry = self.centred(symmetry)
         if symmetry.order != 1 and symmetry not in self._deviations:
-            self._deviations[symmetry] = deviation_mm(symmetry, self._tessellation)
+            self._deviations[symmetry] = deviation_mm(symmetry, self._probed)
         return self._deviations.get(symmetry, 0.0)
 
     @cached_property
-    def _deviations(self) -> dict[Symmetry, float]:
-        return {}
-
-    @cached_property
-    def _tessellation(self) -> Tessellation:
-        is_tightened = self.tolerance_mm < TOLERANCE_MM
-        return Tessellation(self.mesh, scaled_tolerance(self.mesh, self.tolerance_mm) if is_tightened else np.inf)
+    def _probed(self) -> ProbedMesh:
+        return ProbedMesh(self.mesh)
 
     @cached_property
     def _groups(self) -> tuple[Symmetry, Symmetry]:
         """With 8 to 15 facets around an axis read as a polygon, and read as a circle."""
         if self.found.order == 1 and not self.near:
             return self.found, self.found
-        search = _Search(self._tessellation, self.found, self.near)
-        lenient = search.largest(self._tessellation.gentle_bands, scaled_tolerance(self.mesh, self.tolerance_mm))
-        return search.without_polygons(lenient), lenient
+        facets_may_hide_turns = _largest_sag(self._probed) > scaled_tolerance(self.mesh, self.tolerance_mm)
+        if self.found.order == 1 and not facets_may_hide_turns:
+            return self.found, self.found
+        lenient = self._search.with_circles(may_be_larger=facets_may_hide_turns)
+        return self._search.without_polygons(lenient), lenient
 
-    def _same_as_found(self, symmetry: Symmetry) -> Symmetry:
-        return self.found if self.found.contains(symmetry) and symmetry.contains(self.found) else symmetry
+    @cached_property
+    def _search(self) -> "_Search":
+        cap = scaled_tolerance(self.mesh, self.tolerance_mm) if self.tolerance_mm < TOLERANCE_MM else np.inf
+        return _Search(self._probed, self.found, self.near, cap)
 
 
 class _Search:
-    def __init__(self, mesh: Tessellation, found: Symmetry, near: tuple[NearSymmetry, ...]) -> None:
-        self.mesh, self.found, self.near = mesh, found, near
+    def __init__(self, mesh: ProbedMesh, found: Symmetry, near: tuple[NearSymmetry, ...], cap_mm: float) -> None:
+        self.mesh, self.found, self.near, self.cap_mm = mesh, found, near, cap_mm
         self.reach = REACH_OF_DIAMETER * mesh.diameter
         self.is_tied = np.diff(mesh.moments) < _EQUAL_MOMENTS * mesh.moments[1:]
+        self.gentle_bands = Bands(mesh, np.ones(len(mesh.facets.bends.angles), dtype=bool), cap_mm)
 
-    def largest(self, bands: Bands, tolerance: float = 0.0) -> Symmetry:
-        """The largest group that holds. Those within `tolerance` of the mesh are known to be part of `found`."""
-        best, has_held = Symmetry(), self.found.order == 1
-        if not has_held and (checked := check(self.found, bands)).holds:
-            best, has_held = checked.symmetry, True
-        if has_held and (best.is_spherical or (2 * bands.widest < tolerance and not self.near)):
-            return best
-        if self.is_tied.all() and (checked := check(Symmetry(axes=np.eye(3), point=self.mesh.centroid), bands)).holds:
+    def with_circles(self, *, may_be_larger: bool) -> Symmetry:
+        """The largest group that holds if every gentle bend is tessellation. It may be larger than `found`."""
+        return self._largest(self.gentle_bands, may_be_larger=may_be_larger or bool(self.near and self.is_tied.any()))
+
+    def _largest(self, bands: Bands, *, may_be_larger: bool) -> Symmetry:
+        best = Symmetry()
+        if self.found.order != 1 and (checked := check(self.found, bands)).holds:
+            best = checked.symmetry
+            is_maximal = best.is_spherical or (_size(best) == (1, 2) and not self.is_tied.all())
+            if is_maximal or not may_be_larger:
+                return best
+        sphere = Symmetry(axes=np.eye(3), point=self.mesh.centroid)
+        if self.is_tied.all() and not self.found.is_spherical and (checked := check(sphere, bands)).holds:
             return checked.symmetry
         for hub in self._hubs():
             group = self._about(hub, bands)
@@ -123,29 +144,34 @@ class _Search:
         if lenient.order == 1 or not is_sharp.any():
             return lenient
         is_sharp &= ~self.mesh.facets.is_meshed_freely(~is_sharp)[bends.facets].any(axis=0)
-        ends = self.mesh.facets.vertices[bends.ends] - self.mesh.centroid
         is_polygon = np.zeros_like(is_sharp)
         for axis in _main_axes(lenient):
-            around = np.cross(axis, ends.mean(axis=0))
-            is_around = np.abs(np.vecdot(unit(around), bends.directions.T)) < _IN_PLANE
-            if lenient.order:
-                is_around &= self._is_centred(axis, around, is_sharp & is_around)
-            is_polygon |= is_sharp & (is_around | lenient.is_spherical)
+            is_polygon[is_sharp] |= lenient.is_spherical or self._go_around(axis, is_sharp, lenient.order is None)
         if not is_polygon.any():
             return lenient
-        bands = Bands(self.mesh, ~is_polygon)
+        # A part that is a polygon around one axis, as a regular solid is, must not pass for round around another.
+        bands = Bands(self.mesh, ~(is_polygon if lenient.order else is_sharp), self.cap_mm)
         checked = check(lenient, bands)
-        return checked.symmetry if checked.holds else self.largest(bands)
+        return checked.symmetry if checked.holds else self._largest(bands, may_be_larger=True)
 
-    def _is_centred(self, axis: Floats, around: Floats, is_candidate: np.ndarray) -> np.ndarray:
-        """Which bends are corners of a large polygon around the axis, and not of a hole in or beside it."""
-        facets = self.mesh.facets
-        radius = length(np.cross(axis, self.mesh.probes - self.mesh.centroid)).max()
-        # At such a corner, the facets lean equally to either side of the plane through the axis.
-        leans = np.vecdot(facets.normals[facets.face_of[facets.bends.facets]], unit(around))
-        is_even = np.abs(np.abs(leans) - np.sin(facets.bends.angles / 2)).max(axis=0) < _IN_PLANE
-        is_circle = np.abs(facets.bends.widths.min(axis=0) / (length(around) * facets.bends.angles + 1e-300) - 1) < 0.25
-        return is_candidate & is_even & is_circle & (length(around) > _HOLE_OF_RADIUS * radius)
+    def _go_around(self, axis: Floats, chosen: Mask, is_round: bool) -> Mask:
+        """Which of the chosen bends are corners of a polygon around the axis.
+
+        A part that is not round anyway may have holes with few facets, on its axis or beside it.
+        """
+        facets, bends = self.mesh.facets, self.mesh.facets.bends
+        local_axis = self.mesh.principal_axes @ axis
+        around = np.cross(local_axis, facets.vertices[:, bends.ends[:, chosen]].mean(axis=1).T)
+        radii, around = length(around), unit(around)
+        is_along = np.abs(np.vecdot(around, bends.directions[:, chosen].T)) < _IN_PLANE
+        if is_round:
+            return is_along
+        angles, widths = bends.angles[chosen], bends.widths[:, chosen].min(axis=0)
+        leans = np.vecdot(facets.normals.T[facets.face_of[bends.facets[:, chosen]]], around)
+        is_even = np.abs(np.abs(leans) - np.sin(angles / 2)).max(axis=0) < _IN_PLANE
+        is_centred = np.abs(widths - radii * angles) < _OFF_CENTRE * radii * angles
+        outermost = length(np.cross(axis, self.mesh.probes - self.mesh.centroid)).max()
+        return is_along & is_even & is_centred & (radii > _HOLE_OF_RADIUS * outermost)
 
     def _hubs(self) -> list[Floats]:
         """The directions that can be a group's main axis."""
@@ -176,7 +202,7 @@ class _Search:
     def _features(self, turns: Symmetry, bands: Bands, misfits: Indices) -> tuple[Indices, Floats]:
         """The probes that most turns carry off the surface, worst first, and how far."""
         probes = np.arange(len(self.mesh.probes))
-        missed = probes[bands.excess(members(turns, len(probes)), probes) > 0]
+        missed = probes[bands.misses(members(turns, len(probes)), probes)]
         probes = np.unique(np.concatenate([misfits, missed[:_FEATURE_PROBES]]))
         excess = bands.land(members(turns, 3 * len(probes)), np.tile(probes, 3), self.reach).excess
         misses = np.median(excess.reshape(3, -1), axis=0) + excess.reshape(3, -1).mean(axis=0) / 100
@@ -221,6 +247,12 @@ class _Search:
         point = turns.fixed_point_near(self.mesh.centroid)
         flip = turn_about(rotation_from_vector(np.pi * frame_along(hub, across)[:, 1]), point)
         return Symmetry(np.concatenate([turns.branches, turns.branches @ flip]), turns.axes, point)
+
+
+def _largest_sag(mesh: ProbedMesh) -> float:
+    """A generous bound on the mesh's tessellation error."""
+    bends = mesh.facets.bends
+    return _SAG_BOUND * float((bends.angles * np.minimum(*bends.widths)).max(initial=0)) / 8
 
 
 def _size(symmetry: Symmetry) -> tuple[int, int]:

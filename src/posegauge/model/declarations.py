@@ -22,6 +22,8 @@ from posegauge.geometry.symmetry import Symmetry
 
 # Written numbers move no point of the part by more than about this share of its diameter.
 _PRECISION = 1e-4
+# An axis this near to x, y or z, in radians or as a share of the diameter, is that axis.
+_SAME_AXIS = 1e-3
 _ROTATION_DECIMALS = 6
 _CENTRED_MM = 0.1
 
@@ -62,8 +64,8 @@ def _plain_orders(symmetry: Symmetry, mesh: Mesh | None, centre: Floats, size: f
     for count in range(3):
         orders = dict(ranked[:count])
         plain = about_own_axes(orders, mesh)
-        is_same_group = plain.contains(symmetry, _PRECISION) and symmetry.contains(plain, _PRECISION)
-        if is_same_group and length(plain.fixed_point_near(centre) - centre) <= _PRECISION * size:
+        is_same_group = plain.contains(symmetry, _SAME_AXIS) and symmetry.contains(plain, _SAME_AXIS)
+        if is_same_group and length(plain.fixed_point_near(centre) - centre) <= _SAME_AXIS * size / 4:
             return orders
     return None
 

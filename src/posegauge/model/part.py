@@ -59,7 +59,8 @@ class Part:
 
     def declaration(self) -> str:
         """One line of JSON that declares this symmetry, for `<name>_symm.json`."""
-        return declaration_of(self.symmetry, self.mesh, MILLIMETRES_PER[self.unit or "mm"])
+        symmetry = self.symmetry if self._search is None else self._search.centred(self.symmetry)
+        return declaration_of(symmetry, self.mesh, MILLIMETRES_PER[self.unit or "mm"])
 
     @cached_property
     def shape(self) -> Shape:
@@ -78,8 +79,8 @@ class Part:
             "symmetry": {
                 **self._described_group(),
                 "source": self.symmetry_source,
-                "exact": None if self.exact.symmetry is self.symmetry else self.exact._described_group(),
-                "loosest": None if self.loosest in (self, self.exact) else self.loosest._described_group(),
+                "exact": self.exact._described_unless_like(self),
+                "loosest": self.loosest._described_unless_like(self, self.exact),
                 "near": [
                     {
                         "description": near.describe(),
@@ -91,6 +92,11 @@ class Part:
                 ],
             },
         }
+
+    def _described_unless_like(self, *others: "Part") -> dict[str, Any] | None:
+        own = self.symmetry
+        is_like = any(own.contains(other.symmetry) and other.symmetry.contains(own) for other in others)
+        return None if is_like else self._described_group()
 
     def _described_group(self) -> dict[str, Any]:
         search = self._search
@@ -104,11 +110,13 @@ class Part:
             "declaration": self.declaration(),
         }
 
-    @property
+    @cached_property
     def _search(self) -> MeshSymmetries | None:
-        """None also for a copy that was given another mesh, or a declared symmetry."""
-        is_current = self.searched is not None and self.searched.mesh is self.mesh and self.symmetry_source == "mesh"
-        return self.searched if is_current else None
+        if self.mesh is None or self.symmetry_source != "mesh":
+            return None
+        if self.searched is not None and self.searched.mesh is self.mesh:
+            return self.searched
+        return MeshSymmetries(self.mesh, self.symmetry, self.near_symmetries, TOLERANCE_MM)
 
     def _with(self, symmetry: Symmetry) -> "Part":
-        return self if symmetry is self.symmetry else replace(self, symmetry=symmetry)
+        return self if symmetry is self.symmetry else replace(self, symmetry=symmetry, searched=self._search)
