@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import re
+import stat
 import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -117,9 +118,11 @@ def expecting(path: Path, layout: str) -> Iterator[None]:
 
 
 def sha256(paths: Iterable[Path]) -> str:
+    """A missing path is refused. A pipe, which cannot be read twice, adds nothing, and nor does a folder."""
     digest = hashlib.sha256()
     for path in paths:
         note_input(path)
         with opening(path):
-            digest.update(path.read_bytes() if path.is_file() else b"")
+            if stat.S_ISREG(path.stat().st_mode):
+                digest.update(path.read_bytes())
     return digest.hexdigest()

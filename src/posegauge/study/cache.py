@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from posegauge.errors import InputError
 from posegauge.formats.files import sha256
 from posegauge.formats.output import write_whole
 from posegauge.model.part import Part
@@ -42,8 +43,15 @@ def digest(content: Any, of_file: Callable[[Path], str] = lambda path: sha256([p
 @cache
 def code_digest(*names: str) -> str:
     """Of these packages or modules and the layers below, so that an upgrade never reuses an older version's work."""
-    places = [_PACKAGE / name for name in (*_SHARED, *names)]
-    return sha256(path for place in places for path in ([place] if place.is_file() else sorted(place.rglob("*.py"))))
+    return sha256(path for name in (*_SHARED, *names) for path in _source_files(_PACKAGE / name))
+
+
+def _source_files(place: Path) -> list[Path]:
+    """Code that has moved must not drop out of the hash, even where its folder stays behind with compiled files."""
+    files = [place] if place.is_file() else sorted(place.rglob("*.py"))
+    if not files:
+        raise InputError(place, "there is no source code here for a study's cache to hash", "Reinstall posegauge")
+    return files
 
 
 class Cache:
