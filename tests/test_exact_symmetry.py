@@ -252,6 +252,12 @@ def test_a_declaration_is_plain_where_that_is_enough(solid, expected, shift, tmp
     assert_reads_back(part, tmp_path)
 
 
+def test_many_turns_are_declared_by_two_moves(tmp_path):
+    part = saved(splined(90, 0.1), tmp_path).exact
+    assert len(json.loads(part.declaration())["symmetries_discrete"]) == 2
+    assert_reads_back(part, tmp_path)
+
+
 @pytest.mark.parametrize(("unit", "millimetres"), [("m", 1000), ("in", 25.4)])
 def test_a_declaration_is_in_the_unit_of_the_file(unit, millimetres, tmp_path):
     saved(flange(5).apply_scale(1 / millimetres), tmp_path, distance=3000 / millimetres)

@@ -59,7 +59,7 @@ class MeshSymmetries:
     found: Symmetry
     near: tuple[NearSymmetry, ...]
     tolerance_mm: float
-    _centred: list[Symmetry] = field(default_factory=list, init=False)
+    _centred: dict[Symmetry, Symmetry] = field(default_factory=dict, init=False)
     _deviations: dict[Symmetry, float] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -68,15 +68,23 @@ class MeshSymmetries:
 
     @cached_property
     def loosest(self) -> Symmetry:
-        return self.centred(self.found.joined(self.exact).joined(self._groups[1]))
+        return self.centred(self.centred(self.found).joined(self.exact).joined(self._groups[1]))
 
     def centred(self, symmetry: Symmetry) -> Symmetry:
-        """One of these groups, with its axes where they fit best. A groove off centre draws those of `found` aside."""
-        for known in (self.exact, *self._centred):
-            if known.contains(symmetry) and symmetry.contains(known):
-                return known
-        self._centred.append(symmetry if symmetry.order == 1 else centred(symmetry, self._search.gentle_bands))
-        return self._centred[-1]
+        """One of these groups, with its axes where they fit best. A groove off centre draws those of `found` aside.
+
+        Equal groups give the same object.
+        """
+
+        def known_like(group: Symmetry) -> Symmetry | None:
+            known = (self.exact, *self._centred.values())
+            return next((each for each in known if each.contains(group) and group.contains(each)), None)
+
+        if symmetry not in self._centred:
+            is_placed = symmetry.order == 1 or known_like(symmetry) is not None
+            moved = symmetry if is_placed else centred(symmetry, self._search.gentle_bands)
+            self._centred[symmetry] = known_like(moved) or moved
+        return self._centred[symmetry]
 
     def deviation_mm(self, symmetry: Symmetry) -> float:
         """The farthest that one of these groups carries the mesh from itself."""

@@ -1,6 +1,7 @@
 """The rigid moves that leave a part looking the same."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -105,11 +106,13 @@ class Symmetry:
         first, second = sorted((self, other), key=lambda group: -(group.order or np.inf))
         point = first.fixed_point_near(second.fixed_point_near(first.point))
         moves = [*first.branches[1:], *(move for move in second.branches if not first.contains(Symmetry(move[None])))]
-        try:
-            return Symmetry.generated(moves, [*first.axes, *second.axes], point)
-        except ValueError:
-            turns = vector_from_rotation(first.branches[1:])
-            return Symmetry.generated(moves, turns[length(turns).argmin()], point)
+        with suppress(ValueError):
+            group = Symmetry.generated(moves, [*first.axes, *second.axes], point)
+            if group.order is None or group.contains(Symmetry(group.branches @ moves[-1]), _SAME_ANGLE):
+                return group
+        # Moves that close into no group come as near as one likes to any turn.
+        turns = vector_from_rotation(first.branches[1:] if len(first.branches) > 2 else (moves[0] @ moves[-1])[None])
+        return Symmetry.generated(moves, turns[length(turns).argmin()], point)
 
     def fixed_point_near(self, point: Floats) -> Floats:
         """The nearest point that no member moves."""

@@ -91,10 +91,11 @@ def _generators(symmetry: Symmetry) -> list[Poses]:
     moves = symmetry.branches[1:]
     chosen: list[Poses] = []
     reached = Symmetry()
-    for move in moves[np.argsort(angle_between(moves, np.eye(4)))]:
+    angles = angle_between(moves, np.eye(4))
+    for move in moves[np.argsort(angles)]:
         if len(reached.branches) >= len(symmetry.branches):
             break
-        if not reached.contains(Symmetry(move[None])):
+        if not reached.contains(Symmetry(move[None]), angles.min() / 3):
             chosen.append(move)
             reached = Symmetry.generated(chosen)
     return chosen

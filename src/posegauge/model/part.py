@@ -59,8 +59,7 @@ class Part:
 
     def declaration(self) -> str:
         """One line of JSON that declares this symmetry, for `<name>_symm.json`."""
-        symmetry = self.symmetry if self._search is None else self._search.centred(self.symmetry)
-        return declaration_of(symmetry, self.mesh, MILLIMETRES_PER[self.unit or "mm"])
+        return declaration_of(self._centred, self.mesh, MILLIMETRES_PER[self.unit or "mm"])
 
     @cached_property
     def shape(self) -> Shape:
@@ -94,9 +93,7 @@ class Part:
         }
 
     def _described_unless_like(self, *others: "Part") -> dict[str, Any] | None:
-        own = self.symmetry
-        is_like = any(own.contains(other.symmetry) and other.symmetry.contains(own) for other in others)
-        return None if is_like else self._described_group()
+        return None if any(self._centred is other._centred for other in others) else self._described_group()
 
     def _described_group(self) -> dict[str, Any]:
         search = self._search
@@ -106,7 +103,7 @@ class Part:
             "continuous_axes": self.symmetry.axes.tolist(),
             "point_mm": self.shape.centre.tolist(),
             "deviation_mm": None if search is None else search.deviation_mm(self.symmetry),
-            "is_exact": None if search is None else search.exact.contains(self.symmetry),
+            "is_exact": None if search is None else search.exact.contains(self._centred),
             "declaration": self.declaration(),
         }
 
@@ -117,6 +114,10 @@ class Part:
         if self.searched is not None and self.searched.mesh is self.mesh:
             return self.searched
         return MeshSymmetries(self.mesh, self.symmetry, self.near_symmetries, TOLERANCE_MM)
+
+    @property
+    def _centred(self) -> Symmetry:
+        return self.symmetry if self._search is None else self._search.centred(self.symmetry)
 
     def _with(self, symmetry: Symmetry) -> "Part":
         return self if symmetry is self.symmetry else replace(self, symmetry=symmetry, searched=self._search)
