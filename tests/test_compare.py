@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from helpers import evaluate
@@ -64,3 +66,29 @@ def test_a_collision_fails_the_regression_check(tmp_path, command):
     command("compare", before, tmp_path / "nowhere").assert_refused("nowhere")
     (after / "errors.parquet").write_bytes((before / "errors.parquet").read_bytes())
     command("compare", before, after).assert_refused("errors.parquet")
+
+
+def halves(cell, basis, change=lambda estimates: estimates):
+    """Two runs of one carrier on different plans. The second one's estimates are changed."""
+    is_late = cell.estimates.frames.astype(int) >= 30
+    for estimates, rows in (
+        (cell.estimates.take(~is_late), range(30)),
+        (change(cell.estimates.take(is_late)), range(30, 60)),
+    ):
+        yield evaluate(replace(cell, robot=cell.robot.take(np.array(rows))), basis, estimates)
+
+
+@pytest.mark.parametrize("basis", ["robot", "carrier"])
+@pytest.mark.parametrize(("bias", "outcome"), [(0, "no detectable difference"), (5, "changed")])
+def test_a_new_bias_in_the_part_shows_on_another_plan(basis, bias, outcome):
+    def biased(estimates):
+        poses = estimates.camera_from_part @ make_poses(None, (bias, 0, 0))
+        return pg.Estimates(estimates.frames, estimates.parts, poses)
+
+    found = compare(*halves(pg.simulate_cell(instances=6, frames=60), basis, biased))
+    assert (found["outcome"], found["is_paired"]) == (outcome, False)
+
+
+def test_overlooking_a_part_on_another_plan_is_a_change():
+    runs = halves(pg.simulate_cell(frames=60), "robot", lambda estimates: estimates.take(estimates.parts != "clamp"))
+    assert compare(*runs)["outcome"] == "changed"

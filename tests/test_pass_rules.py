@@ -1,6 +1,7 @@
 """The corners of the rules of a pass that the known false verdicts do not reach."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -182,3 +183,71 @@ def test_a_hand_eye_transform_for_another_frame_is_named(tmp_path, command, on_r
     left, right = (make_poses(rotation_from_vector(np.radians(each))) for each in (left, right))
     (tmp_path / "hand_eye.csv").write_bytes(hand_eye_csv(left @ cell.hand_eye @ right))
     command("evaluate", *arguments).assert_refused(*words)
+
+
+def stop_and_go(cell, dwells, is_seen, delays=0.0, is_dense=True):
+    """The robot rests for these seconds at each pose, and takes one to the next. An estimate comes amid the rest."""
+    stops, starts = cell.robot.base_from_gripper, np.append(0, np.cumsum(dwells + 1))[:-1]
+    middles = starts + dwells / 2
+    robot = pg.RobotLog(None, stops, times=middles)
+    if is_dense:
+        times = np.arange(0, starts[-1] + dwells[-1], 0.02)
+        stop = np.searchsorted(starts, times, side="right") - 1
+        share = np.clip(times - starts[stop] - dwells[stop], 0, 1)
+        poses = interpolate(stops[stop], stops[np.minimum(stop + 1, len(stops) - 1)], (1 - np.cos(np.pi * share)) / 2)
+        robot = pg.RobotLog(None, poses, times=times)
+    estimates = pg.Estimates(None, "bracket", cell.estimates.camera_from_part, times=middles + delays).take(is_seen)
+    options = pg.Options(expect={"bracket": 1}, **LENIENT)
+    return pg.evaluate_poses(estimates, cell.parts, robot=robot, hand_eye=cell.hand_eye, options=options).summary
+
+
+@pytest.mark.parametrize(("dwell", "outcome", "share"), [(0.6, "fail", 2 / 3), (0, "pass", 1)])
+def test_a_stop_that_the_robot_cuts_short_is_a_miss_and_a_way_point_is_not(dwell, outcome, share):
+    is_seen = np.arange(90) % 3 != 1
+    verdict = stop_and_go(brackets(frames=90), np.where(is_seen, 2.0, dwell), is_seen)["verdict"]
+    assert (verdict["outcome"], verdict["share"]) == (outcome, pytest.approx(share))
+
+
+def test_a_log_with_one_row_a_stop_is_not_interpolated():
+    cell, delays = brackets(), np.random.default_rng(0).uniform(0.1, 0.4, 60)
+    summary = stop_and_go(cell, np.ones(60), np.arange(60) != 30, delays, is_dense=False)
+    assert (summary["verdict"]["pairs"], summary["verdict"]["failures"]) == (60, 1)
+    assert summary["overall"]["mvd_mm"]["mean"] == pytest.approx(cell.true_errors().mean(), rel=0.05)
+
+
+def test_a_whole_blind_work_area_is_no_home():
+    cell, is_seen = brackets(frames=90), np.arange(90) % 3 != 1
+    poses = make_poses(None, np.outer(~is_seen, (0, 0, -2000))) @ cell.robot.base_from_gripper
+    summary = stop_and_go(replace(cell, robot=pg.RobotLog(range(90), poses)), np.ones(90), is_seen, is_dense=False)
+    assert (summary["verdict"]["outcome"], len(findings(summary)["stops_left_out"]["frames"])) == ("undecided", 30)
+
+
+def test_a_steady_false_pose_does_not_stand_in_for_an_instance_that_is_never_found():
+    cell = brackets(2)
+    ghosts = cell.labels.camera_from_part[::2] @ make_poses(None, (0, 0, 300))
+    estimates = with_rows(cell.estimates, cell.robot.frames, "bracket", ghosts, 0.1)
+    summary = evaluate(cell, estimates=estimates, expect={"bracket": 3}, **LENIENT).summary
+    assert (summary["verdict"]["outcome"], "weak_instance" in findings(summary)) == ("undecided", True)
+
+
+def test_a_few_labels_that_are_copies_measure_no_bias():
+    cell = brackets(part_bias_mm=(5, 0, 0))
+    copies = pg.Labels(cell.estimates.frames[:3], "bracket", cell.estimates.camera_from_part[:3])
+    summary = evaluate(cell, labels=copies, requirement=LENIENT["requirement"]).summary
+    assert (summary["verdict"]["outcome"], "labels_copied" in findings(summary)) == ("undecided", True)
+
+
+def test_derived_labels_do_not_shelter_a_cell_that_the_motion_fails():
+    cell = brackets(camera_bias_mm=(0, 0, 8))
+    labels = pg.make_labels(cell.estimates, cell.parts, robot=cell.robot, hand_eye=cell.hand_eye).labels
+    summary = evaluate(cell, labels=labels, by=["part"]).summary
+    assert (summary["verdict"]["outcome"], summary["basis"]) == ("fail", "robot")
+
+
+def test_one_labelled_frame_tells_one_instances_bias_from_noise():
+    cell = brackets(4)
+    truth = cell.labels
+    noise = make_poses(None, np.random.default_rng(0).normal(0, 0.15, (len(truth), 3)))
+    poses = noise @ truth.camera_from_part @ make_poses(None, np.outer(truth.instances == "2", (8, 0, 0)))
+    result = evaluate(cell, estimates=pg.Estimates(truth.frames, "bracket", poses), labels=truth.take(np.arange(4)))
+    assert (result.summary["verdict"]["outcome"], result.summary["verdict"]["share"]) == ("fail", 0.75)

@@ -16,6 +16,8 @@ from posegauge.wording import counted
 
 # The paper finds labels 2 to 5 mm off.
 _WORST_LABEL_MM = 5.0
+# An instance whose gap departs this far from the others' has a bias of its own, and says nothing of the labels' noise.
+_OWN_BIAS_IN_MEDIANS = 8.0
 
 
 def anchor(run: Run, measured: Measurement) -> Measurement:
@@ -99,7 +101,9 @@ def _pooled(samples: list[Poses], claims_mm: Floats, shape: Shape, tolerance_mm:
     elif np.isfinite(claims_mm).all():
         return means, claims_mm
     else:
-        spread, freedoms = steps - steps.mean(axis=0), len(samples) - 1
+        departures = length(steps - np.median(steps, axis=0)) @ lever
+        usual = steps[departures <= _OWN_BIAS_IN_MEDIANS * np.median(departures)]
+        spread, freedoms = usual - usual.mean(axis=0), len(usual) - 1
     worst = max(_WORST_LABEL_MM, tolerance_mm)
     if freedoms == 0:
         return means, np.minimum(sizes.sum(axis=1), worst)

@@ -10,7 +10,7 @@ from posegauge.errors import InputError
 from posegauge.evaluate.finding import Finding
 from posegauge.evaluate.robot import track_with_robot
 from posegauge.evaluate.run import Run, frames_of
-from posegauge.evaluate.stops import missed_captures
+from posegauge.evaluate.stops import Missed, has_row_a_stop, missed_captures
 from posegauge.geometry.poses import Floats, Mask, Poses, angle_between, interpolate, invert, length
 from posegauge.model.poses import Estimates, Labels, Names, RobotLog, as_names, index_of
 from posegauge.optimize.chain import EVERYTHING, Links, fit_chain
@@ -28,10 +28,11 @@ _MOST_FRAMES_LOST_AT_ENDS = 0.01
 
 @dataclass(frozen=True, eq=False)
 class Stream:
-    """A robot log in time order, with no time twice."""
+    """A robot log in time order, with no time twice. A sparse one has one row a stop, and is not interpolated."""
 
     log: RobotLog
     times: Floats
+    is_sparse: bool
 
     @classmethod
     def of(cls, log: RobotLog) -> "Stream":
@@ -39,16 +40,24 @@ class Stream:
         times, rows = np.unique(log.times, return_index=True)
         if len(times) < 2:
             raise InputError(log.source, "the stream has fewer than two times", "Record the whole motion")
-        return cls(log.take(rows), times)
+        return cls(log.take(rows), times, has_row_a_stop(times, log.base_from_gripper[rows]))
 
     def covers(self, times: Floats) -> Mask:
         """Whether a time lies on a sample, or between two that are not unusually far apart."""
-        before, share = self._locate(times)
         steps = np.diff(self.times)
+        if self.is_sparse:
+            return np.abs(self.times[self.nearest(times)] - times) <= np.median(steps) / 2
+        before, share = self._locate(times)
         is_between = (share >= 0) & (share <= 1) & (steps[before] <= _GAP_IN_STEPS * np.median(steps))
         return is_between | (np.minimum(np.abs(share), np.abs(share - 1)) * steps[before] < 1e-5)
 
+    def nearest(self, times: Floats) -> np.ndarray:
+        before, share = self._locate(times)
+        return before + (share > 0.5)
+
     def poses_at(self, times: Floats) -> Poses:
+        if self.is_sparse:
+            return self.log.base_from_gripper[self.nearest(times)]
         before, share = self._locate(times)
         poses = self.log.base_from_gripper
         return interpolate(poses[before], poses[before + 1], np.clip(share, 0, 1))
@@ -72,7 +81,10 @@ class Stream:
             raise InputError(
                 self.log.source, cause, "Pass --clock-offset with the seconds to add to the estimates' times"
             )
-        missed = missed_captures(self.times, self.log.base_from_gripper, np.unique(times))
+        if self.is_sparse:
+            missed = Missed(np.delete(self.times, self.nearest(times[is_covered])))
+        else:
+            missed = missed_captures(self.times, self.log.base_from_gripper, np.unique(times))
         form = "{:.6f}" if estimates.frames is None else "at {:.6f} s"
         more_names = as_names([form.format(time - offset_s) for time in missed.times])
         robot = self._log_at(np.append(names[is_covered], more_names), np.append(times[is_covered], missed.times))
@@ -80,7 +92,7 @@ class Stream:
         return kept, robot, [*self._on_lost(times[~is_covered], len(times)), *missed.findings]
 
     def _log_at(self, frames: Names, times: Floats) -> RobotLog:
-        nearest = self._locate(times)[0]
+        nearest = self.nearest(times)
         return RobotLog(
             frames,
             self.poses_at(times),
@@ -140,6 +152,9 @@ def rough_offset(stream: Stream, alone: Run) -> float:
 
 def fine_offset(stream: Stream, run: Run, rough: float, expect: Mapping[str, int]) -> float:
     """The offset with the least scatter. `run` was sampled at `rough`."""
+    if stream.is_sparse and (moments := run.estimates.times) is not None:
+        # Many offsets give the same rows. This one leaves each estimate the most room for its own delay.
+        return float(np.median(stream.times[stream.nearest(moments + rough)] - moments))
     run = run.in_frames(np.unique(np.linspace(0, len(run.frames) - 1, _MOST_FRAMES).astype(np.intp)))
     tracks = track_with_robot(run, expect)
     if tracks.fit is None or run.estimates.times is None:

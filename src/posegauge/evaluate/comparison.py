@@ -1,6 +1,6 @@
 """Compare saved results. Frames are resampled, in step where two runs share them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from posegauge.evaluate.bop.comparison import compare_scores
 from posegauge.evaluate.options import Requirement
 from posegauge.evaluate.outcomes import CHANGED, NO_DIFFERENCE, is_regression, overall_outcome
 from posegauge.evaluate.pairing import are_same_views
-from posegauge.evaluate.references import Moves, moved_in_camera, moved_on_carrier
+from posegauge.evaluate.references import Moves, moved_in_camera, moved_in_layout, moved_on_carrier
 from posegauge.evaluate.statistics import Rows, in_current_format, recall_curve
 from posegauge.geometry.poses import Floats
 from posegauge.model.poses import natural_order
@@ -97,22 +97,12 @@ def with_moves(comparison: dict[str, Any], moves: Moves) -> dict[str, Any]:
     """Errors about two different references cannot be ranked: one of the runs has a bias that it cannot see."""
     if not moves:
         return comparison
-
-    def changed(figures: dict[str, Any]) -> dict[str, Any]:
-        return figures | {"error_mm": figures["error_mm"] | {"outcome": CHANGED}}
-
     listed = some_of([f"{name} by {size:.1f} mm" for name, size in moves.items()])
     note = (
         f"The reference has moved: {listed}. The tool is bent, a part has shifted, or the estimator's bias in the part "
         "has changed. Neither run's error shows that, and grasps that were taught before it will miss."
     )
-    return comparison | {
-        "outcome": CHANGED,
-        "moved_mm": moves,
-        "notes": [note, *comparison["notes"]],
-        "overall": changed(comparison["overall"]),
-        "parts": {name: changed(each) if name in moves else each for name, each in comparison["parts"].items()},
-    }
+    return _as_changed(comparison, moves, note) | {"moved_mm": moves}
 
 
 def _compare_runs(first: Result, second: Result, column: str, tolerance: float, margin: float) -> dict[str, Any]:
@@ -125,15 +115,43 @@ def _compare_runs(first: Result, second: Result, column: str, tolerance: float, 
     least = least_move_mm(tolerance, margin)
     if "labels" in bases:
         return comparison
+    if not comparison["is_paired"] and (names := _with_other_counts(first, second)):
+        note = f"The runs found different numbers of {some_of(names)}, so their figures are not of the same instances."
+        return _as_changed(comparison, names, note)
     if records[0] and records[1]:
         return with_moves(comparison, moved_on_carrier(records[0], records[1], least))
     if comparison["is_paired"]:
         return with_moves(comparison, moved_in_camera(first.errors, second.errors, least, "carrier" not in bases))
+    if moves := moved_in_layout(first.errors, second.errors, least):
+        return with_moves(comparison, moves)
+    groups = [comparison["overall"], *comparison["parts"].values()]
+    for figure in (group["error_mm"] for group in groups if group["error_mm"]["outcome"] == "better"):
+        figure["outcome"] = NO_DIFFERENCE
     note = (
-        "The references could not be compared, so a bent tool or a new bias in the part would not show. "
-        "Evaluate both runs with this version and a robot log."
+        "The references could be compared only with each other, so a bent tool or a new bias in the part would not show, and a lower "
+        "error does not count as better. Evaluate both runs with this version and a robot log."
     )
-    return comparison | {"notes": [*comparison["notes"], note]}
+    return comparison | {"outcome": overall_outcome(groups), "notes": [*comparison["notes"], note]}
+
+
+def _with_other_counts(first: Result, second: Result) -> list[str]:
+    counts = [
+        {(name, part["instances"]) for name, part in result.summary["parts"].items() if part["instances"]}
+        for result in (first, second)
+    ]
+    return sorted({name for name, _ in counts[0] ^ counts[1]}, key=natural_order)
+
+
+def _as_changed(comparison: dict[str, Any], parts: Collection[str], note: str) -> dict[str, Any]:
+    def changed(figures: dict[str, Any]) -> dict[str, Any]:
+        return figures | {"error_mm": figures["error_mm"] | {"outcome": CHANGED}}
+
+    return comparison | {
+        "outcome": CHANGED,
+        "notes": [note, *comparison["notes"]],
+        "overall": changed(comparison["overall"]),
+        "parts": {name: changed(each) if name in parts else each for name, each in comparison["parts"].items()},
+    }
 
 
 def _with_skipped_frames(errors: pl.DataFrame, baseline: pl.DataFrame) -> pl.DataFrame:

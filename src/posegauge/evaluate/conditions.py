@@ -15,9 +15,6 @@ from posegauge.evaluate.run import Run
 from posegauge.model.result import Unsure
 from posegauge.wording import counted, some_of
 
-# Files round their poses by less than this, and no estimator is that good.
-_COPIED_MM = 1e-3
-
 
 class Effect(StrEnum):
     PREVENTS_PASS = "prevents_pass"
@@ -40,9 +37,13 @@ class Limit(NamedTuple):
 def limits_of(
     run: Run, measured: Measurement, errors: pl.DataFrame, findings: Iterable[Finding], options: Options
 ) -> list[Limit]:
-    limits = [Limit(Effect.PREVENTS_PASS, text) for text in _flaws_of_reference(run, measured, errors)]
+    limits = [Limit(Effect.PREVENTS_PASS, text) for text in _flaws_of_reference(measured)]
     limits += [Limit(Effect.PREVENTS_PASS, each.text, each.parts) for each in findings if each.blocks_pass]
-    if names := uncounted_parts(run, measured, options):
+    uncounted = uncounted_parts(run, measured, options)
+    if names := [name for name in uncounted if name in options.expect]:
+        text = f"The labels list fewer of {some_of(names)} than are expected, so the others were not judged."
+        limits.append(Limit(Effect.PREVENTS_PASS, text, tuple(names)))
+    if names := [name for name in uncounted if name not in options.expect]:
         text = (
             f"Nothing says how many of {some_of(names)} there are, so one that is never detected would go unseen. "
             "Give each count with --expect PART=COUNT."
@@ -80,20 +81,15 @@ def _origin(run: Run) -> Origin:
     return origin_of(run.labels) if run.labels else Origin(is_counted=False, is_anchored=False)
 
 
-def _flaws_of_reference(run: Run, measured: Measurement, errors: pl.DataFrame) -> Iterator[str]:
+def _flaws_of_reference(measured: Measurement) -> Iterator[str]:
     if measured.basis in ("robot-fitted", "carrier"):
         lacking = "a hand-eye transform" if measured.basis == "robot-fitted" else "a robot log"
         yield f"Without {lacking} the error is only a lower bound, which can fail but never pass."
-    if measured.basis != "labels":
-        return
-    if measured.is_lower_bound:
+    if measured.basis == "labels" and measured.is_lower_bound:
         yield (
             "The labels were derived from a run that could only bound its error from below, and prove no more than "
             "it did. Make them again with a hand-eye transform, or give poses that were measured independently."
         )
-    distances = errors["mvd_mm"].drop_nulls().to_numpy()
-    if len(distances) and np.median(distances) < _COPIED_MM:
-        yield "Most labels equal the estimates, so they are copies and no measurement of them."
 
 
 def _on_part_bias(names: list[str], options: Options) -> Limit:

@@ -1,6 +1,6 @@
 """Evaluate a run on whatever the user has: labels, a robot log, or only a rigid carrier."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -18,6 +18,7 @@ from posegauge.evaluate.finding import Finding
 from posegauge.evaluate.findings import find_in_consistency, find_in_table
 from posegauge.evaluate.measurement import Measurement, measure_against_labels
 from posegauge.evaluate.options import Options, Requirement
+from posegauge.evaluate.origin import origin_of
 from posegauge.evaluate.preparation import prepare
 from posegauge.evaluate.readings import provenances
 from posegauge.evaluate.references import describe_references
@@ -61,6 +62,8 @@ def evaluate_poses(
     require_columns(run, options.by)
     findings += notes
     main, beside = _measure(run, options, findings)
+    if beside is not None and _outweighs_derived_labels(beside, main, options):
+        main, beside = beside, main
     consistency = main if main.measurement.basis != "labels" else beside
 
     progress.stage("Summarising")
@@ -93,7 +96,7 @@ def evaluate_poses(
         "findings": [finding.as_data() for finding in findings],
     }
     for part in run.parts:
-        summary["parts"][part.name] |= part.exact.describe() | {"verdict": verdicts.of(part.name)}
+        summary["parts"][part.name] |= part.describe() | {"verdict": verdicts.of(part.name)}
     if consistency is beside and beside is not None:
         _borrow_consistency(summary)
     return Result(summary, errors)
@@ -122,15 +125,33 @@ def _measure(run: Run, options: Options, findings: list[Finding]) -> tuple[_Meas
     elif run.robot is not None:
         try:
             counts = {part.name: int(count) for part, count in zip(run.parts, run.most_labels, strict=True) if count}
-            return with_labels, _measure_consistency(run, replace(options, by=(), expect=counts | dict(options.expect)))
+            # Slices of the motion's figures are needed only if those may take the labels' place.
+            by = _shared_columns(run, by) if origin_of(run.labels).is_derived else ()
+            return with_labels, _measure_consistency(run, replace(options, by=by, expect=counts | dict(options.expect)))
         except InputError as error:
             findings.append(Finding("no_consistency", f"Robot Consistency is not shown beside the labels. {error}"))
     return with_labels, None
 
 
+def _outweighs_derived_labels(consistency: _Measured, with_labels: _Measured, options: Options) -> bool:
+    """Derived labels carry the doubt and the gaps of their run, which must not shelter a cell that the robot fails."""
+    labels = with_labels.run.labels
+    if with_labels.measurement.basis != "labels" or labels is None or not origin_of(labels).is_derived:
+        return False
+    if _shared_columns(with_labels.run, options.by) != list(options.by):
+        return False
+    standard = Standard(options.requirement, options.fixed_sample)
+    fails = [decide(each.errors, standard).overall["outcome"] == Outcome.FAIL for each in (consistency, with_labels)]
+    return fails == [True, False]
+
+
 def _measure_consistency(run: Run, options: Options) -> _Measured:
     measurement = measure_consistency(run, options.expect)
     return _Measured(run, measurement, error_table(run, measurement, options.by))
+
+
+def _shared_columns(run: Run, by: Sequence[str]) -> list[str]:
+    return [name for name in by if run.labels is None or run.labels.column(name) is None]
 
 
 def _figures(measured: _Measured, requirement: Requirement) -> dict[str, Any]:
@@ -159,5 +180,5 @@ def _borrow_consistency(summary: dict[str, Any]) -> None:
 
 def _labels_disagree(with_labels: _Measured, standard: Standard) -> list[Finding]:
     verdict = decide(with_labels.errors, standard).overall
-    text = f"The labelled frames alone fail the requirement. {verdict['reasons'][0]}"
+    text = f"If the labels are exact, the labelled frames alone fail the requirement. {verdict['reasons'][0]}"
     return [Finding("labels_fail", text, blocks_pass=True)] if verdict["outcome"] == Outcome.FAIL else []

@@ -16,8 +16,8 @@ def without_hidden(run: Run) -> tuple[Run, list[Finding]]:
     if run.labels is None or not (is_hidden := run.labels.is_hidden).any():
         return run, []
     seen, tree = run.sightings, GroupedTree(run.labelled.centres, run.groups(run.labelled))
-    distances, nearest = (each[:, 0] for each in tree.nearest(seen.centres, run.groups(seen)))
-    is_on_hidden = (distances <= reaches(run)[seen.kind]) & is_hidden[nearest]
+    distances, nearest = tree.nearest(seen.centres, run.groups(seen))
+    is_on_hidden = (distances[:, 0] <= reaches(run)[seen.kind]) & is_hidden[nearest[:, 0]]
     text = f"Left out, with their estimates: {counted(int(is_hidden.sum()), 'instance')} under 10 % visible."
     rest = replace(run, estimates=run.estimates.take(~is_on_hidden), labels=run.labels.take(~is_hidden))
     is_emptied = np.isin(np.arange(len(run.frames)), np.setdiff1d(run.labelled.frame, rest.labelled.frame))

@@ -4,9 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from posegauge.evaluate.finding import Finding
+from posegauge.evaluate.run import Run
 from posegauge.geometry.poses import Floats
 from posegauge.model.poses import DERIVED_FROM, Labels
+from posegauge.optimize.sightings import GroupedTree
+from posegauge.wording import some_of
 
+# Files round their poses by less than this, and no estimator is that good.
+_COPIED_MM = 1e-3
 _UNCERTAINTY = ("uncertainty_mm", "uncertainty_deg")
 
 
@@ -36,6 +42,17 @@ def origin_of(labels: Labels) -> Origin:
         return all(word in words for words in rows)
 
     return Origin(bool(rows), not all_say("complete"), all_say("counted"), all_say("anchored"))
+
+
+def find_copies(run: Run) -> list[Finding]:
+    """Labels that equal the estimates measure nothing."""
+    if run.labels is None or len(run.estimates) == 0:
+        return []
+    tree = GroupedTree(run.sightings.poses[:, :3, 3], run.groups(run.sightings))
+    is_copy = tree.nearest(run.labelled.poses[:, :3, 3], run.groups(run.labelled))[0][:, 0] < _COPIED_MM
+    names = [run.parts[kind].name for kind, rows in run.labelled.rows_by_kind.items() if is_copy[rows].mean() >= 0.5]
+    text = f"The labels of {some_of(names)} equal the estimates, so they are copies and no measurement of them."
+    return [Finding("labels_copied", text, {"parts": names}, True, tuple(names))] if names else []
 
 
 def stated_margins(labels: Labels, radii: Floats) -> Floats:

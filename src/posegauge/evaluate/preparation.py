@@ -13,7 +13,7 @@ from posegauge.evaluate.diagnosis import diagnose
 from posegauge.evaluate.finding import Finding
 from posegauge.evaluate.hidden import without_hidden
 from posegauge.evaluate.options import Options
-from posegauge.evaluate.origin import origin_of
+from posegauge.evaluate.origin import find_copies, origin_of
 from posegauge.evaluate.run import Run, frames_of, join, offset_frames
 from posegauge.evaluate.shortlist import counted_shortlist, shortlisted
 from posegauge.evaluate.stops import without_homes
@@ -51,7 +51,7 @@ def prepare(
 
     def checked(run: Run) -> Run:
         run, hidden = without_hidden(run)
-        findings.extend(hidden)
+        findings.extend([*hidden, *find_copies(run)])
         run = shortlisted(run, options.expect)
         if options.diagnose:
             diagnose(run.only_shortlist(), options.frame_offset)
@@ -78,7 +78,7 @@ def prepare(
     offset = fine_offset(stream, run, start, options.expect) if offset is None else offset
     estimates, robot, lost = stream.sample(estimates, offset, labels)
     text = (
-        f"The robot's stream was interpolated at the estimates' times plus a "
+        f"The robot's stream was read at the estimates' times plus a "
         f"{'fitted' if options.clock_offset_s is None else 'given'} clock offset of {1000 * offset:.1f} ms. "
         "A cell that picks while moving must allow for that offset too."
     )

@@ -15,7 +15,7 @@ from posegauge.evaluate.measurement import Measurement
 from posegauge.evaluate.run import Run
 from posegauge.geometry.poses import Floats, length, nearest_rotation, step_between, transform
 from posegauge.geometry.symmetry import Symmetry
-from posegauge.model.result import Status
+from posegauge.model.result import EXPECTED, Status
 from posegauge.optimize.sightings import first_of_each
 
 _CHANCE_OF_FALSE_MOVE = 1e-3
@@ -94,6 +94,32 @@ def moved_in_camera(first: pl.DataFrame, second: pl.DataFrame, least_mm: float, 
         noise *= min(1.0, _NOISE_MULTIPLE / np.sqrt(both["frame"].n_unique()))
     gaps = both.group_by("part", "instance").agg(pl.col("gap").median()).group_by("part").agg(pl.col("gap").max())
     return dict(gaps.filter(pl.col("gap") > max(least_mm, noise)).sort("part").iter_rows())
+
+
+def moved_in_layout(first: pl.DataFrame, second: pl.DataFrame, least_mm: float) -> Moves:
+    """Between the distances from each instance to the others, for runs that share neither views nor a record.
+
+    It is blind to whatever moves all instances together.
+    """
+    tables = [table.filter(status=Status.CORRECT.value) for table in (first, second)]
+    if any(table.is_empty() for table in tables):
+        return {}
+    layouts = [_fullest_frame(table) for table in (first, second)]
+    if layouts[0]["part"].to_list() != layouts[1]["part"].to_list():
+        return {}
+    parts = layouts[0]["part"].to_numpy()
+    gaps = [length(points[:, None] - points) for points in (layout.select(_PLACE).to_numpy() for layout in layouts)]
+    noise = sum(np.median(each["translation_mm"].to_numpy()) / np.sqrt(each["trial"].n_unique()) for each in tables)
+    sizes = {
+        name: np.abs(np.diff([np.sort(each[parts == name], axis=None) for each in gaps], axis=0)).max()
+        for name in parts
+    }
+    return {name: float(size) for name, size in sizes.items() if size > max(least_mm, _NOISE_MULTIPLE * noise)}
+
+
+def _fullest_frame(errors: pl.DataFrame) -> pl.DataFrame:
+    placed = errors.filter(pl.col("status").is_in(EXPECTED)).drop_nulls(_PLACE)
+    return placed.filter(frame_index=placed["frame_index"].mode().min()).sort("part")
 
 
 def _misfits(points: Floats, others: Floats) -> Floats:

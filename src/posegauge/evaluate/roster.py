@@ -20,8 +20,10 @@ _NO_NAME = ("", "-1", "None", "nan")
 # Without a count, as shares of the sightings of the best-seen instance: below the first it is a few false poses that
 # agree, and below the second it may be.
 _STRAY_SHARE, _DOUBTFUL_SHARE = 0.025, 0.25
-# A surplus instance could be the real one if it is seen this often, and scored this well, beside those that count.
-_RIVAL_SIGHTINGS, _RIVAL_SCORE = 0.8, 0.5
+# A surplus instance could be the real one if it is seen this often beside those that count.
+_RIVAL_SIGHTINGS = 0.8
+# An instance that scores under this share of what the others do looks like a steady false pose.
+_WEAK_SCORE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +70,8 @@ def make_roster(run: Run, clusters: list[Cluster], expect: Mapping[str, int]) ->
         if part.name in expect:
             own, surplus = _as_counted(run, own, expect[part.name])
             findings += _on_surplus(run, part.name, own, surplus)
+            if run.most_labels[kind] < len(own):
+                findings += _on_weak(run, part.name, own)
             least = expect[part.name]
         else:
             least = int(run.most_labels[kind])
@@ -147,12 +151,28 @@ def _on_surplus(run: Run, part: str, kept: list[_Entry], surplus: list[_Entry]) 
     placed = [entry for entry in kept if entry.cluster]
     is_unclear = bool(placed) and any(
         entry.sightings >= _RIVAL_SIGHTINGS * min(each.sightings for each in placed)
-        and _score(run, entry) >= _RIVAL_SCORE * min(_score(run, each) for each in placed)
+        and not _is_weak(_score(run, entry), min(_score(run, each) for each in placed))
         for entry in surplus
     )
     if is_unclear:
         text += " They are as steady as the others, so nothing shows which are real. Check --expect, or give --truth."
     return [Finding("surplus_instances", text, {"part": part, "count": len(surplus)}, is_unclear, (part,))]
+
+
+def _on_weak(run: Run, part: str, kept: list[_Entry]) -> list[Finding]:
+    """A steady false pose can fill the place of an instance that is never detected."""
+    scores = [_score(run, entry) for entry in kept if entry.cluster]
+    if not scores or not _is_weak(min(scores), float(np.quantile(scores, 0.5, method="higher"))):
+        return []
+    text = (
+        f"{part}: one instance scores under half as well as the others. It may be a steady false pose that stands in "
+        "for one that is never detected. Labels of one frame (--truth) settle it."
+    )
+    return [Finding("weak_instance", text, {"part": part}, True, (part,))]
+
+
+def _is_weak(score: float, usual: float) -> bool:
+    return 0 <= score < _WEAK_SCORE * usual
 
 
 def _score(run: Run, entry: _Entry) -> float:

@@ -12,8 +12,8 @@ from posegauge.wording import counted
 
 _MM_PER_RADIAN = SAME_POSE_MM / SAME_POSE_ANGLE
 _STILL_SHARE_OF_SPEED = 0.05
-# A pause under half as long as the shorter captures is a way point.
-_SHORT_CAPTURES, _WAY_POINT_SHARE = 0.1, 0.5
+# A pause is a way point if it is under half as long as the shorter captures, and no longer than braking and starting.
+_SHORT_CAPTURES, _WAY_POINT_SHARE, _LONGEST_WAY_POINT_S = 0.1, 0.5, 0.3
 # Nine gaps in ten lie within a quarter of a beat of a whole number of beats.
 _STEADY_SHARE, _BEAT_SLACK = 0.9, 0.25
 _MOST_IDLE_SHARE = 0.1
@@ -30,8 +30,17 @@ class Missed:
     findings: list[Finding] = field(default_factory=list)
 
 
+def has_row_a_stop(times: Floats, poses: Poses) -> bool:
+    """Whether the robot logs one row at each stop and nothing of its way, so that it cannot be interpolated."""
+    if len(times) < 3:
+        return False
+    between = interpolate(poses[:-2], poses[2:], (times[1:-1] - times[:-2]) / (times[2:] - times[:-2]))
+    is_near_next = _distances(poses[1:], poses[:-1]) < SAME_POSE_MM
+    return bool((is_same_pose(between, poses[1:-1]) | is_near_next[1:] | is_near_next[:-1]).mean() < 0.5)
+
+
 def missed_captures(times: Floats, poses: Poses, captured: Floats) -> Missed:
-    """`times` and `poses` are the robot's stream, and `captured` the times of the frames that it has, in order."""
+    """`times` and `poses` are the robot's dense stream, and `captured` the times of the frames that it has, in order."""
     starts, ends = _stops(times, poses)
     slack = np.median(np.diff(times)) / 2
     stop = np.maximum(np.searchsorted(starts, captured + slack) - 1, 0)
@@ -41,9 +50,13 @@ def missed_captures(times: Floats, poses: Poses, captured: Floats) -> Missed:
     if is_at_stop.mean() < 0.5:
         return _missed_beats(times, captured)
     durations = ends - starts
-    is_missed = durations >= _WAY_POINT_SHARE * np.quantile(durations[stop[is_at_stop]], _SHORT_CAPTURES)
-    is_missed[stop[is_at_stop]] = False
-    return Missed((starts + durations / 2)[is_missed])
+    shortest = min(_WAY_POINT_SHARE * np.quantile(durations[stop[is_at_stop]], _SHORT_CAPTURES), _LONGEST_WAY_POINT_S)
+    is_empty = np.bincount(stop[is_at_stop], minlength=len(starts)) == 0
+    findings = []
+    if count := int(np.count_nonzero(is_empty & (durations < shortest))):
+        text = f"Taken for way points, and not for misses: {counted(count, 'pause')} of under {shortest:.2g} s."
+        findings.append(Finding("way_points", text, {"count": count}))
+    return Missed((starts + durations / 2)[is_empty & (durations >= shortest)], findings)
 
 
 def without_homes(run: Run, is_stream: bool) -> tuple[Run, list[Finding]]:
@@ -55,26 +68,23 @@ def without_homes(run: Run, is_stream: bool) -> tuple[Run, list[Finding]]:
     if run.labels is not None:
         is_away[run.labelled.frame] = False
     homes, others = (len(np.unique(run.robot_trials[some])) for some in (is_away, ~is_away))
-    # A log by frames lists captures, so many different poses elsewhere are a second work area and no home.
-    if homes == 0 or (not is_stream and homes > _MOST_SHARE_OF_HOMES * others):
+    # So many different poses are a second work area and no home. A log by frames says that they were captures.
+    is_work_area = homes > _MOST_SHARE_OF_HOMES * others
+    if homes == 0 or (is_work_area and not is_stream):
         return run, []
     text = (
         f"Left out, as at home or at a tool change: {counted(int(is_away.sum()), 'robot stop')} without an estimate, "
         f"at {counted(homes, 'pose')} outside the volume that the estimates cover. The verdict does not hold there."
     )
-    finding = Finding("stops_left_out", text, {"frames": run.frames[is_away].tolist()})
+    if is_work_area:
+        text += " That is too many for a home. If they are no captures, give both files a `frame` column."
+    finding = Finding("stops_left_out", text, {"frames": run.frames[is_away].tolist()}, is_work_area)
     return run.in_frames(np.flatnonzero(~is_away)), [finding]
 
 
 def _stops(times: Floats, poses: Poses) -> tuple[Floats, Floats]:
     """When each stop starts and ends."""
     steps = _distances(poses[1:], poses[:-1])
-    if len(times) > 2:
-        between = interpolate(poses[:-2], poses[2:], (times[1:-1] - times[:-2]) / (times[2:] - times[:-2]))
-        is_smooth = is_same_pose(between, poses[1:-1]) | (np.minimum(steps[1:], steps[:-1]) < SAME_POSE_MM)
-        if is_smooth.mean() < 0.5:
-            # The robot logs one row at each stop, and nothing of its way there.
-            return times, times
     speeds = steps / np.diff(times)
     order = np.argsort(speeds)
     travelling = speeds[order[np.searchsorted(np.cumsum(steps[order]), steps.sum() / 2)]]

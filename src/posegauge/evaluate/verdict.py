@@ -113,7 +113,9 @@ def _of_part(rows: Rows, standard: Standard, limits: Sequence[Limit], parts: int
         outcome = Outcome.CONSISTENT if _texts(limits, Effect.HIDES_BIAS) else Outcome.PASS
     verdict["outcome"] = outcome.value
     more = more_like_these = 0 if is_proven else None
-    if not standard.proves(outcomes) and outcome != Outcome.FAIL and not standard.fixed_sample:
+    # More frames like these would be as unsure.
+    is_mostly_unsure = (rows.possibly_within(tolerance) - surely).sum() > (1 - required) * verdict["pairs"]
+    if not (standard.proves(outcomes) or outcome == Outcome.FAIL or standard.fixed_sample or is_mostly_unsure):
         more = bounds.perfect_trials_needed(outcomes, standard.proves)
         more_like_these = bounds.like_trials_needed(outcomes, standard.proves)
     verdict |= {"frames_needed": more, "frames_needed_at_this_rate": more_like_these}
