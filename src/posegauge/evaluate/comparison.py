@@ -128,8 +128,8 @@ def _compare_runs(first: Result, second: Result, column: str, tolerance: float, 
     for figure in (group["error_mm"] for group in groups if group["error_mm"]["outcome"] == "better"):
         figure["outcome"] = NO_DIFFERENCE
     note = (
-        "The references could be compared only with each other, so a bent tool or a new bias in the part would not show, and a lower "
-        "error does not count as better. Evaluate both runs with this version and a robot log."
+        "The references could be compared only with each other, so a bent tool or a new bias in the part may not show, "
+        "and a lower error does not count as better. Evaluate both runs with this version and a robot log."
     )
     return comparison | {"outcome": overall_outcome(groups), "notes": [*comparison["notes"], note]}
 

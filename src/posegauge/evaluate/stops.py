@@ -40,7 +40,7 @@ def has_row_a_stop(times: Floats, poses: Poses) -> bool:
 
 
 def missed_captures(times: Floats, poses: Poses, captured: Floats) -> Missed:
-    """`times` and `poses` are the robot's dense stream, and `captured` the times of the frames that it has, in order."""
+    """`times` and `poses` are the robot's dense stream, and `captured` the times of its frames, in order."""
     starts, ends = _stops(times, poses)
     slack = np.median(np.diff(times)) / 2
     stop = np.maximum(np.searchsorted(starts, captured + slack) - 1, 0)
