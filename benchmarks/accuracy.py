@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 import posegauge as pg
-from posegauge.evaluate import bounds, sequential
+from posegauge.evaluate.statistics import bounds, sequential
 from posegauge.geometry.poses import length, rotation_from_vector, step_between
 from posegauge.simulate import parts as shapes
 

@@ -22,8 +22,8 @@ from inputs import write_cell
 
 import posegauge as pg
 from posegauge.cli import main
-from posegauge.formats.bop_results import bop_results_csv
-from posegauge.formats.writing import estimates_csv
+from posegauge.formats.bop.results import bop_results_csv
+from posegauge.formats.tables.writing import estimates_csv
 from posegauge.geometry.poses import nudge
 from posegauge.model.capture import held
 

@@ -8,8 +8,8 @@ import numpy as np
 import trimesh
 
 import posegauge as pg
-from posegauge.formats.meshes import stl_bytes
-from posegauge.formats.writing import estimates_csv, hand_eye_csv, robot_csv
+from posegauge.formats.meshes.reading import stl_bytes
+from posegauge.formats.tables.writing import estimates_csv, hand_eye_csv, robot_csv
 from posegauge.geometry.poses import interpolate, invert, make_poses
 from posegauge.simulate.parts import bracket
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import posegauge as pg
-from posegauge.formats.bop_results import bop_results_csv
+from posegauge.formats.bop.results import bop_results_csv
 from posegauge.geometry.poses import nudge
 
 source, folder = Path(sys.argv[1]), Path(sys.argv[2])

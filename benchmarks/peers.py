@@ -19,8 +19,8 @@ from refine import part_of, refined
 from scipy.spatial import KDTree
 
 import posegauge as pg
-from posegauge.estimate.cues import cues_of
-from posegauge.estimate.surface_points import smooth_points
+from posegauge.estimate.cues.evidence import cues_of
+from posegauge.estimate.cues.surface_points import smooth_points
 from posegauge.geometry.poses import invert, transform
 
 DATA = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parents[2] / "shared" / "data"

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 import posegauge as pg
-from posegauge.formats.bop_results import bop_results_csv
-from posegauge.formats.bop_writing import model_files
+from posegauge.formats.bop.results import bop_results_csv
+from posegauge.formats.bop.writing import model_files
 from posegauge.geometry.poses import invert, make_poses, nudge, rotation_from_vector, transform
 from posegauge.simulate import parts as shapes
 

@@ -5,8 +5,8 @@ import yaml
 from scipy.spatial.transform import Rotation
 
 import posegauge as pg
-from posegauge.formats.meshes import stl_bytes
-from posegauge.formats.writing import estimates_csv, hand_eye_csv, robot_csv
+from posegauge.formats.meshes.reading import stl_bytes
+from posegauge.formats.tables.writing import estimates_csv, hand_eye_csv, robot_csv
 from posegauge.geometry.poses import invert, make_poses, scale_translation
 
 

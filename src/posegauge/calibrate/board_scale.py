@@ -7,12 +7,12 @@ import numpy as np
 from scipy.special import stdtrit
 
 from posegauge.calibrate.boards import Board
-from posegauge.geometry.motion import missing_motion
 from posegauge.geometry.poses import Floats, Poses, invert, length, scale_translation, unit, vector_from_rotation
-from posegauge.geometry.symmetry import Symmetry
-from posegauge.optimize.chain import EVERYTHING, Chain, Links, fit_chain
-from posegauge.optimize.frame_pairs import FramePairs
-from posegauge.optimize.sightings import Shape, Sightings
+from posegauge.geometry.symmetry.group import Symmetry
+from posegauge.kinematics.chain import EVERYTHING, Chain, Links, fit_chain
+from posegauge.kinematics.frame_pairs import FramePairs
+from posegauge.kinematics.motion import missing_motion
+from posegauge.kinematics.sightings import Shape, Sightings
 
 _FEWEST_FRAMES, _MOST_FRAMES = 5, 30
 _CONFIDENCE = 0.999

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from posegauge.errors import InputError
 from posegauge.geometry.poses import Floats, length
-from posegauge.geometry.symmetry import Symmetry
+from posegauge.geometry.symmetry.group import Symmetry
 
 _FORMS = (
     "chessboard:COLUMNSxROWS:SQUARE_MM, charuco:COLUMNSxROWS:SQUARE_MM:MARKER_MM:DICTIONARY "

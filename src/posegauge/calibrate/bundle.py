@@ -17,20 +17,20 @@ _PROBE_MM = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class BundleState:
     """The first camera's frame is the reference."""
 
     cameras: list[Camera]
     camera_from_first: Poses
     first_from_board: Poses
 
-    def with_camera_steps(self, steps: Floats) -> "Scene":
+    def with_camera_steps(self, steps: Floats) -> "BundleState":
         steps = steps * CAMERA_UNITS
         cameras = [
             camera.with_parameters(camera.parameters + step[6:]) if camera.has_usual_lens else camera
             for camera, step in zip(self.cameras, steps, strict=True)
         ]
-        return Scene(cameras, nudge(steps, np.zeros(3)) @ self.camera_from_first, self.first_from_board)
+        return BundleState(cameras, nudge(steps, np.zeros(3)) @ self.camera_from_first, self.first_from_board)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Bundle:
     pixels: Floats
     free: Mask
 
-    def linearise(self, state: Scene) -> Linearised:
+    def linearise(self, state: BundleState) -> Linearised:
         camera_from_board = state.camera_from_first[self.camera] @ state.first_from_board[self.frame]
         points = transform(camera_from_board, self.points)
         predicted = np.empty_like(self.pixels)
@@ -69,9 +69,9 @@ class Bundle:
         noise = np.maximum(medians / 1.177 / np.sqrt(spare), _LEAST_NOISE_PX)[self.camera]
         return np.repeat((noise**-2 / (1 + (sizes / (4 * noise)) ** 4))[:, None], 2, axis=1)
 
-    def advance(self, state: Scene, first: Floats, second: Floats) -> Scene:
+    def advance(self, state: BundleState, first: Floats, second: Floats) -> BundleState:
         moved = state.with_camera_steps(first)
-        return Scene(
+        return BundleState(
             moved.cameras, moved.camera_from_first, state.first_from_board @ nudge(second * _BOARD_UNITS, np.zeros(3))
         )
 

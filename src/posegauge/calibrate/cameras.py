@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 
 from posegauge import progress
 from posegauge.calibrate.boards import Board, Corners
-from posegauge.calibrate.bundle import CAMERA_UNITS, Bundle, Scene
+from posegauge.calibrate.bundle import CAMERA_UNITS, Bundle, BundleState
 from posegauge.errors import InputError
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import (
@@ -23,7 +23,7 @@ from posegauge.geometry.poses import (
     rotation_from_vector,
     transform,
 )
-from posegauge.geometry.symmetry import Symmetry
+from posegauge.geometry.symmetry.group import Symmetry
 from posegauge.model.poses import natural_order
 from posegauge.optimize.solver import Solution, solve, sum_by
 from posegauge.wording import counted
@@ -68,7 +68,7 @@ class RigCalibration:
 
     names: list[str]
     frames: list[str]
-    scene: Scene
+    scene: BundleState
     margins: Floats
     view_errors_px: list[dict[str, float]]
     shared_errors: list[Poses]
@@ -125,7 +125,7 @@ def calibrate_cameras(rig: list[Views], board: Board) -> RigCalibration:
     bundle = Bundle(camera, frame_index, points, pixels, free)
     progress.stage("Refining the cameras")
     solution = solve(
-        bundle, Scene(cameras, camera_from_first, np.array([first_from_board[frame] for frame in frames])), 50
+        bundle, BundleState(cameras, camera_from_first, np.array([first_from_board[frame] for frame in frames])), 50
     )
 
     covariances = _covariances(bundle, solution)
@@ -203,7 +203,7 @@ def _chained(rig: list[Views], poses: list[dict[str, Poses]], symmetry: Symmetry
     return camera_from_first, first_from_board
 
 
-def _covariances(bundle: Bundle, solution: Solution[Scene]) -> Floats:
+def _covariances(bundle: Bundle, solution: Solution[BundleState]) -> Floats:
     """Widened by how much more whole views disagree than their corners' noise explains, as on a bent board."""
     equations, frames = solution.equations, len(solution.state.first_from_board)
     covariances = equations.covariances[0] * bundle.free[:, :, None] * bundle.free[:, None]
@@ -214,7 +214,7 @@ def _covariances(bundle: Bundle, solution: Solution[Scene]) -> Floats:
     return covariances * np.maximum(ratios.sum(axis=1) / np.maximum(bundle.free.sum(axis=1), 1), 1)[:, None, None]
 
 
-def _view_errors(bundle: Bundle, solution: Solution[Scene], frames: list[str]) -> list[dict[str, float]]:
+def _view_errors(bundle: Bundle, solution: Solution[BundleState], frames: list[str]) -> list[dict[str, float]]:
     view, size = bundle.camera * len(frames) + bundle.frame, len(bundle.free) * len(frames)
     squares, counts = (
         np.bincount(view, weights, size) for weights in (length(solution.linearised.residuals) ** 2, None)
@@ -233,7 +233,7 @@ def _require_sound(views: Views, camera: Camera, margins: Floats, errors: dict[s
         raise InputError(views.name, f"the board's corners misfit by {usual:.1f} pixels", remedy)
 
 
-def _under_camera_errors(bundle: Bundle, scene: Scene, covariance: Floats) -> list[Poses]:
+def _under_camera_errors(bundle: Bundle, scene: BundleState, covariance: Floats) -> list[Poses]:
     """The board's poses with the first camera's intrinsics off by one standard deviation, in each direction."""
     variances, directions = np.linalg.eigh(covariance)
     rows = bundle.camera == 0

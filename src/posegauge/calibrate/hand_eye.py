@@ -13,14 +13,14 @@ from scipy.special import stdtrit
 from posegauge import progress
 from posegauge.errors import InputError
 from posegauge.geometry.mesh import Mesh
-from posegauge.geometry.motion import missing_motion
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert, length, make_poses, step_between, transform
-from posegauge.geometry.repeats import number_trials
-from posegauge.geometry.symmetry import Symmetry
+from posegauge.geometry.symmetry.group import Symmetry
+from posegauge.kinematics.chain import Chain, Links, fit_chain
+from posegauge.kinematics.frame_pairs import FramePairs
+from posegauge.kinematics.motion import missing_motion
+from posegauge.kinematics.repeats import number_trials
+from posegauge.kinematics.sightings import Shape, Sightings, rows_by_value
 from posegauge.model.poses import checked_poses
-from posegauge.optimize.chain import Chain, Links, fit_chain
-from posegauge.optimize.frame_pairs import FramePairs
-from posegauge.optimize.sightings import Shape, Sightings, rows_by_value
 from posegauge.wording import counted
 
 PROBE = Mesh(

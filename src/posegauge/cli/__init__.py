@@ -6,6 +6,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -30,9 +31,11 @@ from posegauge.cli import (
     train,
     view,
 )
+from posegauge.cli.flags import as_flag
 from posegauge.cli.guards import guarding_files, require_usable_numbers
 from posegauge.cli.terminal import outlive_closed_pipes, printable, showing_progress
 from posegauge.errors import InputError, system_refusal
+from posegauge.parameters import spelt
 from posegauge.version import __version__
 
 _COMMANDS = (
@@ -73,11 +76,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(command)
-        command.set_defaults(command=module.run, default_of=command.get_default)
+        command.set_defaults(command=module.run, default_of=command.get_default, usage=command.format_usage)
     try:
         parsed = parser.parse_args(arguments)
         require_usable_numbers(parsed, parsed.default_of)
-        with guarding_files(parsed), showing_progress():
+        with spelt(partial(as_flag, parsed.usage())), guarding_files(parsed), showing_progress():
             return int(parsed.command(parsed))
     except InputError as error:
         refusal = error

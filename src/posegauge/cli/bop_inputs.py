@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from posegauge.errors import InputError
-from posegauge.formats.bop import BopDataset
-from posegauge.formats.bop_results import parse_result_name
+from posegauge.formats.bop.dataset import BopDataset
+from posegauge.formats.bop.results import parse_result_name
 from posegauge.model.benchmark import BopPoses, frame_name
 
 

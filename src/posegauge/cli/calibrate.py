@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from posegauge.cli.calibration_steps import calibrate_files
     from posegauge.formats.output import require_room, write_folder
-    from posegauge.formats.results import REPORT
+    from posegauge.formats.results.folder import REPORT
 
     require_room(arguments.out, _names(arguments, REPORT), "calibrate")
     summary, files = calibrate_files(arguments)

@@ -15,21 +15,21 @@ from posegauge.calibrate.cameras import Views, calibrate_cameras
 from posegauge.calibrate.hand_eye import PROBE, calibrate_hand_eye
 from posegauge.cli.inputs import hashes_of, options_of, read_sheets, recorded_options
 from posegauge.errors import InputError
-from posegauge.evaluate.finding import Finding
-from posegauge.evaluate.findings import find_in_consistency
-from posegauge.evaluate.preparation import prepare
-from posegauge.evaluate.readings import provenances
-from posegauge.evaluate.robot import measure_with_robot
+from posegauge.evaluate.inputs.preparation import prepare
+from posegauge.evaluate.inputs.readings import provenances
+from posegauge.evaluate.reference.robot import measure_with_robot
+from posegauge.evaluate.remarks import find_in_consistency
 from posegauge.evaluate.run import Run, frames_of
-from posegauge.formats.cameras import fitted_to
+from posegauge.formats.cameras.building import fitted_to
+from posegauge.formats.cameras.intrinsics import read_intrinsics
 from posegauge.formats.files import sha256
-from posegauge.formats.images import images_by_frame, read_grey
-from posegauge.formats.intrinsics import read_intrinsics
-from posegauge.formats.meshes import stl_bytes
+from posegauge.formats.images.reading import images_by_frame, read_grey
+from posegauge.formats.meshes.reading import stl_bytes
 from posegauge.formats.output import new_summary
-from posegauge.formats.writing import estimates_csv, hand_eye_csv
+from posegauge.formats.tables.writing import estimates_csv, hand_eye_csv
 from posegauge.geometry.poses import Poses, invert
-from posegauge.geometry.symmetry import Symmetry
+from posegauge.geometry.symmetry.group import Symmetry
+from posegauge.model.finding import Finding
 from posegauge.model.part import Part
 from posegauge.model.pose_formats import Provenance
 from posegauge.model.poses import Estimates, RobotLog, index_of

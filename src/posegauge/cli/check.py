@@ -16,12 +16,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from posegauge.evaluate.bop.submission import Check, check_coverage, check_poses
-    from posegauge.formats.bop import SCORED_SENSORS
-    from posegauge.formats.bop_benchmark import most_estimates, object_ids
-    from posegauge.formats.bop_results import parse_result_name, read_bop_results
-    from posegauge.formats.bop_strictness import is_toolkit_name, toolkit_objection
-    from posegauge.formats.bop_targets import find_targets, read_targets
+    from posegauge.formats.bop.benchmark import most_estimates, object_ids
+    from posegauge.formats.bop.dataset import SCORED_SENSORS
+    from posegauge.formats.bop.results import parse_result_name, read_bop_results
+    from posegauge.formats.bop.strictness import is_toolkit_name, toolkit_objection
+    from posegauge.formats.bop.targets import find_targets, read_targets
+    from posegauge.score.submission import Check, check_coverage, check_poses
 
     estimates, named = read_bop_results(arguments.results), parse_result_name(arguments.results)
     if named and is_toolkit_name(arguments.results):

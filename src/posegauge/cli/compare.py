@@ -21,9 +21,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from posegauge.evaluate.comparison import compare_results
+    from posegauge.evaluate.compare.runs import compare_results
     from posegauge.formats.output import new_summary, write_folder
-    from posegauge.formats.results import ERRORS, REPORT, load_result
+    from posegauge.formats.results.folder import ERRORS, REPORT, load_result
 
     results = {name: load_result(path) for name, path in zip(_names(arguments.runs), arguments.runs, strict=True)}
     summary = new_summary(

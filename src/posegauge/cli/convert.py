@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from posegauge.formats.ipd_conversion import convert_ipd
+    from posegauge.formats.ipd.conversion import convert_ipd
     from posegauge.formats.output import new_summary, require_room, write_folder
 
     require_room(arguments.out, [], "convert")

@@ -17,8 +17,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     import shlex
 
-    from posegauge.formats.meshes import stl_bytes
-    from posegauge.formats.writing import estimates_csv, hand_eye_csv, robot_csv
+    from posegauge.formats.meshes.reading import stl_bytes
+    from posegauge.formats.tables.writing import estimates_csv, hand_eye_csv, robot_csv
     from posegauge.simulate.cell import Faults, simulate_cell
 
     faults = Faults(0.25, 0.2, camera_bias_mm=(0, 0, 1.2), flip_rate=0.02, miss_rate=0.02, false_positive_rate=0.01)

@@ -20,13 +20,13 @@ from posegauge.estimate.estimator import (
     refine_candidate,
     require_plausible,
 )
-from posegauge.estimate.selection import Found
-from posegauge.formats.bop_results import bop_results_csv
-from posegauge.formats.bop_writing import bop_ids
+from posegauge.estimate.search.selection import Found
+from posegauge.formats.bop.results import bop_results_csv
+from posegauge.formats.bop.writing import bop_ids
 from posegauge.formats.captures import Captures, open_captures
-from posegauge.formats.estimate_files import details_file, require_own, write_estimates
 from posegauge.formats.output import new_summary
-from posegauge.formats.writing import estimates_csv
+from posegauge.formats.output.estimate_files import details_file, require_own, write_estimates
+from posegauge.formats.tables.writing import estimates_csv
 from posegauge.learn.extra import require_extra
 from posegauge.model.benchmark import BopPoses
 from posegauge.model.part import Part
@@ -81,7 +81,7 @@ def _stages(arguments: Namespace, parts: list[Part]) -> tuple[list[Part], Stages
         return parts, Stages(arguments.fusion, refinement=keep_candidate if arguments.no_refine else refine_candidate)
     require_extra()
 
-    from posegauge.learn.pipeline import LearnedModel
+    from posegauge.learn.inference.pipeline import LearnedModel
 
     model = LearnedModel(arguments.model)
     known = parts if arguments.objects else list(filter(model.was_trained_on, parts)) or parts

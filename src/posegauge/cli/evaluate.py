@@ -33,7 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from posegauge.formats.output import require_room
-    from posegauge.formats.results import ERRORS, REPORT
+    from posegauge.formats.results.folder import ERRORS, REPORT
 
     require_room(arguments.out, [ERRORS] if arguments.no_report else [ERRORS, REPORT], "evaluate")
     result = evaluate_files(arguments)
@@ -61,11 +61,11 @@ def evaluate_files(arguments: Namespace) -> Result:
 
 
 def publish(result: Result, out: Path, *, with_report: bool, more_files: Mapping[str, bytes] | None = None) -> None:
-    from posegauge.formats.results import REPORT, save_result
+    from posegauge.formats.results.folder import REPORT, save_result
 
     files = dict(more_files or {})
     if with_report:
-        from posegauge.report.pages import render_report
+        from posegauge.report.results import render_report
 
         progress.stage("Drawing the report")
         files[REPORT] = render_report(result).encode()

@@ -31,7 +31,7 @@ def numbers(text: str) -> list[float]:
 
 def read_exposures(arguments: Namespace) -> list[np.ndarray]:
     """Grey images that were saved with three equal channels become grey again."""
-    from posegauge.formats.images import read_image
+    from posegauge.formats.images.reading import read_image
 
     if len(arguments.images) > limits.EXPOSURES:
         raise InputError(

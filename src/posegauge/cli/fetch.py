@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from posegauge.formats.ipd_releases import BOP_URL, NATIVE_URL, fetch_bop, fetch_native
+    from posegauge.formats.ipd.releases import BOP_URL, NATIVE_URL, fetch_bop, fetch_native
 
     if not arguments.accept_licence:
         raise InputError(arguments.release, _NOTICE, "Pass --accept-licence if your use is allowed")

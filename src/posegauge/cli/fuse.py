@@ -27,8 +27,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     import numpy as np
 
-    from posegauge.formats.image_files import npy_bytes, require_replaceable, write_marked
-    from posegauge.formats.images import image_bytes, png_bytes
+    from posegauge.formats.images.reading import image_bytes, png_bytes
+    from posegauge.formats.images.writing import npy_bytes, require_replaceable, write_marked
     from posegauge.imaging.fusion import as_bytes, fuse
 
     out, suffix = arguments.out, arguments.out.suffix.lower()

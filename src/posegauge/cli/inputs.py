@@ -10,16 +10,16 @@ from typing import Any
 from posegauge import progress
 from posegauge.cli.bop_inputs import open_dataset
 from posegauge.errors import InputError
-from posegauge.evaluate.finding import Finding
 from posegauge.evaluate.options import Grasp, Options, Requirement
-from posegauge.formats.bop import is_bop
-from posegauge.formats.bop_recording import read_bop_recording
-from posegauge.formats.conventions import Convention
+from posegauge.formats.bop.dataset import is_bop
+from posegauge.formats.bop.recording import read_bop_recording
 from posegauge.formats.files import sha256
 from posegauge.formats.hand_eye import read_hand_eye
-from posegauge.formats.ipd import read_ipd
-from posegauge.formats.loose import read_estimates, read_labels, read_robot_log
-from posegauge.formats.parts import PartFolder
+from posegauge.formats.ipd.dataset import read_ipd
+from posegauge.formats.meshes.parts import PartFolder
+from posegauge.formats.pose_files import read_estimates, read_labels, read_robot_log
+from posegauge.formats.tables.conventions import Convention
+from posegauge.model.finding import Finding
 from posegauge.model.part import Part
 from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog, plain_name
 

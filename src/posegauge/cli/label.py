@@ -21,11 +21,11 @@ def run(arguments: Namespace) -> int:
     import numpy as np
 
     from posegauge.cli.inputs import read_cell, recorded_options
-    from posegauge.evaluate.annotation import make_labels
+    from posegauge.evaluate.labels import make_labels
     from posegauge.evaluate.run import frames_of
-    from posegauge.formats.bop_writing import bop_ids, scene_gt
+    from posegauge.formats.bop.writing import bop_ids, scene_gt
     from posegauge.formats.output import new_summary, require_room, write_folder
-    from posegauge.formats.writing import estimates_csv
+    from posegauge.formats.tables.writing import estimates_csv
     from posegauge.model.poses import DERIVED_FROM
 
     require_room(arguments.out, [_TABLE, _SCENE_GT], "label")

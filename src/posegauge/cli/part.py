@@ -20,8 +20,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from posegauge.formats.image_files import write_marked
-    from posegauge.formats.parts import PartFolder
+    from posegauge.formats.images.writing import write_marked
+    from posegauge.formats.meshes.parts import PartFolder
     from posegauge.model.poses import plain_name
 
     path, name = arguments.mesh, plain_name(arguments.mesh.stem)

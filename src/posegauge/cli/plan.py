@@ -44,7 +44,7 @@ def run(arguments: Namespace) -> int:
     from posegauge.evaluate.options import Requirement
     from posegauge.evaluate.planning import WorkVolume, plan_capture
     from posegauge.formats.output import new_summary, write_folder
-    from posegauge.formats.writing import robot_csv, tum_text
+    from posegauge.formats.tables.writing import robot_csv, tum_text
     from posegauge.model.poses import RobotLog
 
     reach = arguments.distance * arguments.camera_on_robot if arguments.reach is None else arguments.reach

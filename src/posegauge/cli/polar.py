@@ -27,9 +27,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     import numpy as np
 
-    from posegauge.formats.cameras import fitted_to
-    from posegauge.formats.image_files import npz_bytes, require_replaceable, write_marked
-    from posegauge.formats.intrinsics import read_intrinsics
+    from posegauge.formats.cameras.building import fitted_to
+    from posegauge.formats.cameras.intrinsics import read_intrinsics
+    from posegauge.formats.images.writing import npz_bytes, require_replaceable, write_marked
     from posegauge.imaging.polarization import decode_polarization
 
     if arguments.out.suffix.lower() != ".npz":

@@ -12,17 +12,17 @@ from posegauge.cli.bop_inputs import open_dataset
 from posegauge.cli.terminal import say
 from posegauge.errors import InputError
 from posegauge.estimate.depth_range import require_depth_near
-from posegauge.estimate.refinement import Refined
+from posegauge.estimate.refine.descent import Refined
 from posegauge.estimate.refiner import Refiner
-from posegauge.evaluate.bop.submission import check_units
-from posegauge.formats.bop_benchmark import require_mesh_in_millimetres
-from posegauge.formats.bop_results import bop_results_csv, read_bop_results
+from posegauge.formats.bop.benchmark import require_mesh_in_millimetres
+from posegauge.formats.bop.results import bop_results_csv, read_bop_results
 from posegauge.formats.captures import bop_captures
-from posegauge.formats.estimate_files import details_file, require_own, write_estimates
 from posegauge.formats.files import sha256
+from posegauge.formats.meshes.parts import read_parts
 from posegauge.formats.output import new_summary
-from posegauge.formats.parts import read_parts
+from posegauge.formats.output.estimate_files import details_file, require_own, write_estimates
 from posegauge.progress import within
+from posegauge.score.submission import check_units
 from posegauge.wording import counted
 
 

@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from posegauge.formats.output import require_room
-    from posegauge.formats.results import ERRORS, REPORT, save_result
+    from posegauge.formats.results.folder import ERRORS, REPORT, save_result
 
     names = [path.name.removesuffix(".gz").removesuffix(".csv") for path in arguments.results]
     if len(set(names)) < len(names):
@@ -40,10 +40,10 @@ def run(arguments: Namespace) -> int:
 
 def _score(path: Path, arguments: Namespace) -> tuple[Any, str]:
     from posegauge.cli.bop_inputs import carried_to, open_dataset
-    from posegauge.evaluate.bop.scoring import score_poses
-    from posegauge.formats.bop_benchmark import read_benchmark
-    from posegauge.formats.bop_results import read_bop_results
+    from posegauge.formats.bop.benchmark import read_benchmark
+    from posegauge.formats.bop.results import read_bop_results
     from posegauge.formats.files import sha256
+    from posegauge.score.scoring import score_poses
 
     estimates, dataset = read_bop_results(path), open_dataset(arguments, path)
     benchmark = read_benchmark(dataset, arguments.task, arguments.sensor, arguments.targets)

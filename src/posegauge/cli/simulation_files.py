@@ -9,8 +9,8 @@ import numpy as np
 from posegauge import progress
 from posegauge.cli.inputs import hashes_of, part_folder
 from posegauge.errors import InputError
-from posegauge.formats.bop import CELL_FILE, sensor_file
-from posegauge.formats.bop_writing import (
+from posegauge.formats.bop.dataset import CELL_FILE, sensor_file
+from posegauge.formats.bop.writing import (
     bop_ids,
     camera_entry,
     cell_file,
@@ -19,16 +19,16 @@ from posegauge.formats.bop_writing import (
     model_files,
     scene_gt,
 )
-from posegauge.formats.images import png_bytes
+from posegauge.formats.cameras.rigs import PAPER_RIG, read_rig
+from posegauge.formats.images.reading import png_bytes
 from posegauge.formats.output import ResumableFolder, new_summary, resumable_folder
-from posegauge.formats.rigs import PAPER_RIG, read_rig
 from posegauge.geometry.poses import invert
 from posegauge.model.benchmark import LEAST_VISIBLE
 from posegauge.model.part import Part
 from posegauge.model.poses import Labels, plain_name
 from posegauge.model.rig import Sensor
 from posegauge.simulate.catalogue import tagged
-from posegauge.simulate.renderers import make_renderer
+from posegauge.simulate.renderer_choice import make_renderer
 from posegauge.simulate.session import Session
 
 _SCENE = "test/000000"

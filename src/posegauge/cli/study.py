@@ -27,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from posegauge.formats.output import require_room
-    from posegauge.formats.results import ERRORS, REPORT, save_result
+    from posegauge.formats.results.folder import ERRORS, REPORT, save_result
     from posegauge.study.running import forecast_study, run_study
 
     out = arguments.out
@@ -39,7 +39,7 @@ def run(arguments: Namespace) -> int:
         return 0
     result, files = run_study(*places, announce=lambda text: say(wrapped(text, "")), **options), {}
     if not arguments.no_report:
-        from posegauge.report.pages import render_report
+        from posegauge.report.results import render_report
 
         progress.stage("Drawing the report")
         files[REPORT] = render_report(result).encode()

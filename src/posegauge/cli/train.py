@@ -50,7 +50,7 @@ def run(arguments: Namespace) -> int:
     parts = part_folder(arguments.parts, arguments).chosen(names) if arguments.parts else built_in_parts(names)
 
     from posegauge.formats.output import write_whole
-    from posegauge.learn.training import train
+    from posegauge.learn.training.steps import train
     from posegauge.report.training import curves_png
 
     options = {name: getattr(arguments, name) for name in ("weights", "steps", "snapshots", "base")}

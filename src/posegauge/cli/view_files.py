@@ -8,18 +8,18 @@ import numpy as np
 
 from posegauge.cli.bop_inputs import carried_to, open_dataset
 from posegauge.errors import InputError
-from posegauge.evaluate.bop.submission import check_units
-from posegauge.formats.bop import SCORED_SENSORS, sensor_file
-from posegauge.formats.bop_benchmark import models_folder, read_posed_mesh, sized_views, visibility_margin
-from posegauge.formats.bop_results import read_bop_results
-from posegauge.formats.bop_writing import image_file, json_bytes
-from posegauge.formats.images import png_bytes
+from posegauge.formats.bop.benchmark import models_folder, read_posed_mesh, sized_views, visibility_margin
+from posegauge.formats.bop.dataset import SCORED_SENSORS, sensor_file
+from posegauge.formats.bop.results import read_bop_results
+from posegauge.formats.bop.writing import image_file, json_bytes
+from posegauge.formats.images.reading import png_bytes
 from posegauge.formats.output import Content
 from posegauge.model.backdrop import backdrop
 from posegauge.model.benchmark import BopPoses, ImageId, frame_name
 from posegauge.raycast.overlay import overlay
 from posegauge.raycast.silhouettes import PartRenderer
 from posegauge.raycast.visibility import Visibility, measure_visibility, require_depth_in_range
+from posegauge.score.submission import check_units
 
 
 class _Selection:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 import numpy as np
 
 from posegauge.errors import InputError
-from posegauge.estimate.outlines import solid_mesh
+from posegauge.estimate.parts.outlines import solid_mesh
 from posegauge.imaging.depth import DEPTH_SCALE_REMEDY, depth_span
 from posegauge.model.capture import View
 from posegauge.model.part import Part

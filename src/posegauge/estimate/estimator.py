@@ -7,14 +7,14 @@ from os import PathLike
 from pathlib import Path
 
 from posegauge.errors import InputError
-from posegauge.estimate.candidates import Candidates, PreparedPart, search_boxes
-from posegauge.estimate.cues import cues_of
-from posegauge.estimate.outlines import solid_mesh
-from posegauge.estimate.pictures import DEFAULT_FUSION, USES, Fusion, require_known
-from posegauge.estimate.refinement import THOROUGH, Prior, Refined, judged, refine_one
-from posegauge.estimate.regions import Box, whole_images
-from posegauge.estimate.scene import Scene
-from posegauge.estimate.selection import Found, select
+from posegauge.estimate.cues.evidence import cues_of
+from posegauge.estimate.cues.pictures import DEFAULT_FUSION, USES, Fusion, require_known
+from posegauge.estimate.parts.outlines import solid_mesh
+from posegauge.estimate.refine.descent import THOROUGH, Prior, Refined, judged, refine_one
+from posegauge.estimate.search.candidates import Candidates, PreparedPart, search_boxes
+from posegauge.estimate.search.regions import Box, whole_images
+from posegauge.estimate.search.scene import PreparedCapture
+from posegauge.estimate.search.selection import Found, select
 from posegauge.geometry.poses import Poses, transform
 from posegauge.model.capture import View
 from posegauge.model.part import Part
@@ -34,7 +34,7 @@ def require_plausible(parts: Iterable[Part]) -> None:
             raise InputError(part.source or part.name, cause, "Pass --part-units m, in or mm")
 
 
-def refine_candidate(scene: Scene, prepared: PreparedPart, pose: Poses) -> Refined:
+def refine_candidate(scene: PreparedCapture, prepared: PreparedPart, pose: Poses) -> Refined:
     if (glance := keep_candidate(scene, prepared, pose)).confidence < _PROMISING:
         return Refined(pose, reason=f"it is not worth refining at a confidence of {glance.confidence:.2f}")
     pixel_mm = abs(transform(pose, prepared.model.centre)[2]) / scene.cues[0].camera.matrix[0, 0]
@@ -48,7 +48,7 @@ def refine_candidate(scene: Scene, prepared: PreparedPart, pose: Poses) -> Refin
     return refined
 
 
-def keep_candidate(scene: Scene, prepared: PreparedPart, pose: Poses) -> Refined:
+def keep_candidate(scene: PreparedCapture, prepared: PreparedPart, pose: Poses) -> Refined:
     """In place of refinement: the pose as it is, with its confidence."""
     return judged(scene.cues, prepared.model, pose)
 
@@ -58,9 +58,9 @@ class Stages:
     """Replace one to see what it is worth."""
 
     fusion: Fusion = DEFAULT_FUSION
-    detection: Callable[[Scene, PreparedPart], Sequence[Box]] = whole_images
-    initial_pose: Callable[[Scene, PreparedPart, Sequence[Box]], Candidates] = search_boxes
-    refinement: Callable[[Scene, PreparedPart, Poses], Refined] = refine_candidate
+    detection: Callable[[PreparedCapture, PreparedPart], Sequence[Box]] = whole_images
+    initial_pose: Callable[[PreparedCapture, PreparedPart, Sequence[Box]], Candidates] = search_boxes
+    refinement: Callable[[PreparedCapture, PreparedPart, Poses], Refined] = refine_candidate
 
 
 class Estimator:
@@ -94,9 +94,9 @@ class Estimator:
     def estimate(self, views: Sequence[View]) -> list[Found]:
         """The most confident first."""
         stage("Reading images")
-        return self.search(Scene(cues_of(views, self._use, self._stages.fusion)))
+        return self.search(PreparedCapture(cues_of(views, self._use, self._stages.fusion)))
 
-    def search(self, scene: Scene) -> list[Found]:
+    def search(self, scene: PreparedCapture) -> list[Found]:
         proposed = []
         for prepared in track(self._prepared, "Searching for part"):
             proposed.append(

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from posegauge.errors import InputError
-from posegauge.estimate.candidates import PreparedPart, hypotheses_near
-from posegauge.estimate.cues import cues_of
-from posegauge.estimate.pictures import DEFAULT_FUSION, USES, Fusion, require_known
-from posegauge.estimate.refinement import THOROUGH, EdgeShifts, Prior, Refined, refine_one
-from posegauge.estimate.scene import Scene
-from posegauge.geometry.distances import mvd
+from posegauge.estimate.cues.evidence import cues_of
+from posegauge.estimate.cues.pictures import DEFAULT_FUSION, USES, Fusion, require_known
+from posegauge.estimate.refine.descent import THOROUGH, EdgeShifts, Prior, Refined, refine_one
+from posegauge.estimate.search.candidates import PreparedPart, hypotheses_near
+from posegauge.estimate.search.scene import PreparedCapture
+from posegauge.geometry.distances.measures import mvd
 from posegauge.geometry.poses import length, make_poses, nearest_rotation, transform
 from posegauge.model.capture import View
 from posegauge.model.part import Part
@@ -51,7 +51,7 @@ class Refiner:
         starts = np.asarray(poses, dtype=float)
         if starts.shape != (len(parts), 4, 4) or not np.isfinite(starts).all():
             raise InputError("poses", f"they are not {len(parts)} finite 4 x 4 matrices", "Give one for each part")
-        scene, results, priors = Scene(cues_of(views, self._use, self._fusion)), [], {}
+        scene, results, priors = PreparedCapture(cues_of(views, self._use, self._fusion)), [], {}
         for row in track(range(len(parts)), "Refining pose"):
             rotation = nearest_rotation(starts[row, :3, :3])
             if np.abs(rotation - starts[row, :3, :3]).max() > 0.05:

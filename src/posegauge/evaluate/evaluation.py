@@ -10,24 +10,24 @@ from numpy.typing import ArrayLike
 
 from posegauge import progress
 from posegauge.errors import InputError
-from posegauge.evaluate.anchoring import anchor
-from posegauge.evaluate.blind_spots import blind_spots
-from posegauge.evaluate.carrier import FEWEST_PARTS, measure_on_carrier, most_parts_at_once
-from posegauge.evaluate.conditions import limits_of
-from posegauge.evaluate.finding import Finding
-from posegauge.evaluate.findings import find_in_consistency, find_in_table
-from posegauge.evaluate.measurement import Measurement, measure_against_labels
+from posegauge.evaluate.compare.moves import describe_references
+from posegauge.evaluate.inputs.preparation import prepare
+from posegauge.evaluate.inputs.readings import provenances
 from posegauge.evaluate.options import Options, Requirement
 from posegauge.evaluate.origin import origin_of
-from posegauge.evaluate.preparation import prepare
-from posegauge.evaluate.readings import provenances
-from posegauge.evaluate.references import describe_references
-from posegauge.evaluate.robot import measure_with_robot
+from posegauge.evaluate.reference.anchoring import anchor
+from posegauge.evaluate.reference.carrier import FEWEST_PARTS, measure_on_carrier, most_parts_at_once
+from posegauge.evaluate.reference.measurement import Measurement, measure_against_labels
+from posegauge.evaluate.reference.robot import measure_with_robot
+from posegauge.evaluate.remarks import find_in_consistency, find_in_table
 from posegauge.evaluate.run import Run
-from posegauge.evaluate.slices import require_columns
-from posegauge.evaluate.statistics import axis_errors, recall_curve, summarise, summarise_by
-from posegauge.evaluate.table import error_table
-from posegauge.evaluate.verdict import Standard, decide
+from posegauge.evaluate.statistics.figures import axis_errors, recall_curve, summarise, summarise_by
+from posegauge.evaluate.statistics.slices import require_columns
+from posegauge.evaluate.verdict.blind_spots import blind_spots
+from posegauge.evaluate.verdict.conditions import limits_of
+from posegauge.evaluate.verdict.decision import Standard, decide
+from posegauge.evaluate.verdict.table import error_table
+from posegauge.model.finding import Finding
 from posegauge.model.part import Part
 from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog
 from posegauge.model.result import RESULT_FORMAT, Outcome, Result

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from posegauge.evaluate.finding import Finding
 from posegauge.evaluate.run import Run
 from posegauge.geometry.poses import Floats
+from posegauge.kinematics.sightings import GroupedTree
+from posegauge.model.finding import Finding
 from posegauge.model.poses import DERIVED_FROM, Labels
-from posegauge.optimize.sightings import GroupedTree
 from posegauge.wording import some_of
 
 # Files round their poses by less than this, and no estimator is that good.

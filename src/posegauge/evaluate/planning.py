@@ -8,12 +8,12 @@ import numpy as np
 
 from posegauge import limits
 from posegauge.errors import InputError
-from posegauge.evaluate import bounds, sequential
 from posegauge.evaluate.options import Requirement
-from posegauge.geometry.motion import missing_motion, poses_in_volume, revealed_shares
+from posegauge.evaluate.statistics import bounds, sequential
 from posegauge.geometry.orientations import ROLL_PITCH_YAW
 from posegauge.geometry.poses import Floats, Poses, invert, length, make_poses, rotate
-from posegauge.geometry.repeats import number_trials
+from posegauge.kinematics.motion import missing_motion, poses_in_volume, revealed_shares
+from posegauge.kinematics.repeats import number_trials
 
 _DRAWN_POSES = 20_000
 # Tilt is what reveals a depth bias, so no pose has less than half of the allowed angle.

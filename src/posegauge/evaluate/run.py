@@ -8,12 +8,12 @@ import numpy as np
 
 from posegauge import limits
 from posegauge.errors import InputError
-from posegauge.evaluate.finding import Finding
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert
-from posegauge.geometry.repeats import number_trials
+from posegauge.kinematics.repeats import number_trials
+from posegauge.kinematics.sightings import Shape, Sightings
+from posegauge.model.finding import Finding
 from posegauge.model.part import Part
 from posegauge.model.poses import Estimates, HandEye, Labels, Names, RobotLog, as_names, index_of, natural_order
-from posegauge.optimize.sightings import Shape, Sightings
 from posegauge.wording import counted, some_of
 
 

@@ -10,12 +10,13 @@ from typing import Literal
 import numpy as np
 
 from posegauge.errors import InputError
-from posegauge.formats.bop import BopDataset, is_bop
-from posegauge.formats.bop_benchmark import models_folder
-from posegauge.formats.cameras import camera_in
+from posegauge.formats.bop.benchmark import models_folder
+from posegauge.formats.bop.dataset import BopDataset, is_bop
+from posegauge.formats.cameras.building import camera_in
 from posegauge.formats.files import expecting, opening, read_json
-from posegauge.formats.images import IMAGE_SUFFIXES, images_by_frame
-from posegauge.formats.ipd import (
+from posegauge.formats.images.reading import IMAGE_SUFFIXES, images_by_frame
+from posegauge.formats.images.views import image_loader, read_modality
+from posegauge.formats.ipd.dataset import (
     cameras_of,
     exposure_files,
     fitting_depth_scale,
@@ -24,7 +25,6 @@ from posegauge.formats.ipd import (
     scene_folders,
     sensor_name,
 )
-from posegauge.formats.view_images import image_loader, read_modality
 from posegauge.geometry.camera import Camera
 from posegauge.model.benchmark import ImageId, frame_name
 from posegauge.model.capture import View
@@ -46,23 +46,23 @@ class Captures:
 
 
 @dataclass(frozen=True)
-class Layout:
+class FolderKind:
     kind: Literal["bop", "ipd", "folders"]
     sensors: list[str]
     models: Path
 
 
-def layout_of(root: Path, split: str | None, calibration: Path | None) -> Layout:
+def layout_of(root: Path, split: str | None, calibration: Path | None) -> FolderKind:
     if calibration:
         with expecting(path := _cameras_file(calibration), _CAMERAS):
-            return Layout("folders", list(read_json(path).keys()), root / (split or "") / "parts")
+            return FolderKind("folders", list(read_json(path).keys()), root / (split or "") / "parts")
     if any(root.glob("*/*/*/scene_pose.json")) and not is_bop(root, split):
         folders = cameras_of(next(iter(scene_folders(root / (split or "test")).values())))
-        return Layout("ipd", list(map(sensor_name, folders)), root.resolve().parent / "models")
+        return FolderKind("ipd", list(map(sensor_name, folders)), root.resolve().parent / "models")
     if root.is_dir() and not is_bop(root, None):
         raise InputError(root, "it is neither a BOP nor a native IPD set", "For plain images, give --calibration too")
     dataset = BopDataset(root, split)
-    return Layout("bop", dataset.sensors, models_folder(dataset, _MODEL_FOLDERS))
+    return FolderKind("bop", dataset.sensors, models_folder(dataset, _MODEL_FOLDERS))
 
 
 def open_captures(

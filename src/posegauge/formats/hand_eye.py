@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from posegauge.errors import InputError
-from posegauge.formats.conventions import Convention, finished, no_unit, poses_of
 from posegauge.formats.documents import named_arrays, read_document
-from posegauge.formats.headers import split_unit
-from posegauge.formats.tables import read_table
+from posegauge.formats.tables.conventions import Convention, finished, no_unit, poses_of
+from posegauge.formats.tables.headers import split_unit
+from posegauge.formats.tables.reading import read_table
 from posegauge.geometry.poses import make_poses
 from posegauge.model.pose_formats import MILLIMETRES_PER, Provenance
 from posegauge.model.poses import HandEye

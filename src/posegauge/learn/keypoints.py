@@ -22,7 +22,7 @@ _PEAK_REACH = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class KeypointSet:
     """`points` are in the part's frame, the centre first, and `channels` gives each one's heatmap.
 
     With a continuous `axis`, the last two points lie on the part's left and right as the camera sees it.
@@ -55,7 +55,7 @@ class Peaks(NamedTuple):
     shares: Floats
 
 
-def layout_of(part: Part) -> Layout:
+def layout_of(part: Part) -> KeypointSet:
     assert part.mesh is not None
     centre, radius, symmetry = part.shape.centre, part.shape.radius, part.symmetry
     vertices = part.mesh.cloud.outer_vertices
@@ -67,7 +67,7 @@ def layout_of(part: Part) -> Layout:
         reach = max(np.abs(heights).max(), 0.6 * radius)
         side = width * unit(np.cross(axis, np.eye(3)[np.abs(axis).argmin()]))
         channels = [0, 1, 1, 2, 2] if len(symmetry.branches) > 1 or symmetry.is_spherical else [0, 1, 2, 3, 3]
-        return Layout(
+        return KeypointSet(
             centre + np.array([0 * axis, reach * axis, -reach * axis, -side, side]), np.array(channels), radius, axis
         )
     points, channels = [centre], [0]
@@ -77,7 +77,7 @@ def layout_of(part: Part) -> Layout:
             if length(copy - np.array(points)).min() > _SAME_RADII * radius:
                 points.append(copy)
                 channels.append(channel)
-    return Layout(np.array(points), np.array(channels), radius)
+    return KeypointSet(np.array(points), np.array(channels), radius)
 
 
 def target_maps(cells: Floats, channels: Indices) -> np.ndarray:

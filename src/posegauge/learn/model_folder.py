@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from posegauge.errors import InputError
 from posegauge.formats.files import expecting, opening
 from posegauge.formats.output import write_whole
-from posegauge.learn.keypoints import Layout
+from posegauge.learn.keypoints import KeypointSet
 from posegauge.learn.model_state import DESCRIPTION, LAYOUT, NETWORKS, require_usable, weights_file
 from posegauge.learn.networks import RANDOM, KeypointNetwork, make_detector
 from posegauge.learn.recipe import Recipe
@@ -28,7 +28,7 @@ class Description:
     recipe: Recipe
     names: list[str]
     digests: list[str]
-    layouts: list[Layout]
+    layouts: list[KeypointSet]
     px_per_mm: float
 
     def network(self, name: str, weights: str = RANDOM) -> nn.Module:
@@ -56,7 +56,7 @@ def read_model(folder: Path, snapshot: int | None = None) -> tuple[Description, 
     with expecting(folder / DESCRIPTION, LAYOUT):
         parts = state["parts"]
         layouts = [
-            Layout(
+            KeypointSet(
                 np.array(each["keypoints_mm"], float),
                 np.array(each["channels"], int),
                 float(each["radius_mm"]),

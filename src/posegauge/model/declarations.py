@@ -18,7 +18,7 @@ from posegauge.geometry.poses import (
     transform,
     turn_about,
 )
-from posegauge.geometry.symmetry import Symmetry
+from posegauge.geometry.symmetry.group import Symmetry
 
 # Written numbers move no point of the part by more than about this share of its diameter.
 _PRECISION = 1e-4

@@ -7,14 +7,14 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from posegauge.geometry.exact_symmetry import MeshSymmetries
 from posegauge.geometry.mesh import Mesh
 from posegauge.geometry.poses import length
-from posegauge.geometry.symmetry import Symmetry
-from posegauge.geometry.symmetry_search import TOLERANCE_MM, NearSymmetry, find_symmetry
+from posegauge.geometry.symmetry.exact import MeshSymmetries
+from posegauge.geometry.symmetry.group import Symmetry
+from posegauge.geometry.symmetry.search import TOLERANCE_MM, NearSymmetry, find_symmetry
+from posegauge.kinematics.sightings import Shape
 from posegauge.model.declarations import declaration_of
 from posegauge.model.pose_formats import MILLIMETRES_PER
-from posegauge.optimize.sightings import Shape
 
 _RADIUS_WITHOUT_MESH_MM = 40.0
 

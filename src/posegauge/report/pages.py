@@ -3,36 +3,11 @@
 import math
 from typing import Any
 
-import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from posegauge.model.result import Result, Status
-from posegauge.report.charts import evaluation_charts
 from posegauge.wording import encodable, percent
 
-_WORST_CASES = 12
 _NOTHING = "\N{EN DASH}"
-
-
-def render_report(result: Result) -> str:
-    """The report of an evaluation, of a study, or of a scored file without its pictures."""
-    if result.summary["kind"] == "score":
-        from posegauge.report.scores import render_scores
-
-        return render_scores(result)
-    if result.summary["kind"] == "study":
-        from posegauge.report.study import render_study
-
-        return render_study(result.summary)
-    errors = result.errors
-    worst = errors.with_columns(size=pl.coalesce("mvd_mm", "translation_mm")).drop_nulls("size")
-    return render_page(
-        "evaluation.html",
-        result.summary,
-        charts=evaluation_charts(result),
-        worst=worst.sort("size", descending=True).head(_WORST_CASES).to_dicts(),
-        missed=errors.filter(pl.col("status") == Status.MISSED.value).head(_WORST_CASES).to_dicts(),
-    )
 
 
 def render_page(template: str, summary: dict[str, Any], **content: Any) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from posegauge.geometry.mesh import Mesh
 from posegauge.geometry.poses import Floats, frame_along, length, unit, vector_from_rotation
-from posegauge.geometry.symmetry import Symmetry
+from posegauge.geometry.symmetry.group import Symmetry
 from posegauge.model.part import Part
 from posegauge.raycast.caster import RayCaster
 from posegauge.report.drawing import ACCENT, drawing

@@ -7,8 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from posegauge.geometry.distances import mvd
-from posegauge.geometry.motion import poses_in_volume, spread_over_sphere
+from posegauge.geometry.distances.measures import mvd
 from posegauge.geometry.poses import (
     Floats,
     Poses,
@@ -20,6 +19,7 @@ from posegauge.geometry.poses import (
     turn_about,
     unit,
 )
+from posegauge.kinematics.motion import poses_in_volume, spread_over_sphere
 from posegauge.model.part import Part
 from posegauge.model.poses import Estimates, Labels, RobotLog
 from posegauge.simulate.parts import bracket, bushing, clamp

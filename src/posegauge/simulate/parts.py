@@ -5,7 +5,7 @@ import trimesh
 
 from posegauge.geometry.mesh import Mesh
 from posegauge.geometry.poses import make_poses
-from posegauge.geometry.symmetry import Symmetry
+from posegauge.geometry.symmetry.group import Symmetry
 from posegauge.model.part import Part
 
 _Z_AXIS = [(0, 0, 1)]

@@ -2,7 +2,6 @@
 
 from typing import Protocol
 
-from posegauge.errors import InputError
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Poses
 from posegauge.imaging.stack import Image
@@ -21,15 +20,3 @@ class Renderer(Protocol):
         The channels are RGB, or if `polarized` the luminance's S0, S1 and S2. Angles run from the image's x axis,
         counter-clockwise as the image is shown.
         """
-
-
-def make_renderer(name: str, samples: int = 16) -> Renderer:
-    if name == "draft":
-        from posegauge.simulate.draft import DraftRenderer
-
-        return DraftRenderer()
-    if name != "physical":
-        raise InputError("renderer", f"`{name}` is not known", f"Choose among {', '.join(RENDERERS)}")
-    from posegauge.simulate.physical import PhysicalRenderer
-
-    return PhysicalRenderer(samples)

@@ -9,17 +9,18 @@ import numpy as np
 from posegauge import limits
 from posegauge.errors import InputError
 from posegauge.geometry.camera import Camera
-from posegauge.geometry.motion import poses_in_volume
 from posegauge.geometry.poses import Poses, invert, make_poses
 from posegauge.imaging.fusion import as_bytes, fuse, tone_map
 from posegauge.imaging.polarization import decode_polarization
+from posegauge.kinematics.motion import poses_in_volume
 from posegauge.model.part import Part
 from posegauge.model.rig import Rig, Sensor
 from posegauge.raycast.silhouettes import PartRenderer, whole_image
 from posegauge.raycast.visibility import Visibility, measure_visibility
 from posegauge.simulate.catalogue import built_in_parts
 from posegauge.simulate.lighting import LIGHTINGS, make_lighting
-from posegauge.simulate.renderers import Renderer, make_renderer
+from posegauge.simulate.renderer_choice import make_renderer
+from posegauge.simulate.renderers import Renderer
 from posegauge.simulate.sensors import electrons_per_ms, expose, through_lens
 from posegauge.simulate.stage import CARRIERS, Scene, build_stage, make_floor
 from posegauge.simulate.structured_light import measure_depth

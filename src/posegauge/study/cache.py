@@ -16,7 +16,7 @@ from posegauge.formats.output import write_whole
 from posegauge.model.part import Part
 
 _PACKAGE = Path(__file__).parents[1]
-_SHARED = ("geometry", "imaging", "raycast", "optimize", "model")
+_SHARED = ("geometry", "imaging", "raycast", "optimize", "kinematics", "model")
 
 
 def digest(content: Any, of_file: Callable[[Path], str] = lambda path: sha256([path])) -> str:

@@ -9,14 +9,14 @@ import polars as pl
 
 from posegauge.errors import InputError
 from posegauge.geometry.poses import invert, length, transform
+from posegauge.kinematics.sightings import rows_by_value
 from posegauge.model.poses import HandEye
-from posegauge.optimize.sightings import rows_by_value
 from posegauge.simulate.cell import Cell, Faults, simulate_cell
 from posegauge.simulate.parts import bracket, bushing, clamp
-from posegauge.study.dispatch import Dispatcher
+from posegauge.study.analysis.validation import OURS, PAPER, TRUE, rival_errors
+from posegauge.study.run.dispatch import Dispatcher
 from posegauge.study.settings import Convergence
-from posegauge.study.source import Reference
-from posegauge.study.validation import OURS, PAPER, TRUE, rival_errors
+from posegauge.study.sources.base import Reference
 from posegauge.wording import counted, duration
 
 _RUNS_A_JOB = 10

@@ -5,20 +5,20 @@ from typing import Any
 import polars as pl
 
 from posegauge import progress
-from posegauge.evaluate.table import SCHEMA
+from posegauge.evaluate.verdict.table import SCHEMA
+from posegauge.study.analysis.choice import choose, weigh_rigs
+from posegauge.study.analysis.figures import cell_figures, cycle_seconds, differences, slices
+from posegauge.study.analysis.hardest import hardest_parts
+from posegauge.study.analysis.judging import Judged, joined
+from posegauge.study.analysis.validation import summarise_rivals
 from posegauge.study.cache import digest
-from posegauge.study.choice import choose, weigh_rigs
-from posegauge.study.dispatch import Dispatcher
-from posegauge.study.figures import cell_figures, cycle_seconds, differences, slices
-from posegauge.study.forecast import training_seconds
-from posegauge.study.hardest import hardest_parts
-from posegauge.study.judging import Judged, joined
-from posegauge.study.models import still_to_train, train_models
+from posegauge.study.estimators.models import still_to_train, train_models
 from posegauge.study.plan import UNREFINED, Cell, Plan
+from posegauge.study.run.dispatch import Dispatcher
+from posegauge.study.run.forecast import training_seconds
+from posegauge.study.run.sweep import Sweep
 from posegauge.study.settings import at_key
-from posegauge.study.source import NO_ESTIMATES
-from posegauge.study.sweep import Sweep
-from posegauge.study.validation import summarise_rivals
+from posegauge.study.sources.base import NO_ESTIMATES
 from posegauge.wording import counted, duration
 
 
@@ -99,7 +99,7 @@ class GridStudy:
             for scene, own in scenes.items()
         }
         answers = self._dispatcher.results(
-            "judging.judge_scene", wanted, lambda name: self._references(*name), "Judging scene"
+            "analysis.judging.judge_scene", wanted, lambda name: self._references(*name), "Judging scene"
         )
         for (cell, scene), answer in answers.items():
             if "failure" in answer:
@@ -132,7 +132,7 @@ class GridStudy:
             for (cell, number), row in rows.items()
         }
         answers = self._dispatcher.results(
-            "causes.inspect_instance",
+            "analysis.causes.inspect_instance",
             wanted,
             lambda name: [self._references(name[0], rows[name]["scene"]), self._sweep.keys[name[0]]],
             "Measuring hard case",

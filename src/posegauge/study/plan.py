@@ -11,16 +11,16 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from posegauge import limits
-from posegauge.estimate.pictures import USES
+from posegauge.estimate.cues.pictures import USES
 from posegauge.estimate.refiner import Refiner
 from posegauge.evaluate.options import Requirement
+from posegauge.kinematics.sightings import rows_by_value
 from posegauge.model.poses import Estimates, natural_order
-from posegauge.optimize.sightings import rows_by_value
-from posegauge.study.methods import TRAINING_FREE, Method, methods_of
-from posegauge.study.recorded import RecordedSource
+from posegauge.study.estimators.methods import TRAINING_FREE, Method, methods_of
 from posegauge.study.settings import Algorithm, Cameras, KeyMistakeError, Settings, at_key
-from posegauge.study.simulated import SimulatedSource
-from posegauge.study.source import NO_ESTIMATES, CameraSet, Frame, Source
+from posegauge.study.sources.base import NO_ESTIMATES, CameraSet, Frame, Source
+from posegauge.study.sources.recorded import RecordedSource
+from posegauge.study.sources.simulated import SimulatedSource
 from posegauge.wording import some_of
 
 OWN, UNREFINED = "own", "none"

@@ -12,10 +12,10 @@ from posegauge.formats.files import sha256
 from posegauge.formats.output import new_summary
 from posegauge.model.result import Result
 from posegauge.study.cache import Cache
-from posegauge.study.dispatch import Dispatcher
-from posegauge.study.jobs import perform
+from posegauge.study.run.dispatch import Dispatcher
+from posegauge.study.run.jobs import perform
+from posegauge.study.run.workers import open_workers
 from posegauge.study.settings import KeyMistakeError, Settings, read_settings
-from posegauge.study.workers import open_workers
 
 
 def run_study(

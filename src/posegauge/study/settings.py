@@ -64,7 +64,7 @@ Unit = Literal["mm", "m", "in"]
 Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 
 
-class Table(BaseModel):
+class Section(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True, defer_build=True)
 
     @model_validator(mode="before")
@@ -81,7 +81,7 @@ class _UnknownKeyError(ValueError):
     """Its arguments are the key and the remedy."""
 
 
-class Required(Table):
+class Required(Section):
     tolerance_mm: Positive = 3.0
     recall: Annotated[float, Field(gt=0, lt=1)] = 0.99
     cycle_seconds: Positive | None = None
@@ -89,14 +89,14 @@ class Required(Table):
     fixed_sample: bool = False
 
 
-class Parts(Table):
+class Parts(Section):
     path: Existing | None = None
     objects: Some[Name] | None = None
     units: Unit | None = None
     materials: dict[str, str] = {}
 
 
-class Simulation(Table):
+class Simulation(Section):
     scenes: Annotated[int, Field(ge=1, le=limits.STUDY_SCENES)] = 1
     frames: Count = 30
     instances: Instances = 10
@@ -108,7 +108,7 @@ class Simulation(Table):
     seed: Seed = 0
 
 
-class Dataset(Table):
+class Dataset(Section):
     path: Existing
     split: str | None = None
     frames: Count | None = None
@@ -123,7 +123,7 @@ class Dataset(Table):
     expect: dict[str, Annotated[int, Field(ge=0, le=limits.ESTIMATES_PER_FRAME)]] = {}
 
 
-class Grid(Table):
+class Grid(Section):
     cameras: Some[str] | None = None
     lighting: Some[str] | None = None
     fusion: Some[Literal["none", "mertens", "debevec", "robertson", "linear"]] = ["linear"]
@@ -131,7 +131,7 @@ class Grid(Table):
     refinement: Some[str] = ["own"]
 
 
-class Cameras(Table):
+class Cameras(Section):
     sensors: Some[str]
     count: Some[Count] | None = None
     baseline_mm: Some[Positive] | None = None
@@ -140,7 +140,7 @@ class Cameras(Table):
     capture_seconds: Amount | None = None
 
 
-class Training(Table):
+class Training(Section):
     minutes: Positive = 45.0
     steps: Annotated[int, Field(ge=1)] | None = None
     input: str = "gray"
@@ -152,7 +152,7 @@ class Training(Table):
     base: "Training | None" = None
 
 
-class Algorithm(Table):
+class Algorithm(Section):
     model: Existing | None = None
     train: Training | None = None
     snapshots: Some[Count] | None = None
@@ -165,11 +165,11 @@ class Algorithm(Table):
     seconds: Amount | None = None
 
 
-class Validation(Table):
+class Validation(Section):
     label_jitter_mm: Some[Positive] = [1.0, 2.0, 3.0]
 
 
-class Convergence(Table):
+class Convergence(Section):
     frames: Some[Annotated[int, Field(ge=2, le=1000)]] = [3, 5, 10, 30, 100]
     views: Some[Literal["paper", "even"]] = ["paper"]
     runs: Annotated[int, Field(ge=2, le=10_000)] = 50
@@ -181,7 +181,7 @@ class Convergence(Table):
     seed: Seed = 0
 
 
-class Settings(Table):
+class Settings(Section):
     title: str = "Study"
     reference: Literal["labels", "robot"] | None = None
     currency: str = ""

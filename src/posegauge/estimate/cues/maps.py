@@ -1,0 +1,153 @@
+"""A capture's edges and depth without distortion, packed so that compiled loops can look up thousands of poses."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from posegauge.compiled import inlined
+from posegauge.estimate.cues.edge_points import EdgePoints
+from posegauge.estimate.cues.evidence import Cue
+from posegauge.geometry.camera import Camera
+from posegauge.geometry.poses import Floats, Indices, Poses
+from posegauge.imaging.undistortion import undistorted
+
+IMAGE_EDGES, DEPTH_EDGES, SURFACE = 0, 1, 2
+ANGLES = 240
+
+_TOLERANCE = 26
+_BINS, _CELL_PX, _CELLS_AROUND = 12, 16, 5
+_LEAST_DENSITY = 0.01
+_BESIDE_EDGE, _LEAST_BUSY_STRENGTH, _BUSY_ON_PARTS = 255, 128, 0.25
+
+
+class Maps(NamedTuple):
+    """A row for each cue. Its image begins at `starts[cue, 0]` of `edges` or `depths`.
+
+    An edge is two bytes: its tangent's angle in half turns over ANGLES, and its strength. `densities` begin at
+    `starts[cue, 1]`, and say how many edges of each direction a line meets by chance in one pixel.
+    `depth_of` is the surface that was seen from the same place, or -1.
+    """
+
+    kinds: Indices
+    lenses: Floats
+    sizes: Indices
+    camera_from_first: Poses
+    depth_of: Indices
+    starts: Indices
+    edges: np.ndarray
+    densities: np.ndarray
+    depths: np.ndarray
+
+
+def pack_maps(cues: Sequence[Cue], points: Sequence[EdgePoints | None]) -> Maps:
+    edges, densities, depths = [np.zeros((0, 2), np.uint8)], [np.zeros(0, np.float32)], [np.zeros(0, np.float32)]
+    starts = []
+    for cue, found in zip(cues, points, strict=True):
+        starts.append([sum(map(len, depths if found is None else edges)), sum(map(len, densities))])
+        if found is None:
+            depths.append(undistorted([cue.image[..., 0]], cue.camera, cv2.INTER_NEAREST)[0].ravel())
+        else:
+            drawn, density = _drawn(found, cue.camera)
+            edges.append(drawn.reshape(-1, 2))
+            densities.append(density.ravel())
+    surfaces = [index for index, cue in enumerate(cues) if cue.kind == "surface"]
+    return Maps(
+        np.array([{"surface": SURFACE, "depth edges": DEPTH_EDGES}.get(cue.kind, IMAGE_EDGES) for cue in cues]),
+        np.array([cue.camera.parameters[:4] for cue in cues]),
+        np.array([(cue.camera.width, cue.camera.height) for cue in cues]),
+        np.array([cue.camera_from_first for cue in cues]),
+        np.array([next((index for index in surfaces if cue.place == cues[index].place), -1) for cue in cues]),
+        np.array(starts),
+        np.concatenate(edges),
+        np.concatenate(densities),
+        np.concatenate(depths),
+    )
+
+
+def _drawn(found: EdgePoints, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
+    pixels = np.rint(camera.pinhole.project(found.rays)).astype(np.intp)
+    inside = ((pixels >= 0) & (pixels < [camera.width, camera.height])).all(axis=1)
+    (columns, rows), strengths = pixels[inside].T, found.strengths[inside]
+    angles = (np.arctan2(found.tangents[inside, 1], found.tangents[inside, 0]) / np.pi * ANGLES).round().astype(
+        np.intp
+    ) % ANGLES
+    drawn = np.zeros((camera.height, camera.width, 2), np.uint8)
+    drawn[rows, columns] = np.column_stack([angles, 255 * strengths])
+    shape = camera.height // _CELL_PX + 1, camera.width // _CELL_PX + 1, _BINS
+    cells = np.ravel_multi_index((rows // _CELL_PX, columns // _CELL_PX, angles * _BINS // ANGLES), shape)
+    counts = np.bincount(cells, strengths, np.prod(shape)).reshape(shape).astype(np.float32)
+    counts = counts + 0.8 * (np.roll(counts, 1, axis=2) + np.roll(counts, -1, axis=2))
+    is_busy = cv2.dilate((drawn[..., 1] > _LEAST_BUSY_STRENGTH).view(np.uint8), np.ones((5, 5), np.uint8))
+    drawn[..., 0][(is_busy > 0) & (drawn[..., 1] == 0)] = _BESIDE_EDGE
+    busy_shares = cv2.resize(is_busy * np.uint8(255), shape[1::-1], interpolation=cv2.INTER_AREA) / np.float32(255)
+    densities = np.dstack([counts / _CELL_PX**2 + _LEAST_DENSITY, busy_shares])
+    return drawn, cv2.blur(densities, (_CELLS_AROUND, _CELLS_AROUND))
+
+
+@inlined
+def match_edge(
+    maps: Maps, cue: int, ray_x: float, ray_y: float, along_x: float, along_y: float, width: float
+) -> tuple[float, float]:
+    """The odds over chance of the best edge across a unit tangent, and its offset along (-along_y, along_x).
+
+    The odds are -1 outside the image.
+    """
+    columns, rows = maps.sizes[cue, 0], maps.sizes[cue, 1]
+    x, y = maps.lenses[cue, 0] * ray_x + maps.lenses[cue, 2], maps.lenses[cue, 1] * ray_y + maps.lenses[cue, 3]
+    if not (0 <= x < columns - 1 and 0 <= y < rows - 1):
+        return -1.0, 0.0
+    angle = int(np.arctan2(along_y, along_x) * (ANGLES / np.pi) + ANGLES + 0.5) % ANGLES
+    # Steps along the nearer axis cannot slip between the pixels of an edge.
+    is_level = abs(along_x) >= abs(along_y)
+    column, row = int(x + 0.5), int(y + 0.5)
+    gain = along_x if is_level else -along_y
+    place, limit, stride = (row, rows, columns) if is_level else (column, columns, 1)
+    reach, middle = int(2.2 * width / abs(gain)) + 1, maps.starts[cue, 0] + row * columns + column
+    best = offset = 0.0
+    for step in range(max(-reach, -place), min(reach + 1, limit - place)):
+        at = np.uint64(middle + step * stride)
+        if maps.edges[at, 1]:
+            turn = abs(np.int64(maps.edges[at, 0]) - angle)
+            if min(turn, ANGLES - turn) <= _TOLERANCE:
+                miss = step * gain - (column - x) * along_y + (row - y) * along_x
+                weight = maps.edges[at, 1] * max(1 - (miss / width) ** 2 / 6, 0.0) ** 3
+                if weight > best:
+                    best, offset = weight, miss
+    density = maps.densities[_cell(maps, cue, column, row) + angle * _BINS // ANGLES]
+    return best / (255 * 2.2 * width * density), offset
+
+
+@inlined
+def plainness(maps: Maps, cue: int, ray_x: float, ray_y: float) -> float:
+    """The log odds that a part's plain face covers this spot. Only among many edges does their lack say anything."""
+    x, y = maps.lenses[cue, 0] * ray_x + maps.lenses[cue, 2], maps.lenses[cue, 1] * ray_y + maps.lenses[cue, 3]
+    if not (0 <= x < maps.sizes[cue, 0] - 1 and 0 <= y < maps.sizes[cue, 1] - 1):
+        return 0.0
+    column, row = int(x + 0.5), int(y + 0.5)
+    at, usual = (
+        maps.starts[cue, 0] + row * maps.sizes[cue, 0] + column,
+        maps.densities[_cell(maps, cue, column, row) + _BINS],
+    )
+    if usual <= _BUSY_ON_PARTS:
+        return 0.0
+    if maps.edges[at, 0] == _BESIDE_EDGE or maps.edges[at, 1] > _LEAST_BUSY_STRENGTH:
+        return np.log(_BUSY_ON_PARTS / usual)
+    return np.log((1 - _BUSY_ON_PARTS) / (1 - min(usual, 0.9)))
+
+
+@inlined
+def _cell(maps: Maps, cue: int, column: int, row: int) -> int:
+    cell = row // _CELL_PX * (maps.sizes[cue, 0] // _CELL_PX + 1) + column // _CELL_PX
+    return maps.starts[cue, 1] + cell * (_BINS + 1)
+
+
+@inlined
+def read_depth(maps: Maps, cue: int, x: float, y: float, z: float) -> float:
+    """The reading towards a point in the cue's frame: 0 if there is none, -1 outside the image."""
+    column = maps.lenses[cue, 0] * x / z + maps.lenses[cue, 2] + 0.5
+    row = maps.lenses[cue, 1] * y / z + maps.lenses[cue, 3] + 0.5
+    if not (z > 0 and 0 <= column < maps.sizes[cue, 0] and 0 <= row < maps.sizes[cue, 1]):
+        return -1.0
+    return maps.depths[maps.starts[cue, 0] + int(row) * maps.sizes[cue, 0] + int(column)]

@@ -1,0 +1,67 @@
+"""A depth image as points with normals, where it is smooth, and the edges of images lifted onto it."""
+
+import cv2
+import numpy as np
+
+from posegauge.compiled import kernel
+from posegauge.estimate.cues.edge_points import EdgePoints
+from posegauge.estimate.cues.evidence import Cue
+from posegauge.geometry.poses import Floats, invert, transform, unit
+
+_STRIDE, _REACH = 3, 3
+_LEAST_SHARE, _LEAST_STRENGTH = 0.65, 0.5
+_ROUGHEST_PX = 1.0
+
+
+def smooth_points(surface: Cue) -> Floats:
+    """A point and its normal a row, in the first camera's frame."""
+    camera = surface.camera
+    planes = _local_planes(surface.image[..., 0], camera.matrix[0, 0])
+    rays = camera.rays(planes[:, :2])
+    # The slopes are in depth per pixel; distortion barely turns them.
+    slopes = planes[:, 3:] * camera.parameters[:2] / planes[:, 2:3]
+    normals = unit(np.column_stack([slopes, -1 - np.vecdot(slopes, rays[:, :2])]))
+    first_from_camera = invert(surface.camera_from_first)
+    return np.hstack([transform(first_from_camera, rays * planes[:, 2:3]), normals @ first_from_camera[:3, :3].T])
+
+
+def lifted_edges(edges: EdgePoints, cue: Cue, surface: Cue) -> Floats:
+    """A point, and the normal of the plane through its edge and the camera, a row. An edge is on its nearer side."""
+    depth, camera = surface.image[..., 0], surface.camera
+    nearest = cv2.erode(np.where(depth > 0, depth, np.float32(np.inf)), np.ones((5, 5), np.uint8))
+    rays = edges.rays @ (surface.camera_from_first @ invert(cue.camera_from_first))[:3, :3].T
+    pixels = np.rint(camera.project(rays))
+    rows = np.flatnonzero(
+        ((pixels >= 0) & (pixels < [camera.width, camera.height])).all(axis=1) & (edges.strengths > _LEAST_STRENGTH)
+    )
+    depths = nearest[tuple(pixels[rows, ::-1].astype(np.intp).T)]
+    rows, depths = rows[depths < 1e30], depths[depths < 1e30]
+    points = transform(invert(surface.camera_from_first), rays[rows] * (depths / rays[rows, 2])[:, None])
+    return np.hstack([points, unit(np.cross(edges.rays[rows], edges.tangents[rows])) @ cue.camera_from_first[:3, :3]])
+
+
+@kernel
+def _local_planes(depth: np.ndarray, focal: float) -> Floats:
+    """The column, row, depth and two slopes of each window that a plane fits."""
+    found, count = np.empty((depth.size // _STRIDE**2 + 1, 5)), 0
+    for row in range(_REACH, depth.shape[0] - _REACH, _STRIDE):
+        for column in range(_REACH, depth.shape[1] - _REACH, _STRIDE):
+            middle = depth[row, column]
+            if not middle > 0:
+                continue
+            n = sx = sy = sz = xx = xy = yy = xz = yz = zz = 0.0
+            for y in range(-_REACH, _REACH + 1):
+                for x in range(-_REACH, _REACH + 1):
+                    if depth[row + y, column + x] > 0:
+                        z = depth[row + y, column + x] - middle
+                        n, sx, sy, sz = n + 1, sx + x, sy + y, sz + z
+                        xx, xy, yy, xz, yz, zz = xx + x * x, xy + x * y, yy + y * y, xz + x * z, yz + y * z, zz + z * z
+            if n < _LEAST_SHARE * (2 * _REACH + 1) ** 2:
+                continue
+            xx, xy, yy = xx - sx * sx / n, xy - sx * sy / n, yy - sy * sy / n
+            xz, yz, zz = xz - sx * sz / n, yz - sy * sz / n, zz - sz * sz / n
+            across, down = (yy * xz - xy * yz) / (xx * yy - xy * xy), (xx * yz - xy * xz) / (xx * yy - xy * xy)
+            if zz - across * xz - down * yz < n * (_ROUGHEST_PX * middle / focal) ** 2:
+                found[count] = float(column), float(row), middle + (sz - across * sx - down * sy) / n, across, down
+                count += 1
+    return found[:count]

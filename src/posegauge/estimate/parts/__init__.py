@@ -1,0 +1,1 @@
+"""What a part looks like from each direction."""

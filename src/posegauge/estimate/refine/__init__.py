@@ -1,0 +1,1 @@
+"""Improve one pose against all cues."""

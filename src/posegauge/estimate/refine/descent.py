@@ -1,0 +1,169 @@
+"""Improve a pose against every cue at once, from coarse to fine, dropping the weaker hypotheses on the way."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass, field
+from typing import TypeAlias
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from posegauge.estimate.cues.evidence import Cue, gather_evidence
+from posegauge.estimate.parts.outlines import PartModel
+from posegauge.estimate.refine.alignment import Aligner, Alignment
+from posegauge.estimate.refine.confidence import confidence_in
+from posegauge.geometry.poses import Floats, Poses, invert, length, nudge, transform, vector_from_rotation
+
+EdgeShifts: TypeAlias = Mapping[tuple[int, str], float]
+"""How far bright regions grow, in pixels, by view and kind of cue."""
+
+
+@dataclass(frozen=True)
+class Round:
+    """Widths are shares of the expected error of the hypotheses. Each hypothesis is fitted from `starts` places."""
+
+    widest: float
+    narrowest: float
+    outline_samples: int
+    rays: int
+    survivors: int
+    starts: int = 1
+
+
+@dataclass(frozen=True)
+class _Noise:
+    """Neighbouring samples share their errors, so in the end a cue counts as only so many `independent` ones."""
+
+    least_width: float
+    width_per_scatter: float
+    trust: float
+    independent: float
+
+
+USUAL = (
+    Round(1.0, 0.4, 160, 500, 2, starts=4),
+    Round(0.5, 0.2, 250, 1000, 1),
+    Round(0.25, 0.0, 400, 2000, 1),
+    Round(0.1, 0.0, 800, 6000, 1),
+)
+WITH_DEPTH = (Round(1.0, 0.3, 120, 400, 1, starts=2), Round(0.3, 0.0, 250, 1500, 1), Round(0.1, 0.0, 450, 9000, 1))
+THOROUGH = (
+    Round(1.0, 0.3, 120, 400, 4, starts=20),
+    Round(0.5, 0.15, 160, 400, 2),
+    Round(0.25, 0.1, 250, 800, 1),
+    *USUAL[2:],
+)
+
+_NOISE = {
+    "edges": _Noise(0.3, 1.35, 1.0, 10),
+    "polarization": _Noise(0.5, 1.35, 0.5, 5),
+    "depth edges": _Noise(0.7, 1.35, 0.3, 2),
+    "surface": _Noise(0.05, 2.0, 1.0, 300),
+}
+_NARROWING_STEPS, _STEPS_FROM_MANY, _MOST_STEPS = 6, 11, 23
+_STARTS = np.vstack([np.zeros(6), np.random.default_rng(0).normal(size=(19, 6))])
+_LEAST_SAMPLES = 20
+# Shares of the start's error. Until the last round samples count as independent, and so must the start.
+_EARLY_SLACK, _LAST_SLACK = 1 / 3, 2
+_UNKNOWN_SHIFT_PX, _KNOWN_SHIFT_PX = 1.5, 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Refined:
+    """With a `reason`, the `confidence` is 0 and there is no `covariance`.
+
+    That is 6 x 6, in the first camera's axes: the shift of the part's box centre in mm, then a turn in radians.
+    """
+
+    pose: Poses
+    confidence: float = 0.0
+    covariance: Floats | None = None
+    reason: str = ""
+    edge_shifts: EdgeShifts = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """The start, about `search_mm` off, holds what the images leave free, such as the range in a single view."""
+
+    start: Poses
+    search_mm: float
+    edge_shifts: EdgeShifts = field(default_factory=dict)
+
+
+def refine_one(
+    cues: Sequence[Cue],
+    model: PartModel,
+    hypotheses: Poses,
+    error_mm: float,
+    prior: Prior,
+    rounds: Sequence[Round] = (),
+) -> Refined:
+    """The best hypothesis is about `error_mm` off."""
+    cues = _in_front(cues, model, prior.start)
+    rounds = rounds or (WITH_DEPTH if any(cue.kind == "surface" for cue in cues) else USUAL)
+    least, per_scatter, trust, independent = np.reshape([astuple(_NOISE[cue.kind]) for cue in cues], (-1, 4)).T.copy()
+    names = [(cue.view, str(cue.kind)) for cue in cues]
+    shifts = usual_shifts = np.array([prior.edge_shifts.get(name, 0.0) for name in names])
+    shift_slack = [_KNOWN_SHIFT_PX if name in prior.edge_shifts else _UNKNOWN_SHIFT_PX for name in names]
+    poses, noise = list(hypotheses), least
+    for plan in rounds:
+        found, is_last = [], plan is rounds[-1]
+        steps = np.arange(_STEPS_FROM_MANY if plan.starts > 1 else _MOST_STEPS)
+        widths_mm = error_mm * np.interp(steps, [0, _NARROWING_STEPS], [plan.widest, plan.narrowest])
+        slack = np.append(np.full(6, prior.search_mm * (_LAST_SLACK if is_last else _EARLY_SLACK)), shift_slack)
+        for pose in poses:
+            reach_mm = error_mm * (3 * plan.widest + (plan.starts > 1))
+            evidence = gather_evidence(cues, model, pose, plan.outline_samples, plan.rays, reach_mm)
+            if sum(each.candidates[1].any(axis=1).sum() for each in evidence) < _LEAST_SAMPLES:
+                continue
+            counts = np.array([len(each.jacobians) for each in evidence])
+            weights = np.minimum(independent / np.maximum(counts, 1), trust) if is_last else trust
+            widths = np.maximum(np.outer(widths_mm, [each.per_mm for each in evidence]), noise)
+            aligner = Aligner(evidence, np.append(_step_to(model, pose, prior.start), usual_shifts), slack)
+            found += [
+                (pose, aligner.align(np.append(error_mm * step, shifts), widths, weights))
+                for step in _STARTS[: plan.starts]
+            ]
+        if not found:
+            return Refined(prior.start, reason="the part is out of view, or the images show nothing there")
+        found.sort(key=lambda each: -float(each[1].support @ trust))
+        poses, best = _distinct(model, found, plan.survivors, error_mm * plan.narrowest), found[0][1]
+        shifts = best.shifts
+        if plan.survivors == 1:
+            noise = np.maximum(least, per_scatter * best.scatter)
+    axes = block_diag(poses[0][:3, :3], poses[0][:3, :3] / model.radius)
+    covariance = np.asarray(np.linalg.inv(best.information), float)
+    confidence = confidence_in(cues, model, poses[0], covariance)
+    return Refined(poses[0], confidence, axes @ covariance @ axes.T, edge_shifts=dict(zip(names, shifts, strict=True)))
+
+
+def judged(cues: Sequence[Cue], model: PartModel, pose: Poses) -> Refined:
+    """The pose as it is, with a confidence."""
+    return Refined(pose, confidence_in(_in_front(cues, model, pose), model, pose, np.zeros((6, 6))))
+
+
+def moved(model: PartModel, pose: Poses, step: Floats) -> Poses:
+    return pose @ nudge(np.append(step[:3], step[3:] / model.radius), model.centre)
+
+
+def _in_front(cues: Sequence[Cue], model: PartModel, pose: Poses) -> list[Cue]:
+    return [cue for cue in cues if transform(cue.camera_from_first @ pose, model.centre)[2] > model.radius]
+
+
+def _step_to(model: PartModel, pose: Poses, target: Poses) -> Floats:
+    move = invert(pose) @ target
+    return np.append(transform(move, model.centre) - model.centre, model.radius * vector_from_rotation(move[:3, :3]))
+
+
+def _distinct(model: PartModel, ranked: list[tuple[Poses, Alignment]], count: int, apart_mm: float) -> list[Poses]:
+    probes = model.centre + model.radius * np.vstack([np.eye(3), -np.eye(3)])
+    kept, places = [], np.empty((0, *probes.shape))
+    for before, alignment in ranked:
+        pose = moved(model, before, alignment.step)
+        place = transform(pose, probes)
+        if (length(places - place).max(axis=1) > apart_mm).all():
+            kept.append(pose)
+            places = np.append(places, [place], axis=0)
+        if len(kept) == count:
+            break
+    return kept

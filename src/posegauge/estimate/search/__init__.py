@@ -1,0 +1,1 @@
+"""Rough poses, and the choice among them."""

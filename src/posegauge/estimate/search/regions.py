@@ -1,0 +1,82 @@
+"""Where a part may be: boxes in images, and in them the tiles and distances at which there are edges enough."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from posegauge.estimate.search.scene import PreparedCapture
+from posegauge.geometry.camera import Camera
+from posegauge.geometry.poses import Floats, Mask, length, transform
+
+TILE_RADII = 4
+
+_DISTANCE_STEP = 1.12
+_LEAST_RADIUS_PX = 10.0
+_LEAST_RADIUS_SHARE = 0.04
+_LEAST_EDGE_RADII = 3.0
+_NEAREST_RADII = 3.0
+
+
+@dataclass(frozen=True)
+class Box:
+    """Pixels of the view with this number, among which some instances may lie."""
+
+    view: int
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    """The part's centre lies within two radii of a ray, about `distance_mm` along it."""
+
+    ray: Floats
+    distance_mm: float
+
+
+def whole_images(scene: PreparedCapture, prepared: object) -> list[Box]:
+    return [
+        Box(cue.view, 0, 0, cue.camera.width, cue.camera.height)
+        for cue in (scene.cues[index] for index in scene.anchors)
+    ]
+
+
+def are_in_boxes(points: Floats, camera: Camera, boxes: Sequence[Box]) -> Mask:
+    """For points in the camera's frame."""
+    inside, ahead = np.zeros(len(points), bool), points[:, 2] > 0
+    x, y = camera.project(points[ahead]).T
+    for box in boxes:
+        inside[ahead] |= (box.left <= x) & (x <= box.right) & (box.top <= y) & (y <= box.bottom)
+    return inside
+
+
+def tiles_with_edges(scene: PreparedCapture, index: int, boxes: Sequence[Box], radius: float) -> list[Tile]:
+    cue, cloud = scene.cues[index], scene.cloud if len(scene.cloud) else None
+    camera, focal, sides = cue.camera.pinhole, cue.camera.matrix[0, 0], (cue.camera.width, cue.camera.height)
+    points = scene.edges_beside(index)[0] if cloud is None else transform(cue.camera_from_first, cloud)
+    points = points[are_in_boxes(points, cue.camera, boxes)]
+    pixels, distances, tiles = camera.project(points), length(points), []
+    least_px = max(_LEAST_RADIUS_PX, _LEAST_RADIUS_SHARE * min(sides) * (cloud is None))
+    nearest = radius * max(_NEAREST_RADII, 1.5 * focal / max(sides))
+    for distance in np.exp(np.arange(np.log(nearest), np.log(radius * focal / least_px), np.log(_DISTANCE_STEP))):
+        # What is seen of a part lies a little in front of its centre.
+        is_near = np.abs(distances + 0.2 * radius - distance) < (_DISTANCE_STEP - 1) / 2 * distance + 0.2 * radius
+        seen, radius_px = pixels if cloud is None else pixels[is_near], radius * focal / distance
+        if len(seen) >= _LEAST_EDGE_RADII * radius_px:
+            tiles += [Tile(ray, float(distance)) for ray in camera.rays(_busy_tiles(seen, radius_px))]
+    return tiles
+
+
+def _busy_tiles(pixels: Floats, radius_px: float) -> Floats:
+    """The middles of tiles in which some spot has a part's worth of edges around it."""
+    corner = pixels.min(axis=0)
+    cells = ((pixels - corner) / radius_px).astype(np.intp)
+    shape = cells.max(axis=0) + 1
+    counts = np.bincount(cells @ [shape[1], 1], minlength=shape.prod()).reshape(shape).astype(np.float32)
+    around = cv2.boxFilter(counts, -1, (3, 3), normalize=False, borderType=cv2.BORDER_CONSTANT)
+    tiles = np.unique(np.argwhere((around >= _LEAST_EDGE_RADII * radius_px) & (counts > 0)) // TILE_RADII, axis=0)
+    return corner + (tiles + 0.5) * TILE_RADII * radius_px

@@ -1,0 +1,1 @@
+"""The differences between saved results."""

@@ -1,0 +1,180 @@
+"""Stop when the data fits far better under another reading of the files.
+
+A misfit is how far an estimate lies from where the other data puts it, as a share of its distance from the
+camera. A bad estimator misfits under every reading, so it goes on to get its bad score.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from posegauge import progress
+from posegauge.errors import InputError
+from posegauge.evaluate.inputs.plausibility import (
+    is_plausible_range,
+    refuse_range,
+    require_plausible_meshes,
+    working_range,
+)
+from posegauge.evaluate.inputs.readings import Reading, Sheets, other_readings, provenances
+from posegauge.evaluate.reference.carrier import FEWEST_PARTS, MOST_PARTS, first_layout, most_parts_at_once, views_of
+from posegauge.evaluate.run import Run
+from posegauge.geometry.poses import Floats, invert
+from posegauge.kinematics.frame_pairs import FramePairs
+from posegauge.kinematics.sightings import GroupedTree, Sightings
+
+_SAMPLED_FRAMES, _SAMPLED_CARRIER_FRAMES = 48, 6
+_FEWEST_FRAMES_TO_FIT = 5
+# Both, so that a mistake is seen through 30 % of outliers, and also when it spares a few frames.
+_QUANTILES = (0.25, 0.5)
+_CLOSE_FIT = 2e-3
+_LOOSEST_FIT = 0.04
+_FAR_BETTER = 4.0
+_RANGES_PER_RADIAN = 0.1
+_FEWEST_FRAMES_TO_REORIENT = 3
+
+
+def diagnose(run: Run, frame_offset: int = 0) -> None:
+    """Raises InputError with every reading that fits, if the present one does not."""
+    if len(run.estimates) == 0:
+        return
+    is_plausible = is_plausible_range(run.estimates.camera_from_part)
+    if is_plausible:
+        require_plausible_meshes(run)
+    if run.robot is not None:
+        _diagnose(_Trial(run, "robot"), frame_offset)
+    if run.labels is not None:
+        _diagnose(_Trial(run, "truth"), frame_offset)
+    if run.robot is None and run.labels is None:
+        _diagnose(_Trial(run, "estimates"), frame_offset)
+    if not is_plausible:
+        raise refuse_range(run)
+
+
+def typical_misfit(run: Run) -> float:
+    """The median misfit of the shortlisted estimates, as a share of their distance. Infinite if nothing can tell."""
+    run = run.only_shortlist()
+    if run.robot is None and not FEWEST_PARTS <= most_parts_at_once(run) <= MOST_PARTS:
+        return np.inf
+    return float(_Trial(run, "estimates" if run.robot is None else "robot").misfit(())[-1])
+
+
+def _diagnose(trial: "_Trial", frame_offset: int) -> None:
+    present = trial.misfit(())
+    if present[0 if trial.is_costly else -1] < _CLOSE_FIT or not trial.can_tell:
+        return
+    singles = [reading for reading in other_readings(trial.run, frame_offset) if trial.can_test(reading)]
+    simple = [reading for reading in singles if reading.is_simple]
+    for count in (1, 2, 3):
+        options = [
+            option
+            for option in combinations(singles if count == 1 else simple, count)
+            if len({(reading.sheet, reading.change is invert) for reading in option}) == count
+            and (count < 3 or len({reading.change is invert for reading in option}) == 1)
+        ]
+        misfits = np.array([trial.misfit(option) for option in progress.track(options, "Trying other readings")])
+        misfits = misfits.reshape(-1, len(_QUANTILES))
+        is_better = ((_FAR_BETTER * misfits < present) & (misfits < _LOOSEST_FIT)).any(axis=1)
+        if is_better.any():
+            fits = is_better & (misfits[:, 0] < _FAR_BETTER * misfits[is_better, 0].min() + _CLOSE_FIT / 10)
+            order = [index for index in np.argsort(misfits[:, 0].round(4), kind="stable") if fits[index]]
+            raise _refusal(trial, present, [(options[index], misfits[index]) for index in order])
+
+
+def _refusal(trial: "_Trial", present: Floats, fitting: list[tuple[Sequence[Reading], Floats]]) -> InputError:
+    lines = [
+        "\n  - " + " and ".join(reading.cause for reading in option)
+        + ": " + " ".join(reading.option for reading in option)
+        + f" (misfit {misfit[-1] * trial.range_under(option):.3g} mm)"
+        for option, misfit in fitting
+    ]  # fmt: skip
+    known = provenances(trial.run)
+    sources = dict.fromkeys(known[reading.sheet].source for option, _ in fitting for reading in option)
+    distance = trial.range_under(())
+    if np.isfinite(present[-1]):
+        as_read = f"as read, the poses misfit by {present[-1] * distance:.3g} mm"
+    else:
+        as_read = f"as read, the parts are {distance:.4g} mm from the camera"
+    cause = f"{as_read}, and the data fits far better under another reading"
+    remedy = "Choose the one that is true:" if len(fitting) > 1 else "It is:"
+    return InputError(", ".join(sources), cause, remedy + "".join(lines) + "\nOr pass --no-diagnose to go on as read")
+
+
+class _Trial:
+    """A sample of a run on which readings are tried, judged against the robot, the truth or the estimates alone."""
+
+    def __init__(self, run: Run, against: str) -> None:
+        frames = np.unique(run.labelled.frame if against == "truth" else run.sightings.frame)
+        most = _SAMPLED_CARRIER_FRAMES if against == "estimates" else _SAMPLED_FRAMES
+        self._frames = np.sort(np.random.default_rng(0).permutation(frames)[:most])
+        self._whole, self._against, self.run = run, against, run.in_frames(self._frames)
+        self.sheets: Sheets = {"estimates": self.run.estimates.camera_from_part}
+        self.can_tell = len(self.run.estimates) >= 3 and (against == "truth" or len(self._frames) > 1)
+        self.is_costly = against != "truth" and run.hand_eye is None
+        if against == "truth":
+            self.sheets["truth"] = self.run.labelled.poses
+        elif self.run.robot is not None:
+            self._pairs = FramePairs(self.run.sightings)
+            self.sheets["robot"] = self.run.robot.base_from_gripper
+            if run.hand_eye is not None:
+                self.sheets["hand-eye"] = run.hand_eye.mount_from_camera[None]
+            fewest = 3 if run.hand_eye is not None else _FEWEST_FRAMES_TO_FIT
+            self.can_tell = len(self._pairs) > 0 and len(self._frames) >= fewest
+
+    def can_test(self, reading: Reading) -> bool:
+        if self._against == "estimates":
+            # Estimates agree with each other in any unit.
+            return reading.sheet == "estimates" and not reading.option.startswith("--units")
+        if self._against == "truth" and reading.sheet == "estimates":
+            # In a frame or two, a flip can look like another reading. A robot log has already checked the reading.
+            return len(self._frames) >= _FEWEST_FRAMES_TO_REORIENT or (reading.is_simple and self.run.robot is None)
+        return reading.sheet in self.sheets
+
+    def range_under(self, readings: Sequence[Reading]) -> float:
+        return working_range(self._read(readings)["estimates"])
+
+    def misfit(self, readings: Sequence[Reading]) -> Floats:
+        sheets = self._read(readings)
+        if not self.can_tell or not is_plausible_range(sheets["estimates"]):
+            return np.full(len(_QUANTILES), np.inf)
+        seen = self.run.sightings.with_poses(sheets["estimates"])
+        measure = {"robot": self._against_robot, "truth": self._against_truth}.get(self._against, self._on_carrier)
+        distances, angles = measure(seen, sheets)
+        misfits = distances / working_range(seen.poses) + _RANGES_PER_RADIAN * angles
+        # Placing a carrier spends up to half of a frame's parts, which then fit under any reading.
+        quantiles = (0.5, 0.6) if self._against == "estimates" else _QUANTILES
+        return np.quantile(np.minimum(misfits, 1e9), quantiles) if len(misfits) else np.ones(len(_QUANTILES))
+
+    def _read(self, readings: Sequence[Reading]) -> Sheets:
+        sheets = dict(self.sheets)
+        for reading in readings:
+            if reading.frame_offset and self._whole.robot is not None:
+                rows = self._frames + reading.frame_offset
+                sheets["robot"] = self._whole.robot.base_from_gripper.take(rows, axis=0, mode="clip")
+            sheets[reading.sheet] = reading.change(sheets[reading.sheet])
+        return sheets
+
+    def _against_robot(self, seen: Sightings, sheets: Sheets) -> tuple[Floats, Floats]:
+        mount_from_carrier = invert(sheets["robot"]) if self.run.camera_on_robot else sheets["robot"]
+        if "hand-eye" in sheets:
+            camera_from_mount = invert(sheets["hand-eye"][0])
+        else:
+            camera_from_mount = self._pairs.find_hand_eye(seen, mount_from_carrier, is_quick=True)
+        return self._pairs.misfits(seen, camera_from_mount @ mount_from_carrier)
+
+    def _against_truth(self, seen: Sightings, sheets: Sheets) -> tuple[Floats, Floats]:
+        labels, kinds = self.run.labelled.with_poses(sheets["truth"]), len(self.run.parts)
+        tree = GroupedTree(seen.centres, seen.frame * kinds + seen.kind)
+        distances, nearest = tree.nearest(labels.centres, labels.frame * kinds + labels.kind)
+        found = nearest[:, 0] >= 0
+        return distances[found, 0], seen[nearest[found, 0]].angles_to(labels.poses[found])
+
+    def _on_carrier(self, seen: Sightings, _: Sheets) -> tuple[Floats, Floats]:
+        views = views_of(self.run, seen)
+        layout = first_layout(views, tried=2)
+        misfits = [layout.misfits(view, layout.register(view)[0][None]) for view in views]
+        # The layout's own frame fits exactly under any reading.
+        others = sorted(misfits, key=lambda misfit: misfit[0].sum())[1:]
+        distances, angles = (np.hstack([misfit[side][0] for misfit in others]) for side in (0, 1))
+        return distances, angles

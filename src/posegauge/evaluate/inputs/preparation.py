@@ -1,0 +1,132 @@
+"""From the user's records to a run that is joined, in step and read the right way."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from posegauge.errors import InputError
+from posegauge.evaluate.inputs.clock import Stream, fine_offset, rough_offset
+from posegauge.evaluate.inputs.diagnosis import diagnose
+from posegauge.evaluate.inputs.hidden import without_hidden
+from posegauge.evaluate.inputs.shortlist import counted_shortlist, shortlisted
+from posegauge.evaluate.inputs.stops import without_homes
+from posegauge.evaluate.options import Options
+from posegauge.evaluate.origin import find_copies, origin_of
+from posegauge.evaluate.run import Run, frames_of, join, offset_frames
+from posegauge.model.finding import Finding
+from posegauge.model.part import Part
+from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog, index_of, plain_name
+from posegauge.wording import some_of
+
+
+def prepare(
+    estimates: Estimates,
+    given_parts: Iterable[Part] | Mapping[str, Part],
+    robot: RobotLog | None,
+    given_hand_eye: HandEye | ArrayLike | None,
+    labels: Labels | None,
+    options: Options,
+) -> tuple[Run, list[Finding]]:
+    named = given_parts.items() if isinstance(given_parts, Mapping) else ((part.name, part) for part in given_parts)
+    parts = {plain_name(name): _named(part, plain_name(name)) for name, part in named}
+    hand_eye = given_hand_eye if isinstance(given_hand_eye, HandEye | None) else HandEye(np.asarray(given_hand_eye))
+    _require_sense(estimates, parts, robot, hand_eye, labels, options)
+    used = Counter([*estimates.parts, *(labels.parts if labels else ())])
+    names = _one_name_per_part(parts, [*options.expect, *(name for name, _ in used.most_common())])
+    estimates, labels = estimates.with_parts_renamed(names), labels and labels.with_parts_renamed(names)
+    expected = tuple(name for name, count in options.expect.items() if count)
+
+    findings: list[Finding] = []
+    if labels and hand_eye and origin_of(labels).is_lower_bound:
+        text = "The labels come from a run that could only bound its error, so the robot's motion is used instead."
+        findings.append(Finding("labels_ignored", text))
+        labels = None
+
+    def joined(estimates: Estimates, robot: RobotLog | None, labels: Labels | None) -> Run:
+        run = join(estimates, parts, robot, hand_eye, labels, more_parts=expected)
+        return replace(run, camera_on_robot=options.camera_on_robot, tolerance_mm=options.requirement.tolerance_mm)
+
+    def checked(run: Run) -> Run:
+        run, hidden = without_hidden(run)
+        findings.extend([*hidden, *find_copies(run)])
+        run = shortlisted(run, options.expect)
+        if options.diagnose:
+            diagnose(run.only_shortlist(), options.frame_offset)
+        return run
+
+    if robot is None or (robot.frames is not None and estimates.frames is not None):
+        if robot is not None and options.frame_offset:
+            estimates, robot, lost = offset_frames(estimates, robot, options.frame_offset)
+            findings += lost
+            labels = _covered(labels, robot)
+        run, homes = without_homes(joined(estimates, robot, labels), is_stream=False)
+        return checked(run), findings + homes
+
+    if robot.times is None:
+        cause = f"it has frames but no times, and {estimates.source} has times but no frames"
+        raise InputError(robot.source, cause, "Give both files a `frame` column, or both a `time` column")
+    stream, offset = Stream.of(robot), options.clock_offset_s
+    start = (
+        rough_offset(stream, counted_shortlist(joined(estimates, None, None), options.expect))
+        if offset is None
+        else offset
+    )
+    run = checked(joined(*stream.sample(estimates, start)[:2], None))
+    offset = fine_offset(stream, run, start, options.expect) if offset is None else offset
+    estimates, robot, lost = stream.sample(estimates, offset, labels)
+    text = (
+        f"The robot's stream was read at the estimates' times plus a "
+        f"{'fitted' if options.clock_offset_s is None else 'given'} clock offset of {1000 * offset:.1f} ms. "
+        "A cell that picks while moving must allow for that offset too."
+    )
+    findings.append(Finding("clock_offset", text, {"seconds": offset}))
+    run, homes = without_homes(joined(estimates, robot, _covered(labels, robot)), is_stream=True)
+    return checked(run) if labels else shortlisted(run, options.expect), findings + lost + homes
+
+
+def _named(part: Part, name: str) -> Part:
+    """The same part where it can be, since it keeps what has been worked out about its symmetry."""
+    return part if part.name == name else replace(part, name=name)
+
+
+def _one_name_per_part(parts: Mapping[str, Part], used: list[str]) -> dict[str, str]:
+    """`Bolt` and `bolt`, or `8` and `obj_000008`, are one part if they lead to one file. The first name wins."""
+
+    def identity(name: str) -> object:
+        part = parts.get(name)
+        return name.casefold() if part is None or part.mesh is None else (part.source or name,)
+
+    first: dict[object, str] = {}
+    return {name: first.setdefault(identity(name), name) for name in used}
+
+
+def _covered(labels: Labels | None, robot: RobotLog) -> Labels | None:
+    return labels and labels.take(index_of(frames_of(labels), frames_of(robot)) >= 0)
+
+
+def _require_sense(
+    estimates: Estimates,
+    parts: Mapping[str, Part],
+    robot: RobotLog | None,
+    hand_eye: HandEye | None,
+    labels: Labels | None,
+    options: Options,
+) -> None:
+    for table in (estimates, robot, labels):
+        if table is not None and len(table) == 0:
+            raise InputError(table.source, "it holds no poses", "Check that the export finished")
+    if robot is None and hand_eye is not None:
+        raise InputError(
+            hand_eye.provenance.source, "a hand-eye transform is of no use without a robot log", "Pass --robot too"
+        )
+    if labels is not None and labels.is_hidden.all():
+        raise InputError(labels.source, "every label is under 10 % visible", "Check the `visible` column")
+    known = sorted({*parts, *estimates.parts, *(labels.parts if labels else ())})
+    for name in options.expect:
+        if name not in known:
+            raise InputError(
+                "--expect", f"there is no mesh and no estimate for `{name}`", f"Choose among {some_of(known)}"
+            )

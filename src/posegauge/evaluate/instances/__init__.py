@@ -1,0 +1,1 @@
+"""Find the physical instances, and which estimates belong to each."""

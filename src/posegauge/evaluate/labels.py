@@ -1,0 +1,138 @@
+"""Labels for every frame from the robot-consistent reference poses: the paper's semi-automatic annotation."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from posegauge.errors import InputError
+from posegauge.evaluate.evaluation import measure_consistency
+from posegauge.evaluate.inputs.preparation import prepare
+from posegauge.evaluate.instances.matching import offsets
+from posegauge.evaluate.options import Options
+from posegauge.evaluate.origin import Origin
+from posegauge.evaluate.reference.measurement import Measurement
+from posegauge.evaluate.remarks import find_in_consistency
+from posegauge.evaluate.run import Run
+from posegauge.evaluate.verdict.conditions import unanchored_parts, uncounted_parts
+from posegauge.geometry.poses import Floats, length, step_between
+from posegauge.model.finding import Finding
+from posegauge.model.part import Part
+from posegauge.model.poses import DERIVED_FROM, Estimates, HandEye, Labels, RobotLog
+from posegauge.optimize.solver import sum_by
+from posegauge.wording import counted
+
+# Twice the root mean square holds 95 % of an error along one axis, and more of one along several.
+_RADIUS_IN_RMS = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Annotation:
+    """Uncertainties are 95 % radii, of the part's centre and of its rotation, one for each label.
+
+    The labels' columns repeat them, with the origin, so that an evaluation against these labels knows both.
+    """
+
+    labels: Labels
+    uncertainty_mm: Floats
+    uncertainty_deg: Floats
+    basis: str
+    findings: list[Finding]
+
+
+def make_labels(
+    estimates: Estimates,
+    parts: Iterable[Part] | Mapping[str, Part],
+    *,
+    robot: RobotLog | None = None,
+    hand_eye: HandEye | ArrayLike | None = None,
+    labels: Labels | None = None,
+    options: Options | None = None,
+) -> Annotation:
+    """Label every instance in every frame, also where the estimator missed it. A few `labels` anchor the rest."""
+    options = options or Options()
+    run, findings = prepare(estimates, parts, robot, hand_eye, labels, options)
+    measured = measure_consistency(run, options.expect)
+    tracks, expected = measured.tracks, measured.expected
+    if tracks is None or tracks.fit is None:
+        raise InputError(
+            estimates.source,
+            "no estimates agree from frame to frame, so nothing can be labelled",
+            "Run `posegauge evaluate` to see why",
+        )
+    is_supported = np.isin(tracks.expected.right_index, tracks.fit.links.right_index)
+    if measured.basis == "carrier":
+        is_supported &= np.isin(expected.frame, tracks.fit.links.observed.frame)
+    rows = np.flatnonzero(is_supported)
+    uncertainty = _uncertainty(run, measured, rows)
+    names = np.array([part.name for part in run.parts], dtype=object)
+    findings += find_in_consistency(run, measured)
+    origin = Origin(
+        is_derived=True,
+        is_lower_bound=measured.is_lower_bound or any(finding.blocks_pass for finding in findings),
+        is_counted=len(rows) == len(expected) and not uncounted_parts(run, measured, options),
+        is_anchored=not unanchored_parts(run, measured),
+    )
+    uncertainty[:, 1] = np.degrees(uncertainty[:, 1])
+    made = Labels(
+        run.frames[expected.frame[rows]],
+        names[expected.kind[rows]],
+        expected.poses[rows],
+        instances=measured.instances[rows],
+        columns={
+            "uncertainty_mm": np.char.mod("%.6f", uncertainty[:, 0]),
+            "uncertainty_deg": np.char.mod("%.6f", uncertainty[:, 1]),
+            DERIVED_FROM: [origin.as_text(measured.basis)] * len(rows),
+        },
+    )
+    if lacking := len(expected) - len(rows):
+        text = f"{counted(lacking, 'expected pose')} got no label: the instance or the carrier could not be placed."
+        findings.append(Finding("unlabelled", text, {"count": lacking}))
+    unseen = {
+        "robot": "a bias fixed in the part's frame, unless --truth anchors the instance",
+        "robot-fitted": "a bias fixed in the part's or the camera's frame",
+        "carrier": "a bias fixed in the part's frame, or whatever moves all parts together",
+    }[measured.basis]
+    text = f"The labels inherit, and their uncertainty leaves out, {unseen}. They flatter the estimator that made them."
+    return Annotation(
+        made, uncertainty[:, 0], uncertainty[:, 1], measured.basis, [*findings, Finding("inherited", text)]
+    )
+
+
+def _uncertainty(run: Run, measured: Measurement, rows: np.ndarray) -> Floats:
+    """The error of each instance's mean, of the fitted frame, and of the robot; plus the correction and its doubt."""
+    tracks = measured.tracks
+    assert tracks is not None and tracks.fit is not None
+    links, residuals = tracks.fit.links, tracks.fit.restored_residuals
+    instance, frame = links.right_index, links.observed.frame
+    counts = np.maximum(np.bincount(instance, minlength=len(tracks.roster)), 1)[:, None]
+    squares = np.square(residuals).reshape(-1, 2, 3).sum(axis=2)
+    # The mean over the kind steadies the variance of an instance with few sightings.
+    of_kind = (
+        sum_by(links.observed.kind, squares, len(run.parts))
+        / np.maximum(np.bincount(links.observed.kind, minlength=len(run.parts)), 1)[:, None]
+    )
+    variances = (sum_by(instance, squares, len(counts)) + 3 * of_kind[tracks.roster.kinds]) / (counts + 3)
+    own = tracks.expected.right_index[rows]
+    total = (variances / counts)[own]
+
+    in_frame = np.bincount(frame, minlength=len(run.frames))
+    if measured.basis == "carrier":
+        total += 2 * squares.mean(axis=0) / in_frame[measured.expected.frame[rows], None]
+    else:
+        total += 2 * squares.mean(axis=0) / len(squares)
+        # What the parts of one frame share may be the robot's error, which the label then has in full.
+        # With one part, all of the scatter may be.
+        together = np.square(sum_by(frame, residuals, len(run.frames))).reshape(-1, 2, 3).sum(axis=(0, 2))
+        pairs = in_frame @ (in_frame - 1)
+        total += np.maximum(together - squares.sum(axis=0), 0) / pairs if pairs else squares.mean(axis=0)
+    labelled = measured.expected[rows]
+    disputed = length(offsets(run, labelled.with_poses(measured.gate[rows]), labelled).reshape(-1, 2, 3))
+    disputed[:, 0] += measured.doubt.margins_mm[rows]
+    ends = measured.doubt.ends
+    if ends.size:
+        centres = np.array([shape.centre for shape in run.exact_shapes])[tracks.roster.kinds, None]
+        reaches = length(step_between(ends, np.eye(4), centres).reshape(len(ends), -1, 2, 3)).max(axis=1)
+        total += np.square(reaches[own] / _RADIUS_IN_RMS)
+    return _RADIUS_IN_RMS * np.sqrt(total) + disputed

@@ -1,0 +1,1 @@
+"""Where each instance truly is in each frame, and how sure that is."""

@@ -1,0 +1,1 @@
+"""Figures, intervals and tests, with trials as the independent units."""

@@ -1,0 +1,170 @@
+"""Figures and their 95 % intervals from a table of errors. Intervals treat trials, not rows, as independent."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.special import stdtrit
+
+from posegauge.evaluate.statistics import bounds
+from posegauge.geometry.poses import Floats, Mask
+from posegauge.model.poses import natural_order
+from posegauge.model.result import EXPECTED, Status
+
+AXES = ("x_mm", "y_mm", "z_mm", "rx_deg", "ry_deg", "rz_deg")
+
+
+def in_current_format(errors: pl.DataFrame) -> pl.DataFrame:
+    """Add the columns that a table of result format 1 lacks."""
+    defaults = {
+        "weight": pl.col("status").is_in(EXPECTED).cast(pl.Float64),
+        "true_positive": pl.col("status") == Status.CORRECT.value,
+        "mvd_rise_mm": pl.col("mvd_shift_mm") if "mvd_shift_mm" in errors else pl.lit(None, pl.Float64),
+        "outranked": pl.lit(False),
+        "unsure": pl.lit(None, pl.String),
+    }
+    lacking = {name: value for name, value in defaults.items() if name not in errors}
+    return errors.with_columns(**lacking) if lacking else errors
+
+
+class Rows:
+    """Some rows of a table of errors."""
+
+    def __init__(self, errors: pl.DataFrame) -> None:
+        self.errors = errors = in_current_format(errors)
+        self.trials = np.unique(errors["trial"].to_numpy(), return_inverse=True)[1]
+        self.is_expected = errors["status"].is_in(EXPECTED).to_numpy()
+        self.is_correct = self.has(Status.CORRECT)
+        self.is_true_positive = errors["true_positive"].to_numpy()
+
+    def has(self, status: Status) -> Mask:
+        return (self.errors["status"] == status.value).to_numpy()
+
+    def column(self, name: str) -> Floats:
+        return self.errors[name].to_numpy()
+
+    def within(self, tolerance_mm: float) -> Floats:
+        """How much of a pair each row puts within tolerance: 1 or 0, or its share where estimates tie."""
+        mvd = self.column("mvd_mm")
+        error = np.where(np.isnan(mvd), self.column("translation_mm"), mvd)
+        return np.where((error <= tolerance_mm) & ~self.errors["outranked"].to_numpy(), self.column("weight"), 0)
+
+    def surely_within(self, tolerance_mm: float) -> Floats:
+        """What counts for a pass, at the tolerance that the table was judged at."""
+        return np.where(self.errors["unsure"].is_null().to_numpy(), self.within(tolerance_mm), 0)
+
+    def possibly_within(self, tolerance_mm: float) -> Floats:
+        """What counts against a fail, likewise."""
+        return np.where(self.errors["unsure"].is_null().to_numpy(), self.within(tolerance_mm), self.column("weight"))
+
+    def tally(self, successes: Mask, among: Mask) -> bounds.Tally:
+        return bounds.tally(np.bincount(self.trials, successes & among), np.bincount(self.trials, among))
+
+    def tally_by_trial(self, within: Floats) -> bounds.Tally:
+        """Of the expected pairs. A trial's frames are averaged, so that repeating a pose gives it no more weight."""
+        successes, sizes = (np.bincount(self.trials, each) / self._frames for each in (within, self.is_expected))
+        return bounds.tally(successes, sizes)
+
+    @cached_property
+    def _frames(self) -> Floats:
+        """How many frames of each trial expect a pose."""
+        keys = np.column_stack([self.trials, self.column("frame_index")])[self.is_expected]
+        step = keys[:, 1].max(initial=0) + 1
+        return np.maximum(
+            np.bincount(np.unique(keys @ [step, 1]) // step, minlength=self.trials.max(initial=-1) + 1), 1
+        )
+
+    def distance(self, name: str, among: Mask, quantiles: bool = False) -> dict[str, Any]:
+        values = self.column(name)
+        among = among & np.isfinite(values)
+        values, trials = values[among], np.unique(self.trials[among], return_inverse=True)[1]
+        shifts = np.zeros((2, len(values)))
+        if name in ("mvd_mm", "add_mm"):
+            shifts = np.nan_to_num([self.column(side)[among] for side in ("mvd_shift_mm", "mvd_rise_mm")])
+        figures: dict[str, Any] = {"count": len(values)}
+        for figure, share in {"mean": None, **({"median": 0.5, "p99": 0.99} if quantiles else {})}.items():
+            figures[figure], figures[f"{figure}_interval"] = _figure(values, trials, share, shifts)
+        return figures
+
+
+def summarise(errors: pl.DataFrame, tolerance_mm: float, unplaced_misses: int = 0) -> dict[str, Any]:
+    """The figures of one part, one slice or the whole run.
+
+    `unplaced_misses` may or may not belong to these rows; with any, recall is only known as an interval.
+    """
+    rows = Rows(errors)
+    is_estimate = ~rows.has(Status.MISSED)
+    is_measured = rows.is_expected & is_estimate
+    summary = {
+        "instances": errors.filter(rows.is_expected).select("part", "instance").n_unique(),
+        "pairs": int(rows.is_expected.sum()),
+        "estimates": int(is_estimate.sum()),
+        "counts": {status.value: int(rows.has(status).sum()) for status in Status},
+        "mvd_mm": rows.distance("mvd_mm", rows.is_correct, quantiles=True),
+        "all_mvd_mm": rows.distance("mvd_mm", is_measured, quantiles=True),
+    }
+    for name in ("add_mm", "paper_mvd_mm", "scatter_mm", "translation_mm", "rotation_deg"):
+        summary[name] = rows.distance(name, rows.is_correct)
+    for name, outcomes in (
+        ("recall", rows.tally(rows.is_true_positive, rows.is_expected)),
+        ("precision", rows.tally(rows.is_true_positive, is_estimate)),
+        ("within_tolerance", rows.tally_by_trial(rows.within(tolerance_mm))),
+    ):
+        share, interval = bounds.share(outcomes), bounds.interval(outcomes) if outcomes else None
+        if interval and unplaced_misses and name != "precision":
+            pairs = int(rows.is_expected.sum())
+            share, interval[0] = None, interval[0] * pairs / (pairs + unplaced_misses)
+        summary[name], summary[f"{name}_interval"] = share, interval
+    return summary
+
+
+def summarise_by(errors: pl.DataFrame, column: str, tolerance_mm: float) -> dict[str, Any]:
+    unplaced = errors.filter(pl.col(column).is_null() & (pl.col("status") == Status.MISSED.value)).height
+    groups = errors.drop_nulls(column).partition_by(column, as_dict=True)
+    names = sorted((str(name) for (name,) in groups), key=natural_order)
+    return {name: summarise(groups[name,], tolerance_mm, unplaced) for name in names}
+
+
+def recall_curve(errors: pl.DataFrame, tolerance_mm: float) -> dict[str, list[float]]:
+    """The share of expected pairs within each tolerance, with the one-sided bounds of a fixed sample."""
+    rows = Rows(errors)
+    measured = rows.column("mvd_mm")[rows.is_correct]
+    widest = max(2 * tolerance_mm, min(1.1 * np.nanmax(measured, initial=0), 10 * tolerance_mm))
+    steps = np.union1d(widest * np.linspace(0, 1, 25) ** 1.5, [tolerance_mm])
+    tallies = [rows.tally_by_trial(rows.within(step)) for step in steps]
+    return {
+        "tolerance_mm": steps.tolist(),
+        "share": [bounds.share(outcomes) or 0.0 for outcomes in tallies],
+        "lower": [bounds.lower_bound(outcomes) for outcomes in tallies],
+        "upper": [bounds.upper_bound(outcomes) for outcomes in tallies],
+    }
+
+
+def axis_errors(errors: pl.DataFrame) -> dict[str, dict[str, Any]]:
+    """The mean and standard deviation of the correct poses' signed error along and about each camera axis."""
+    correct = errors.filter(pl.col("status") == Status.CORRECT.value)
+    return {axis: {"mean": correct[f"error_{axis}"].mean(), "std": correct[f"error_{axis}"].std()} for axis in AXES}
+
+
+def _figure(
+    values: Floats, trials: np.ndarray, share: float | None, shifts: Floats
+) -> tuple[float | None, list[float | None] | None]:
+    """A mean, or the quantile `share` with Woodruff's interval. An end that the sample does not reach is None."""
+    if len(values) == 0:
+        return None, None
+    figure = float(values.mean() if share is None else np.quantile(values, share))
+    count = int(trials.max()) + 1
+    if count < 2:
+        return figure, None
+    deviations = values - figure if share is None else (values <= figure) - np.mean(values <= figure)
+    error = np.sqrt(np.square(np.bincount(trials, deviations)).sum() * count / (count - 1)) / len(values)
+    factor = stdtrit(count - 1, 0.975)
+    if share is None:
+        gaps = np.full(2, factor * error)
+    else:
+        margin = factor * max(error, np.sqrt(share * (1 - share) / len(values)))
+        ends = share + np.array([-margin, margin])
+        gaps = np.where(ends < 1, np.abs(np.quantile(values, np.clip(ends, 0, 1)) - figure), np.nan)
+    low, high = figure + np.array([-1, 1]) * np.hypot(gaps, factor * shifts.mean(axis=1))
+    return figure, [max(float(low), 0.0), float(high) if np.isfinite(high) else None]

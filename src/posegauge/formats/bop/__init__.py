@@ -1,0 +1,1 @@
+"""BOP's data sets and result files."""

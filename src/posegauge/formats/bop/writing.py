@@ -1,0 +1,94 @@
+"""The files of a BOP multi-sensor data set, by their names in it."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from posegauge.formats.bop.dataset import sensor_file
+from posegauge.formats.meshes.reading import ply_bytes
+from posegauge.geometry.camera import Camera
+from posegauge.geometry.poses import Poses
+from posegauge.model.part import Part
+from posegauge.model.poses import Labels, natural_order
+
+
+def bop_ids(names: Iterable[str], first: int) -> dict[str, int]:
+    """BOP's ids are integers: the names themselves if they all are, otherwise counted from `first`."""
+    ordered = sorted(set(names), key=natural_order)
+    numbers = [re.fullmatch(r"(?:obj_)?(\d{1,9})", name) for name in ordered]
+    ids = [int(number[1]) for number in numbers if number]
+    return dict(zip(ordered, ids if len(set(ids)) == len(ordered) else range(first, first + len(ordered)), strict=True))
+
+
+def json_bytes(content: Any) -> bytes:
+    return json.dumps(content, allow_nan=False).encode()
+
+
+def scene_gt(
+    labels: Labels,
+    image_ids: Mapping[str, int],
+    object_ids: Mapping[str, int],
+    more: Mapping[str, np.ndarray] | None = None,
+) -> dict[str, list[dict[str, Any]]]:
+    """`more` adds keys of our own to each entry, which BOP's tools pass over."""
+    assert labels.frames is not None
+    images: dict[str, list[dict[str, Any]]] = {str(number): [] for number in image_ids.values()}
+    for row, (frame, part, pose) in enumerate(zip(labels.frames, labels.parts, labels.camera_from_part, strict=True)):
+        own = {name: values[row] for name, values in (more or {}).items()}
+        images[str(image_ids[frame])].append({"obj_id": object_ids[part], **_pose_entry(pose, "m2c"), **own})
+    return images
+
+
+def camera_entry(camera: Camera, camera_from_world: Poses, depth_scale: float) -> dict[str, Any]:
+    entry = {
+        "cam_K": camera.matrix.ravel().tolist(),
+        **_pose_entry(camera_from_world, "w2c"),
+        "depth_scale": depth_scale,
+    }
+    entry |= {"width": camera.width, "height": camera.height} if camera.width else {}
+    entry |= {"distortion_model": "equidistant"} if camera.is_fisheye else {}
+    return entry | ({"cam_dist": camera.distortion.tolist()} if camera.distortion.any() else {})
+
+
+def image_file(scene_folder: str, modality: str, sensor: str, image: int, tail: str = ".png") -> str:
+    return f"{scene_folder}/{sensor_file(modality, sensor, '')}/{image:06d}{tail}"
+
+
+def model_files(parts: Mapping[int, Part]) -> dict[str, bytes]:
+    """`models` and `models_eval`, with each part's name and tags beside BOP's own keys."""
+    files, described = {}, {}
+    for number, part in parts.items():
+        mesh, symmetry = part.mesh, part.symmetry
+        assert mesh is not None
+        files[f"obj_{number:06d}.ply"] = ply_bytes(mesh)
+        entry: dict[str, Any] = {"name": part.name, **part.tags, "diameter": mesh.diameter}
+        for prefix, values in (("min", mesh.bounds[0]), ("size", mesh.extents)):
+            entry |= {f"{prefix}_{axis}": float(value) for axis, value in zip("xyz", values, strict=True)}
+        if len(symmetry.branches) > 1:
+            entry["symmetries_discrete"] = symmetry.branches[1:].reshape(-1, 16).tolist()
+        if len(symmetry.axes):
+            entry["symmetries_continuous"] = [
+                {"axis": axis, "offset": symmetry.point.tolist()} for axis in symmetry.axes.tolist()
+            ]
+        described[str(number)] = entry
+    files["models_info.json"] = json_bytes(described)
+    return {f"{folder}/{name}": content for folder in ("models", "models_eval") for name, content in files.items()}
+
+
+def cell_file(
+    base_from_gripper: Mapping[int, Poses], lighting: Mapping[int, str], hand_eyes: Mapping[str, Poses], **more: Any
+) -> bytes:
+    """Our side file. The first of `hand_eyes`, each `base_from_camera`, is the sensor that results refer to."""
+    frames = {
+        str(image): {"base_from_gripper": pose.ravel().tolist(), "lighting": lighting[image]}
+        for image, pose in base_from_gripper.items()
+    }
+    hand_eye = {sensor: np.ravel(pose).tolist() for sensor, pose in hand_eyes.items()}
+    return json_bytes({"first_sensor": next(iter(hand_eyes)), **more, "hand_eye": hand_eye, "frames": frames})
+
+
+def _pose_entry(pose: Poses, suffix: str) -> dict[str, list[float]]:
+    return {f"cam_R_{suffix}": pose[:3, :3].ravel().tolist(), f"cam_t_{suffix}": pose[:3, 3].tolist()}

@@ -1,0 +1,1 @@
+"""Intrinsics and rigs."""

@@ -1,0 +1,1 @@
+"""The Industrial Plenoptic Dataset's own layout and releases."""

@@ -1,0 +1,174 @@
+"""The Industrial Plenoptic Dataset's native layout: ROOT/<set>/<split>/<scene>/<camera>/."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from posegauge import progress
+from posegauge.errors import InputError
+from posegauge.formats.cameras.building import camera_in
+from posegauge.formats.files import expecting, opening, read_json
+from posegauge.formats.recording import Recording
+from posegauge.geometry.camera import Camera
+from posegauge.geometry.poses import Poses, invert, make_poses
+from posegauge.model.pose_formats import Provenance
+from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog, checked_poses, plain_name
+from posegauge.wording import some_of
+
+CAMERAS = {
+    "photoneo": ("000",),
+    "basler-hr": ("40406684", "40406686", "40406687", "40406688", "40406689"),
+    "basler-lr": ("24466147", "24466154", "24466161"),
+    "flir": ("21095966", "21192436", "21192442", "21196067"),
+}
+_LIGHTINGS = ("daylight", "room", "spotlight")
+_SCENES_PER_LIGHTING = 30
+
+
+@dataclass(frozen=True, eq=False)
+class CameraRecord:
+    """One camera's scenes. `camera_from_base` has a pose for each."""
+
+    robot: RobotLog
+    camera_from_base: Poses
+    labels: Labels | None
+    files: list[Path]
+
+
+def read_ipd(dataset: Path, estimates: Estimates, split: str | None = None, sensor: str | None = None) -> Recording:
+    """The scenes of every lighting condition that the estimates cover."""
+    scenes = scene_folders(dataset / (split or "test"))
+    covered = {lighting(name) for name in set(() if estimates.frames is None else estimates.frames)}
+    left_out = [name for name in _LIGHTINGS if name not in covered and name in map(lighting, scenes)]
+    scenes = {name: path for name, path in scenes.items() if lighting(name) not in left_out} or scenes
+    record = read_camera(dataset, scenes, _camera(next(iter(scenes.values())), sensor, estimates.source))
+    text = f"The estimates cover no {' or '.join(left_out)} scene, so that lighting is left out."
+    return Recording(
+        estimates,
+        dataset.resolve().parent / "models",
+        record.files,
+        record.robot,
+        HandEye(invert(record.camera_from_base[0]), record.robot.provenance),
+        record.labels,
+        {} if record.labels else part_counts(dataset),
+        {"lighting_left_out": text} if left_out else {},
+    )
+
+
+def read_camera(dataset: Path, scenes: dict[str, Path], camera: str) -> CameraRecord:
+    files, links, rows = [], [], []
+    for name in progress.track(list(scenes), "Reading scene"):
+        files.append(path := scenes[name] / camera / "scene_pose.json")
+        links.append(read_links(path))
+        if (path := path.with_name("scene_gt.json")).exists():
+            files.append(path)
+            with expecting(path, "a list of obj_name, obj_id, cam_R_m2w and cam_t_m2w under the key 0"):
+                rows += [
+                    (name, each["obj_name"], each["obj_id"], _pose(each, "cam_R_m2w", "cam_t_m2w"))
+                    for each in read_json(path)["0"]
+                ]
+    source, places = Provenance(str(dataset)), [f"scene {name}, scene_pose.json" for name in scenes]
+    base_from_gripper, camera_from_base = (
+        checked_poses(side, str(dataset), places) for side in np.swapaxes(links, 0, 1)
+    )
+    # A calibration that changes between scenes is folded into the robot's poses, which keeps their product.
+    base_from_camera = invert(camera_from_base[0])
+    robot = RobotLog(
+        list(scenes),
+        base_from_camera @ camera_from_base @ base_from_gripper,
+        columns={"lighting": [lighting(name) for name in scenes]},
+        provenance=source,
+    )
+    labels = None
+    if rows:
+        frames, parts, instances, poses = zip(*rows, strict=True)
+        checked = checked_poses(poses, str(dataset), [f"scene {name}, scene_gt.json" for name in frames])
+        labels = Labels(frames, parts, checked, instances=instances, provenance=source)
+    return CameraRecord(robot, camera_from_base, labels, files)
+
+
+def sensor_name(folder: str) -> str:
+    for family, folders in CAMERAS.items():
+        if folder in folders:
+            return family if len(folders) == 1 else f"{family}{folders.index(folder) + 1}"
+    return folder
+
+
+def read_lens(path: Path) -> tuple[Camera, float | None]:
+    with expecting(path, "cam_K and cam_dist under the key 0"):
+        entry = read_json(path)["0"]
+        scale = entry.get("depth_scale")
+        return camera_in(entry, path), None if scale is None else float(scale)
+
+
+def read_links(path: Path) -> list[Poses]:
+    """`base_from_gripper` and `camera_from_base`."""
+    with expecting(path, "rob_R_r2s, rob_T_r2s, cam_R_c2r and cam_T_c2r under the key 0"):
+        entry = read_json(path)["0"]
+        return [_pose(entry, "rob_R_r2s", "rob_T_r2s"), _pose(entry, "cam_R_c2r", "cam_T_c2r")]
+
+
+def exposure_files(folder: Path) -> dict[int, Path]:
+    """By microseconds."""
+    return {int(found[1]): path for path in folder.glob("rgb/*.png") if (found := re.fullmatch(r"0_(\d+)", path.stem))}
+
+
+def fitting_depth_scale(depth: np.ndarray, distance_mm: float, path: Path) -> float:
+    """The power of ten that brings the depth near a distance at which something is known to be."""
+    if distance_mm > 0 and depth.any():
+        power = np.log10(distance_mm / np.median(depth[depth > 0]))
+        if abs(power - round(power)) < 0.3:
+            return 10.0 ** round(power)
+    raise InputError(
+        path, "the unit of this depth image is not stated", "Pass --depth-scale with the millimetres per unit"
+    )
+
+
+def lighting(scene: str) -> str:
+    block = int(scene) // _SCENES_PER_LIGHTING if scene.isdecimal() else len(_LIGHTINGS)
+    return _LIGHTINGS[block] if block < len(_LIGHTINGS) else "other"
+
+
+def scene_folders(split: Path) -> dict[str, Path]:
+    with opening(split):
+        scenes = {plain_name(path.name): path for path in sorted(split.iterdir()) if path.name.isdecimal()}
+    if not scenes:
+        raise InputError(
+            split, "there are no numbered scene folders", "Point --dataset at ROOT/<set>, and check --split"
+        )
+    return scenes
+
+
+def cameras_of(scene: Path) -> list[str]:
+    present = sorted(path.parent.name for path in scene.glob("*/scene_pose.json"))
+    if not present:
+        raise InputError(scene, "no camera folder has a scene_pose.json", "Check that this is IPD's native layout")
+    return present
+
+
+def _camera(scene: Path, sensor: str | None, estimates_name: str) -> str:
+    present = cameras_of(scene)
+    wanted = sensor or ("photoneo" if "photoneo" in Path(estimates_name).name.lower() and "000" in present else None)
+    chosen = [name for name in present if wanted is None or name in (wanted, *CAMERAS.get(wanted.lower(), ()))]
+    if len(chosen) != 1:
+        cause = (
+            f"there is no camera `{sensor}`"
+            if not chosen
+            else "the estimates could be in any of several cameras' frames"
+        )
+        raise InputError(scene, cause, f"Pass --sensor with one of {some_of(chosen or present, 13)}")
+    return chosen[0]
+
+
+def _pose(entry: Any, rotation: str, translation: str) -> Poses:
+    return make_poses(np.array(entry[rotation], float).reshape(3, 3), np.array(entry[translation], float).reshape(3))
+
+
+def part_counts(dataset: Path) -> dict[str, int]:
+    if not (path := dataset / "dataset_info.json").exists():
+        return {}
+    with expecting(path, "a list of part_id and part_count"):
+        return {plain_name(entry["part_id"]): int(entry["part_count"]) for entry in read_json(path)}

@@ -1,0 +1,1 @@
+"""Meshes, their declared symmetries, and folders of parts."""

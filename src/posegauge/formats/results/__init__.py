@@ -1,0 +1,1 @@
+"""Saved results, of this format and of earlier ones."""

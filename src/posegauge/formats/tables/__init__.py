@@ -1,0 +1,1 @@
+"""Tables of poses, as people save them."""

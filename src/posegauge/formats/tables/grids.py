@@ -1,0 +1,103 @@
+"""A text file or a spreadsheet as rows of cells."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import TypeAlias
+
+from posegauge import limits
+from posegauge.errors import InputError
+from posegauge.formats.files import decode, read_bytes
+from posegauge.wording import some_of
+
+Row: TypeAlias = tuple[int, list[str]]
+"""A line number and its cells."""
+
+_MOST_LEADING_ROWS = 200
+_DELIMITERS = ("\t", ";", ",", "|", " ")
+_SPACED_CELL = re.compile(r'"([^"]*)"|([^\s"]+(?: [\[(][^\])\s]*[\])])?)')
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The rows from the first recognised one on, without blank ones. `skipped` are those above it."""
+
+    rows: list[Row]
+    skipped: list[Row]
+    row_word: str
+
+
+def read_grid(path: Path, starts: Iterable[Callable[[list[str]], bool]]) -> tuple[Grid, int] | list[str]:
+    """The grid that begins at a row which one of `starts` accepts, and which did. Otherwise the widest early row."""
+    data = read_bytes(path, limits.TABLE_BYTES)
+    is_workbook = data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+    views = _sheets(data, path) if is_workbook else _splittings(decode(data, path), path)
+    heads = {name: list(islice(_filled(rows()), _MOST_LEADING_ROWS)) for name, rows in views.items()}
+    for which, is_start in enumerate(starts):
+        found = {
+            name: next((index for index, (_, cells) in enumerate(head) if is_start(cells)), None)
+            for name, head in heads.items()
+        }
+        positions = {name: index for name, index in found.items() if index is not None}
+        if is_workbook and len(positions) > 1:
+            cause = f"the sheets {some_of(list(positions))} all hold poses"
+            raise InputError(path, cause, "Save the one that you mean as a file of its own")
+        if positions:
+            name = min(positions, key=lambda name: heads[name][positions[name]][0])
+            rows = list(_filled(views[name]()))
+            return Grid(rows[positions[name] :], rows[: positions[name]], "row" if is_workbook else "line"), which
+    return max((cells for head in heads.values() for _, cells in head[:10]), key=len, default=[])
+
+
+def _filled(rows: Iterable[Row]) -> Iterator[Row]:
+    for number, cells in rows:
+        cells = [cell.strip() for cell in cells]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield number, cells
+
+
+def _splittings(text: str, path: Path) -> dict[str, Callable[[], Iterable[Row]]]:
+    _require_rows(max(text.count("\n"), text.count("\r")), path)
+
+    def split(delimiter: str) -> Iterator[Row]:
+        lines = io.StringIO(text, newline=None)
+        if delimiter == " ":
+            for number, line in enumerate(lines, 1):
+                is_plain = not any(mark in line for mark in '"[(')
+                yield number, line.split() if is_plain else [a or b for a, b in _SPACED_CELL.findall(line)]
+            return
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        try:
+            for cells in reader:
+                yield reader.line_num, cells
+        except csv.Error as error:
+            remedy = "Check for a quote that is never closed"
+            raise InputError(path, f"it is not a table ({error})", remedy, place=f"line {reader.line_num}") from None
+
+    return {delimiter: partial(split, delimiter) for delimiter in _DELIMITERS}
+
+
+def _sheets(data: bytes, path: Path) -> dict[str, Callable[[], Iterable[Row]]]:
+    from posegauge.formats.tables.workbooks import read_sheets
+
+    sheets = read_sheets(data, path)
+    _require_rows(max((sheet.height for sheet in sheets.values()), default=0), path)
+
+    def rows_of(name: str) -> Iterator[Row]:
+        for number, cells in enumerate(sheets[name].iter_rows(), 1):
+            yield number, [cell or "" for cell in cells]
+
+    return {name: partial(rows_of, name) for name in sheets}
+
+
+def _require_rows(count: int, path: Path) -> None:
+    if count > limits.TABLE_ROWS + _MOST_LEADING_ROWS:
+        cause = f"it has {count:,} rows, past the limit of {limits.TABLE_ROWS:,}"
+        raise InputError(path, cause, "Split it into runs, or thin out a stream")

@@ -1,0 +1,1 @@
+"""Distances between two poses of a mesh."""

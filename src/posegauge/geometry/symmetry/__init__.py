@@ -1,0 +1,1 @@
+"""Symmetry groups, and finding them from a mesh."""

@@ -1,0 +1,1 @@
+"""Robot motions, and the chain of transforms from a camera to its parts."""

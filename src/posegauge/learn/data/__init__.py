@@ -1,0 +1,1 @@
+"""Scenes and batches to train on."""

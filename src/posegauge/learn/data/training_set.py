@@ -1,0 +1,88 @@
+"""Write randomised scenes as a BOP set with COCO masks. It resumes after a kill, and is the same for the same seed."""
+
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import loky
+import numpy as np
+
+from posegauge import progress
+from posegauge.formats.bop.writing import camera_entry, image_file, json_bytes, model_files, scene_gt
+from posegauge.formats.images.reading import png_bytes
+from posegauge.formats.output import write_whole
+from posegauge.learn.data.randomisation import Rendered, random_views
+from posegauge.learn.recipe import Recipe
+from posegauge.model.part import Part
+from posegauge.model.poses import Labels
+from posegauge.raycast.silhouettes import PartRenderer
+from posegauge.raycast.visibility import instance_map
+
+SPLIT = "train"
+
+_LAST_FILE = "scene_camera.json"
+_AT_ONCE = min(loky.cpu_count(), 8)
+
+
+def write_training_set(root: Path, parts: Sequence[Part], recipe: Recipe, most_scenes: int, seconds: float) -> None:
+    """Parts are numbered from 1. Rendering stops after `seconds`, but not before there are two scenes."""
+    for name, content in model_files(dict(enumerate(parts, 1))).items():
+        write_whole(root / name, content)
+    renderers, end = [PartRenderer(part.mesh) for part in parts if part.mesh], time.monotonic() + seconds
+
+    def write(scene: int) -> None:
+        folder = f"{SPLIT}/{scene:06d}"
+        if (root / folder / _LAST_FILE).exists() or (scene > 1 and time.monotonic() > end):
+            return
+        progress.stage(f"Rendering training scene {scene + 1}")
+        random = np.random.default_rng([recipe.seed, scene])
+        views = list(random_views(parts, recipe.input, recipe.distance_mm, 1.3 * recipe.px_per_mm(parts), random))
+        for name, content in _scene_files(folder, views, renderers).items():
+            write_whole(root / name, content)
+
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        for first in range(0, most_scenes, 4 * _AT_ONCE):
+            list(pool.map(write, range(first, min(first + 4 * _AT_ONCE, most_scenes))))
+
+
+def _scene_files(folder: str, views: list[Rendered], renderers: list[PartRenderer]) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+    numbers = range(1, len(renderers) + 1)
+    coco: dict[str, list[dict[str, Any]]] = {
+        "categories": [{"id": each, "name": str(each)} for each in numbers],
+        "images": [],
+        "annotations": [],
+    }
+    for image, view in enumerate(views):
+        files |= {image_file(folder, kind, "", image): png_bytes(picture) for kind, picture in view.images.items()}
+        name = f"{next(iter(view.images))}/{image:06d}.png"
+        coco["images"].append(
+            {"id": image, "file_name": name, "width": view.camera.width, "height": view.camera.height}
+        )
+        owners = instance_map(view.camera, [renderers[kind] for kind in view.kinds], view.camera_from_part)
+        columns = owners.T.copy()
+        for index, kind in enumerate(view.kinds.tolist()):
+            if (mask := columns == index).any():
+                own = {"id": len(coco["annotations"]) + 1, "image_id": image, "category_id": kind + 1, "iscrowd": 0}
+                coco["annotations"].append(own | _coco_shape(mask))
+    frames = np.repeat(range(len(views)), [len(view.kinds) for view in views])
+    labels = Labels(
+        frames, np.concatenate([view.kinds + 1 for view in views]), np.vstack([view.camera_from_part for view in views])
+    )
+    truth = scene_gt(labels, {str(image): image for image in range(len(views))}, {str(each): each for each in numbers})
+    cameras = {image: camera_entry(view.camera, np.eye(4), 1.0) for image, view in enumerate(views)}
+    documents = {"scene_gt_coco.json": coco, "scene_gt.json": truth, _LAST_FILE: cameras}
+    return files | {f"{folder}/{name}": json_bytes(content) for name, content in documents.items()}
+
+
+def _coco_shape(columns: np.ndarray) -> dict[str, Any]:
+    """From a transposed mask, since COCO's runs go down the columns. The first run is of zeros."""
+    changes = np.flatnonzero(np.diff(columns.ravel(), prepend=False))
+    xs, ys = np.flatnonzero(columns.any(axis=1)).tolist(), np.flatnonzero(columns.any(axis=0)).tolist()
+    return {
+        "area": int(columns.sum()),
+        "bbox": [xs[0], ys[0], xs[-1] - xs[0] + 1, ys[-1] - ys[0] + 1],
+        "segmentation": {"size": list(columns.shape[::-1]), "counts": np.diff([0, *changes, columns.size]).tolist()},
+    }

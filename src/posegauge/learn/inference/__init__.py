@@ -1,0 +1,1 @@
+"""From a model and a capture to rough poses."""

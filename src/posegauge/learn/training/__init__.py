@@ -1,0 +1,1 @@
+"""From meshes to a model folder."""

@@ -1,0 +1,30 @@
+"""The report of any saved result."""
+
+import polars as pl
+
+from posegauge.model.result import Result, Status
+from posegauge.report.charts import evaluation_charts
+from posegauge.report.pages import render_page
+
+_WORST_CASES = 12
+
+
+def render_report(result: Result) -> str:
+    """The report of an evaluation, of a study, or of a scored file without its pictures."""
+    if result.summary["kind"] == "score":
+        from posegauge.report.scores import render_scores
+
+        return render_scores(result)
+    if result.summary["kind"] == "study":
+        from posegauge.report.study import render_study
+
+        return render_study(result.summary)
+    errors = result.errors
+    worst = errors.with_columns(size=pl.coalesce("mvd_mm", "translation_mm")).drop_nulls("size")
+    return render_page(
+        "evaluation.html",
+        result.summary,
+        charts=evaluation_charts(result),
+        worst=worst.sort("size", descending=True).head(_WORST_CASES).to_dicts(),
+        missed=errors.filter(pl.col("status") == Status.MISSED.value).head(_WORST_CASES).to_dicts(),
+    )

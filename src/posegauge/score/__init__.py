@@ -1,0 +1,1 @@
+"""BOP's scores, and why poses fail."""

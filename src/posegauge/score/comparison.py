@@ -1,0 +1,68 @@
+"""Compare scored files on the same targets, resampling their scenes in step."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from posegauge.errors import InputError
+from posegauge.model.outcomes import NO_DIFFERENCE, is_regression, overall_outcome
+from posegauge.model.result import Result
+from posegauge.score.totals import half_width, resampling_weights, scores_of
+
+_COMPARED = {
+    "detection": ("bop24_mAP", "bop25_mAP", "bop25_mAP_mm", "recall_3mm"),
+    "localization": (
+        "bop19_average_recall_vsd",
+        "bop19_average_recall_mssd",
+        "bop19_average_recall_mspd",
+        "recall_3mm",
+    ),
+}
+
+
+def compare_scores(results: Mapping[str, Result]) -> dict[str, Any]:
+    (first_name, first), *others = results.items()
+    task, trials = first.summary["options"]["task"], int(first.errors["trial"].to_numpy().max()) + 1
+
+    def targets(result: Result) -> set[tuple[Any, ...]]:
+        return set(result.errors.filter("is_target").select("frame", "trial").iter_rows())
+
+    for name, other in others:
+        if other.summary["options"]["task"] != task or targets(other) != targets(first):
+            raise InputError(
+                name, f"it was scored on another task or other images than {first_name}", "Score all files alike"
+            )
+    trials = max(trials, *(int(other.errors["trial"].to_numpy().max()) + 1 for _, other in others))
+    weights = resampling_weights(trials, first.errors.height)
+    before, comparisons = scores_of(first.errors, task, weights)[0], {}
+    for name, other in others:
+        after = scores_of(other.errors, task, weights)[0]
+        names = [key for key in _COMPARED[task] if key in before and key in after]
+        figures = {}
+        for key in names:
+            differences = after[key] - before[key]
+            change, half = float(differences[0]), half_width(differences[1:], trials, 0.025 / len(names))
+            is_clear = half is not None and abs(change) > half + 1e-12
+            figures[key] = {
+                "baseline": float(before[key][0]),
+                "value": float(after[key][0]),
+                "difference": change,
+                "interval": None if half is None else [change - half, change + half],
+                "outcome": ("better" if change > 0 else "worse") if is_clear else NO_DIFFERENCE,
+            }
+        notes = [f"Resampled by {first.summary['resampled_by']}."]
+        comparisons[name] = {
+            "outcome": overall_outcome([figures]),
+            "is_paired": True,
+            "frames": first.summary["images"],
+            "notes": notes,
+            "overall": figures,
+            "parts": {},
+        }
+    return {
+        "options": {"task": task},
+        "baseline": first_name,
+        "labels": {key: f"{key} (%)" for key in _COMPARED[task]},
+        "simulated": any(result.summary.get("simulated") for result in results.values()),
+        "regression": is_regression(comparisons),
+        "comparisons": comparisons,
+    }

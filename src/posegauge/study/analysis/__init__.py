@@ -1,0 +1,1 @@
+"""From each cell's estimates to its figures, and to the choice of a rig."""

@@ -1,0 +1,99 @@
+"""A study's figures: each cell's own, its differences along each axis of the grid, and the slices."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from posegauge.evaluate.compare.moves import Moves, moved_on_carrier
+from posegauge.evaluate.compare.runs import compare_errors, least_move_mm, with_moves
+from posegauge.evaluate.statistics.figures import summarise, summarise_by
+from posegauge.evaluate.verdict.decision import Standard, decide
+from posegauge.study.analysis.judging import Judged
+from posegauge.study.plan import Cell, Plan
+from posegauge.study.run.trials import effective
+
+
+def standard_of(plan: Plan) -> Standard:
+    return Standard(plan.requirement, plan.settings.requirement.fixed_sample)
+
+
+def cell_figures(plan: Plan, cell: Cell, judged: Judged) -> dict[str, Any]:
+    tolerance = plan.requirement.tolerance_mm
+    verdicts = decide(judged.errors, standard_of(plan), judged.limits)
+    parts = summarise_by(judged.errors, "part", tolerance)
+    return {
+        "basis": judged.basis,
+        "is_lower_bound": judged.is_lower_bound,
+        "verdict": verdicts.overall,
+        "overall": summarise(judged.errors, tolerance),
+        "parts": {name: figures | {"verdict": verdicts.of(name)} for name, figures in parts.items()},
+        "findings": judged.findings,
+    }
+
+
+def cycle_seconds(plan: Plan, cell: Cell, outcomes: Sequence[dict[str, Any]]) -> float | None:
+    """The capture, with all cameras at once, and the median time of the computing, which leaves the warm-up out."""
+    cameras, method = plan.camera_sets[cell.cameras], plan.methods[cell.estimator]
+    if method.settings.results and method.settings.seconds is None:
+        return None
+    capture = cameras.capture_seconds
+    if capture is None:
+        capture = (
+            max(sum(each.exposures_ms) for each in plan.source.facts(cameras, plan.frames[cell.lighting][0])) / 1000
+        )
+    return capture + (method.settings.seconds or 0) + float(np.median([outcome["seconds"] for outcome in outcomes]))
+
+
+def differences(plan: Plan, judged: Mapping[Cell, Judged]) -> list[dict[str, Any]]:
+    """Each cell against the first that differs on one axis alone. A lower bound is held only against another."""
+    found, numbers = [], {cell: number for number, cell in enumerate(plan.cells)}
+    for axis in Cell._fields:
+        firsts: dict[Cell, Cell] = {}
+        for cell, own in judged.items():
+            first = firsts.setdefault(cell._replace(**{axis: ""}), cell)
+            if first != cell and judged[first].is_lower_bound == own.is_lower_bound:
+                compared = compare_errors(
+                    judged[first].errors,
+                    own.errors,
+                    "mvd_mm",
+                    plan.requirement.tolerance_mm,
+                    by_part=axis == "refinement",
+                )
+                facts = plan.source.facts(plan.camera_sets[cell.cameras], plan.frames[cell.lighting][0])
+                is_same = effective(plan, cell, facts) == effective(plan, first, facts)
+                found.append(
+                    {
+                        "axis": axis,
+                        "cell": numbers[cell],
+                        "baseline": numbers[first],
+                        "is_same_work": is_same,
+                        **with_moves(compared, _moves(judged[first], own, plan.requirement.tolerance_mm)),
+                    }
+                )
+    return found
+
+
+def _moves(first: Judged, second: Judged, tolerance_mm: float) -> Moves:
+    moves: Moves = {}
+    for scene in sorted(first.references.keys() & second.references.keys()):
+        found = moved_on_carrier(first.references[scene], second.references[scene], least_move_mm(tolerance_mm))
+        moves |= {part: max(size, moves.get(part, 0)) for part, size in found.items()}
+    return moves
+
+
+def slices(plan: Plan, judged: Mapping[Cell, Judged]) -> list[dict[str, Any]]:
+    """Cameras x lighting x material x geometry, each with the first fusion, estimator and refinement that ran."""
+    firsts: dict[tuple[str, str], Cell] = {}
+    for cell in judged:
+        firsts.setdefault((cell.cameras, cell.lighting), cell)
+    kinds: dict[tuple[str, str], list[str]] = {}
+    for part in plan.parts.values():
+        kinds.setdefault((part.tags["material"], part.tags["geometry"]), []).append(part.name)
+    return [
+        {"cell": plan.cells.index(cell), "material": material, "geometry": geometry, "parts": names}
+        | {"figures": summarise(judged[cell].errors.filter(pl.col("part").is_in(names)), plan.requirement.tolerance_mm)}
+        for cell in firsts.values()
+        for (material, geometry), names in kinds.items()
+    ]

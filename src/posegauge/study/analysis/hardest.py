@@ -1,0 +1,95 @@
+"""The parts that fail most, each where it does worst, and the conditions that were measured on its failures."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from posegauge.evaluate.instances.matching import PAPER_GATE_MM
+from posegauge.evaluate.statistics.figures import Rows
+from posegauge.model.result import Status
+from posegauge.study.plan import Cell
+
+_PARTS, _EXAMPLES = 6, 3
+# Each cause's measure, and the value below or above which it counts.
+CAUSES = {
+    "few pixels": ("pixels_across", -1, 25),
+    "thin": ("width_px", -1, 6),
+    "clipped": ("clipped", 1, 0.2),
+    "dark": ("dark", 1, 0.5),
+    "no depth": ("no_depth", 1, 0.4),
+    "ambiguous": ("turned", 1, 0.3),
+}
+
+Inspect = Callable[[dict[tuple[Cell, int], dict[str, Any]]], dict[tuple[Cell, int], dict[str, Any]]]
+
+
+def hardest_parts(tables: Mapping[Cell, pl.DataFrame], tolerance_mm: float, inspect: Inspect) -> list[dict[str, Any]]:
+    """`inspect` turns rows of the errors into what `inspect_instance` finds."""
+    marked = {}
+    for cell, errors in tables.items():
+        rows = Rows(errors)
+        marked[cell] = errors.with_columns(is_within=rows.within(tolerance_mm) > 0).filter(rows.is_expected)
+    shares: dict[str, dict[Cell, float]] = {}
+    for cell, table in marked.items():
+        for part, share in table.group_by("part", maintain_order=True).agg(pl.col("is_within").mean()).rows():
+            shares.setdefault(part, {})[cell] = share
+    means = {part: float(np.mean(list(own.values()))) for part, own in shares.items()}
+    chosen = sorted((part for part in means if means[part] < 1), key=lambda part: (means[part], part))[:_PARTS]
+    cells = {part: min(shares[part], key=shares[part].__getitem__) for part in chosen}
+    own = {part: marked[cells[part]].filter(part=part) for part in chosen}
+    examples = {part: _examples(own[part]) for part in chosen}
+    found = inspect(
+        {
+            (cells[part], _EXAMPLES * rank + index): row
+            for rank, part in enumerate(chosen)
+            for index, row in enumerate(examples[part])
+        }
+    )
+    listed = []
+    for rank, part in enumerate(chosen):
+        seen = [found[cells[part], _EXAMPLES * rank + index] for index in range(len(examples[part]))]
+        taken = [each.get("measures", {}) for each in seen]
+        names = dict.fromkeys(name for each in taken for name in each)
+        measures = {name: float(np.median([each[name] for each in taken if name in each])) for name in names}
+        failed = own[part].filter(~pl.col("is_within"))
+        measures["turned"] = (
+            failed.filter(pl.col("translation_mm") <= PAPER_GATE_MM, status=Status.WRONG.value).height / failed.height
+        )
+        listed.append(
+            {
+                "part": part,
+                "within_tolerance": means[part],
+                "cell": cells[part]._asdict(),
+                "within_tolerance_there": shares[part][cells[part]],
+                "measures": measures,
+                "causes": [
+                    cause
+                    for cause, (name, sign, limit) in CAUSES.items()
+                    if sign * measures.get(name, limit) > sign * limit
+                ],
+                "pictures": [
+                    {key: row[key] for key in ("frame", "status", "mvd_mm")} | {"png": each["png"]}
+                    for row, each in zip(examples[part], seen, strict=True)
+                    if "png" in each
+                ],
+            }
+        )
+    return listed
+
+
+def _examples(table: pl.DataFrame) -> list[dict[str, Any]]:
+    """Failures spread over the run, each with the best estimate of its instance."""
+    failed, keys = table.filter(~pl.col("is_within")), ("frame", "x_mm", "y_mm", "z_mm")
+    rows = (
+        failed[np.unique(np.linspace(0, failed.height - 1, _EXAMPLES).astype(int))]
+        .select(*keys, "scene", "part", "instance", "status", "mvd_mm")
+        .to_dicts()
+    )
+    for row in rows:
+        good = table.filter(instance=row["instance"], status=Status.CORRECT.value).sort(
+            pl.col("frame") != row["frame"], "mvd_mm"
+        )
+        row["sighting"] = good.select(keys).row(0, named=True) if good.height else None
+    return rows

@@ -1,0 +1,1 @@
+"""The kinds of estimator that a study can compare."""

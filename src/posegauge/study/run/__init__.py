@@ -1,0 +1,1 @@
+"""Get a study's work done, on workers and through its cache."""

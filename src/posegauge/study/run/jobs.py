@@ -1,0 +1,52 @@
+"""What a worker does with a job."""
+
+import threading
+from functools import lru_cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from posegauge.errors import InputError
+from posegauge.study.cache import code_digest
+from posegauge.study.remedies import with_keys
+
+
+def whole_code() -> str:
+    return code_digest("estimate", "learn", "simulate", "formats", "evaluate", "study")
+
+
+def describe_failure(error: BaseException) -> str:
+    if isinstance(error, InputError):
+        return str(InputError(error.where, error.cause, with_keys(error.remedy)))
+    return f"{type(error).__name__}: {error}"[:2000]
+
+
+def perform(code: str, settings: str, cache_folder: str, run: str, function: str, *arguments: Any) -> dict[str, Any]:
+    """`function` is one of this package's, as `module.name`. Returns its `result`, or the `failure`."""
+    import cv2
+
+    try:
+        if code != whole_code():
+            raise InputError(
+                "--scheduler", "a worker has another version of posegauge", "Install the same one, and restart it"
+            )
+        cv2.setNumThreads(1)
+        module, _, name = function.rpartition(".")
+        context = _context(settings, cache_folder, run, threading.get_ident())
+        return {"result": getattr(import_module(f"posegauge.study.{module}"), name)(context, *arguments)}
+    except Exception as error:
+        return {"failure": describe_failure(error)}
+
+
+@lru_cache(maxsize=16)
+def _context(text: str, cache_folder: str, run: str, thread: int) -> Any:
+    """Each thread has its own, and each run, since a cluster's workers outlive changes to the files."""
+    from posegauge.study.settings import Settings
+
+    settings = Settings.model_validate_json(text)
+    if settings.convergence:
+        return settings.convergence
+
+    from posegauge.study.plan import Plan
+
+    return Plan(settings, Path(cache_folder))

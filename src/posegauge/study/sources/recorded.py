@@ -1,0 +1,235 @@
+"""A study's scenes from a BOP set, a native IPD set or the user's folders of images."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from posegauge.estimate.estimator import require_plausible
+from posegauge.evaluate.origin import origin_of
+from posegauge.formats.bop.dataset import BopDataset
+from posegauge.formats.bop.recording import record_bop_images, with_whole_names
+from posegauge.formats.captures import Captures, layout_of, open_captures
+from posegauge.formats.hand_eye import read_hand_eye
+from posegauge.formats.ipd.dataset import cameras_of, lighting, part_counts, read_camera, scene_folders, sensor_name
+from posegauge.formats.meshes.parts import PartFolder, loose_name
+from posegauge.formats.pose_files import read_labels, read_robot_log
+from posegauge.formats.tables.conventions import Convention
+from posegauge.geometry.poses import invert
+from posegauge.model.capture import View, held
+from posegauge.model.poses import Estimates, HandEye, Labels, Record, RobotLog, natural_order
+from posegauge.simulate.catalogue import tagged
+from posegauge.study.settings import Dataset, KeyMistakeError, Parts, at_key
+from posegauge.study.sources.base import CameraSet, Frame, Reference, ViewFacts
+from posegauge.study.sources.parts import with_materials
+from posegauge.wording import some_of
+
+ANY_LIGHTING = "as recorded"
+
+_USUAL_MEGAPIXELS = 3.0
+_LOOSE_KEYS = ("robot", "robot_format", "hand_eye", "camera_on_robot", "truth", "units")
+
+
+class RecordedSource:
+    def __init__(self, dataset: Dataset, parts: Parts) -> None:
+        self._dataset, self._parts, self._root = dataset, parts, Path(dataset.path)
+        self._calibration = Path(dataset.calibration) if dataset.calibration else None
+        with at_key("dataset"):
+            layout = layout_of(self._root, dataset.split, self._calibration)
+            self._layout = layout.kind
+            self._bop = BopDataset(self._root, dataset.split) if self._layout == "bop" else None
+            self._cell: Callable[[int], dict[str, Any]] = cache(self._bop.cell) if self._bop else lambda _: {}
+        if self._layout != "folders" and (loose := [key for key in _LOOSE_KEYS if getattr(dataset, key)]):
+            raise KeyMistakeError(f"dataset.{loose[0]}", "it serves only folders of images", "Leave it out")
+        self.models = {name: re.sub(r"\d+$", "", name) for name in layout.sensors}
+        self.is_simulated = bool(self._bop and any(self._cell(scene).get("simulated") for scene in self._bop.scenes))
+        self._captures = cache(self._open)
+        with at_key("parts"):
+            folder = PartFolder(Path(parts.path or layout.models), {None: parts.units} if parts.units else {})
+            listed = part_counts(self._root) if self._layout == "ipd" else {}
+            found = folder.chosen(
+                parts.objects or [name for name in listed if loose_name(name) in map(loose_name, folder.names)]
+            )
+            require_plausible(found)
+        found = [
+            replace(part, tags={**tagged(part, "not stated").tags, **folder.stated_tags(part.name)}) for part in found
+        ]
+        self.parts = with_materials(found, parts.materials)
+        self._names = {loose_name(part.name): part.name for part in found}
+        if unknown := [name for name in dataset.expect if loose_name(name) not in self._names]:
+            raise KeyMistakeError(
+                f"dataset.expect.{unknown[0]}",
+                "there is no such part",
+                f"Choose among {some_of(list(self._names.values()))}",
+            )
+        counts = {self._names.get(loose_name(name)): count for name, count in (listed | dataset.expect).items()}
+        self._counts = {name: count for name, count in counts.items() if name}
+
+    def frames(self, camera_sets: Sequence[CameraSet], lightings: Sequence[str] | None) -> list[Frame]:
+        shared = None
+        for cameras in camera_sets:
+            self._require_possible(cameras)
+            with at_key(cameras.key):
+                views = self._captures(cameras.sensors).views
+            whole = [name for name in views if sum(view.has_images for view in views[name]) == len(cameras.sensors)]
+            shared = whole if shared is None else sorted(set(shared) & set(whole), key=natural_order)
+        frames = [self._frame(name) for name in shared or ()]
+        present = list(dict.fromkeys(frame.lighting for frame in frames))
+        if not frames:
+            raise KeyMistakeError(
+                "dataset", "no frame has images of every sensor in the grid", "Name fewer in grid.cameras"
+            )
+        if unknown := [name for name in lightings or () if name not in present]:
+            raise KeyMistakeError(
+                "grid.lighting", f"no frame has the lighting `{unknown[0]}`", f"Choose among {some_of(present)}"
+            )
+        return [
+            frame
+            for name in lightings or present
+            for _, scene in groupby((each for each in frames if each.lighting == name), lambda each: each.scene)
+            for frame in islice(scene, self._dataset.frames)
+        ]
+
+    def facts(self, cameras: CameraSet, frame: Frame) -> list[ViewFacts]:
+        return [
+            ViewFacts(
+                [
+                    view.camera,
+                    view.camera_from_world,
+                    view.is_mosaic,
+                    list(_needed(view).images.items()),
+                    sorted(view.exposures.items()),
+                ],
+                view.camera.width * view.camera.height / 1e6 or _USUAL_MEGAPIXELS,
+                "depth" in view.images,
+                sorted(view.exposures),
+                view.is_mosaic,
+            )
+            for view in self._captures(cameras.sensors).views[frame.name]
+        ]
+
+    def view(self, cameras: CameraSet, frame: Frame, number: int) -> View:
+        view = _needed(self._captures(cameras.sensors).views[frame.name][number])
+        return replace(
+            view,
+            images=held({name: load() for name, load in view.images.items()}),
+            exposures=held({time: load() for time, load in view.exposures.items()}),
+        )
+
+    def reference(self, cameras: CameraSet, frames: Sequence[Frame], estimates: Estimates) -> Reference:
+        """Parts that the study does not look for are left out."""
+        names, sensor = [frame.name for frame in frames], cameras.sensors[0]
+        if self._bop:
+            images = [self._captures(cameras.sensors).image_ids[name] for name in names]
+            ids = {name: number for number, name in self._names.items()}
+            found = record_bop_images(self._bop, estimates.with_parts_renamed(ids), sensor, images)
+            estimates, robot, hand_eye, labels = self._ours(found.estimates), found.robot, found.hand_eye, found.labels
+        elif self._layout == "ipd":
+            record = read_camera(self._root, {name: self._scenes[name] for name in names}, self._ipd_folders[sensor])
+            robot, hand_eye, labels = record.robot, HandEye(invert(record.camera_from_base[0])), record.labels
+        else:
+            robot, hand_eye, labels = self._loose(cameras, names)
+        labels = labels and self._ours(labels)
+        shown = labels.take(~labels.is_hidden) if labels and origin_of(labels).is_counted else None
+        seen = Counter(zip(shown.parts, np.asarray(shown.frames), strict=True)) if shown else Counter()
+        counts = {part: count for (part, _), count in reversed(seen.most_common())} | self._counts
+        return Reference(estimates, robot, hand_eye, labels, counts)
+
+    def own_estimates(self, estimates: Estimates) -> Estimates:
+        """A file's, under this source's names for frames and parts."""
+        return self._ours(with_whole_names(self._bop, estimates) if self._bop else estimates)
+
+    def _ours(self, table: Record) -> Record:
+        names = {name: self._names.get(loose_name(name), "") for name in set(table.parts)}
+        return (table := table.with_parts_renamed(names)).take(table.parts != "")
+
+    def _loose(self, cameras: CameraSet, names: list[str]) -> tuple[RobotLog | None, HandEye | None, Labels | None]:
+        """The hand-eye transform and the labels are the calibration's first camera's."""
+        robot, hand_eye, labels = self._sheets
+        own_from_first = self._captures(cameras.sensors).views[names[0]][0].camera_from_world
+        assert own_from_first is not None
+        if labels is not None:
+            labels = labels.take(np.isin(np.asarray(labels.frames), names))
+            poses = own_from_first @ labels.camera_from_part
+            labels = Labels(labels.frames, labels.parts, poses, instances=labels.instances, columns=labels.columns)
+        return (
+            robot and robot.take(np.isin(np.asarray(robot.frames), names)),
+            hand_eye and replace(hand_eye, mount_from_camera=hand_eye.mount_from_camera @ invert(own_from_first)),
+            labels,
+        )
+
+    @cached_property
+    def _sheets(self) -> tuple[RobotLog | None, HandEye | None, Labels | None]:
+        dataset, unit_of = self._dataset, self._dataset.units.get
+        with at_key("dataset.robot"):
+            convention = Convention(dataset.robot_format, default_unit=unit_of("robot"))
+            robot = read_robot_log(dataset.robot, convention) if dataset.robot else None
+        with at_key("dataset.hand_eye"):
+            hand_eye = (
+                read_hand_eye(dataset.hand_eye, Convention(default_unit=unit_of("hand_eye")))
+                if dataset.hand_eye
+                else None
+            )
+        with at_key("dataset.truth"):
+            labels = read_labels(dataset.truth, Convention(default_unit=unit_of("truth"))) if dataset.truth else None
+        for key, table in (("robot", robot), ("truth", labels)):
+            if table and table.frames is None:
+                raise KeyMistakeError(f"dataset.{key}", "it has no `frame` column", "Name each row's images")
+        if hand_eye and not robot:
+            raise KeyMistakeError("dataset.hand_eye", "it is of no use without a robot log", "Give dataset.robot too")
+        return robot, hand_eye, labels
+
+    @cached_property
+    def _loose_lightings(self) -> dict[str, str] | None:
+        if (robot := self._sheets[0]) is None:
+            return None
+        columns = {name.strip().casefold(): cells for name, cells in robot.columns.items()}
+        return dict(zip(np.asarray(robot.frames), columns.get("lighting", [""] * len(robot)), strict=True))
+
+    def _frame(self, name: str) -> Frame:
+        if self._layout == "bop":
+            scene, image = name.split("/")
+            return Frame(
+                self._cell(int(scene)).get("frames", {}).get(image, {}).get("lighting") or ANY_LIGHTING,
+                int(scene),
+                name,
+            )
+        if self._layout == "ipd":
+            return Frame(lighting(name), 0, name)
+        if self._loose_lightings is not None and name not in self._loose_lightings:
+            raise KeyMistakeError(
+                "dataset.robot", f"it has no pose for the images of frame {name}", "Add it, or move them"
+            )
+        return Frame((self._loose_lightings or {}).get(name) or ANY_LIGHTING, 0, name)
+
+    def _require_possible(self, cameras: CameraSet) -> None:
+        if cameras.baseline_mm is not None:
+            raise KeyMistakeError(
+                f"{cameras.key}.baseline_mm", "recorded cameras cannot be moved", "Choose other sensors"
+            )
+        if cameras.scale > 1:
+            raise KeyMistakeError(f"{cameras.key}.scale", "recorded images cannot gain detail", "Give at most 1")
+
+    def _open(self, sensors: tuple[str, ...]) -> Captures:
+        return open_captures(self._root, self._dataset.split, self._calibration, sensors, self._dataset.depth_scale)
+
+    @cached_property
+    def _scenes(self) -> dict[str, Path]:
+        return scene_folders(self._root / (self._dataset.split or "test"))
+
+    @cached_property
+    def _ipd_folders(self) -> dict[str, str]:
+        return {sensor_name(folder): folder for folder in cameras_of(next(iter(self._scenes.values())))}
+
+
+def _needed(view: View) -> View:
+    """Exposures take the place of all images but depth."""
+    return replace(
+        view, images={name: view.images[name] for name in sorted(view.images) if name == "depth" or not view.exposures}
+    )

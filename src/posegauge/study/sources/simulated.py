@@ -1,0 +1,159 @@
+"""A study's scenes from the simulator, as `posegauge simulate` would render them with the seeds that follow `seed`."""
+
+import io
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from posegauge import limits
+from posegauge.formats.cameras.rigs import PAPER_RIG, read_rig
+from posegauge.formats.meshes.parts import PartFolder
+from posegauge.formats.output import write_whole
+from posegauge.geometry.poses import invert
+from posegauge.model.capture import View, held
+from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog
+from posegauge.model.rig import Sensor
+from posegauge.simulate.catalogue import built_in_parts, tagged
+from posegauge.simulate.lighting import LIGHTINGS
+from posegauge.simulate.materials import MATERIALS
+from posegauge.simulate.renderer_choice import make_renderer
+from posegauge.simulate.renderers import Renderer
+from posegauge.simulate.session import Recorded, Session
+from posegauge.study.cache import code_digest, digest
+from posegauge.study.settings import KeyMistakeError, Parts, Simulation, at_key
+from posegauge.study.sources.base import CameraSet, Frame, Reference, ViewFacts
+from posegauge.study.sources.parts import with_materials
+
+
+class SimulatedSource:
+    is_simulated = True
+
+    def __init__(self, simulation: Simulation, parts: Parts, cache_folder: Path) -> None:
+        self._simulation, self._renders = simulation, cache_folder / "renders"
+        with at_key("simulation.rig"):
+            self._rig = read_rig(simulation.rig or PAPER_RIG)
+        with at_key("parts"):
+            if parts.path:
+                folder = PartFolder(Path(parts.path), {None: parts.units} if parts.units else {})
+                own = [tagged(part, "steel") for part in folder.chosen(parts.objects)]
+            self.parts = with_materials(own if parts.path else built_in_parts(parts.objects), parts.materials)
+        if unknown := set(parts.materials.values()) - set(MATERIALS):
+            raise KeyMistakeError(
+                "parts.materials", f"`{min(unknown)}` is not known", f"Choose among {', '.join(MATERIALS)}"
+            )
+        if simulation.instances < len(self.parts):
+            remedy = "Raise it, or name fewer in parts.objects"
+            raise KeyMistakeError("simulation.instances", f"it leaves out some of the {len(self.parts)} parts", remedy)
+        self.models = {sensor.name: sensor.model for sensor in self._rig.sensors}
+        self._session, self._sensors = lru_cache(4)(self._make_session), cache(self._make_sensors)
+
+    def frames(self, camera_sets: Sequence[CameraSet], lightings: Sequence[str] | None) -> list[Frame]:
+        if unknown := [name for name in lightings or () if name not in LIGHTINGS]:
+            raise KeyMistakeError(
+                "grid.lighting", f"`{unknown[0]}` is not known", f"Choose among {', '.join(LIGHTINGS)}"
+            )
+        for cameras in camera_sets:
+            self._sensors(cameras)
+        with at_key("simulation"):
+            self._session("room", 0)
+        scenes, count = range(self._simulation.scenes), self._simulation.frames
+        if len(scenes) * count > limits.STUDY_CAPTURES:
+            raise KeyMistakeError(
+                "simulation", f"it has over {limits.STUDY_CAPTURES:,} frames", "Give fewer scenes or frames"
+            )
+        return [
+            Frame(lighting, scene, f"{scene}/{number}")
+            for lighting in lightings or ["room"]
+            for scene in scenes
+            for number in range(count)
+        ]
+
+    def facts(self, cameras: CameraSet, frame: Frame) -> list[ViewFacts]:
+        return [
+            ViewFacts(
+                [self._cell_digest, self._simulation.seed + frame.scene, frame.lighting, _number(frame), own_digest],
+                sensor.camera.width * sensor.camera.height / 1e6,
+                sensor.kind == "structured-light",
+                () if sensor.kind == "structured-light" else sensor.exposures_ms,
+                sensor.kind == "polarization",
+            )
+            for sensor, own_digest in self._sensors(cameras)
+        ]
+
+    def view(self, cameras: CameraSet, frame: Frame, number: int) -> View:
+        sensor, session = self._sensors(cameras)[number][0], self._session(frame.lighting, frame.scene)
+        path = self._renders / f"{digest([code_digest('simulate'), self.facts(cameras, frame)[number].content])}.npz"
+        if path.exists():
+            recorded = _read_render(path)
+        else:
+            recorded = session.record(_number(frame), sensor, developed=False)
+            # A draft is rendered about as fast as it is compressed.
+            if self._simulation.renderer == "physical":
+                _write_render(path, recorded)
+        placed, is_mosaic = invert(session.base_from_camera(sensor)), sensor.kind == "polarization"
+        return View(sensor.camera, placed, held(recorded.images), held(recorded.exposures), is_mosaic)
+
+    def reference(self, cameras: CameraSet, frames: Sequence[Frame], estimates: Estimates) -> Reference:
+        sensor, session = self._sensors(cameras)[0][0], self._session(frames[0].lighting, frames[0].scene)
+        names, numbers = [frame.name for frame in frames], list(map(_number, frames))
+        parts = [self.parts[kind].name for kind in session.kinds]
+        poses = np.concatenate([session.camera_from_part(number, sensor) for number in numbers])
+        return Reference(
+            estimates,
+            RobotLog(names, session.base_from_gripper[numbers]),
+            HandEye(session.base_from_camera(sensor)),
+            Labels(
+                np.repeat(names, len(parts)),
+                parts * len(names),
+                poses,
+                instances=np.tile(range(len(parts)), len(names)),
+            ),
+            Counter(parts),
+        )
+
+    @cached_property
+    def _cell_digest(self) -> str:
+        chosen = self._simulation.model_dump(include={"instances", "carrier", "renderer", "samples"})
+        return digest([chosen, self._rig.distance_mm, self.parts, [part.tags["material"] for part in self.parts]])
+
+    @cached_property
+    def _renderer(self) -> Renderer:
+        return make_renderer(self._simulation.renderer, self._simulation.samples)
+
+    def _make_session(self, lighting: str, scene: int) -> Session:
+        chosen = self._simulation.model_dump(include={"frames", "instances", "carrier"})
+        seed = self._simulation.seed + scene
+        return Session(self._rig, self.parts, lighting=lighting, renderer=self._renderer, seed=seed, **chosen)
+
+    def _make_sensors(self, cameras: CameraSet) -> list[tuple[Sensor, str]]:
+        by_name = {sensor.name: sensor for sensor in self._rig.sensors}
+        rig = replace(self._rig, sensors=tuple(by_name[name] for name in cameras.sensors))
+        if cameras.baseline_mm is not None:
+            if rig.baseline_mm == 0:
+                raise KeyMistakeError(f"{cameras.key}.baseline_mm", "one viewpoint has no baseline", "Give two cameras")
+            rig = rig.with_baseline(cameras.baseline_mm)
+        rig = rig.scaled(self._simulation.scale * cameras.scale)
+        if not rig.has_usable_sizes:
+            key = f"{cameras.key}.scale" if cameras.scale != 1 else "simulation.scale"
+            raise KeyMistakeError(key, "it makes an image too small or too large", "Stay nearer to 1")
+        return [(sensor, digest(sensor)) for sensor in rig.sensors]
+
+
+def _number(frame: Frame) -> int:
+    return int(frame.name.rpartition("/")[2])
+
+
+def _write_render(path: Path, recorded: Recorded) -> None:
+    content, exposures = io.BytesIO(), {repr(time): image for time, image in recorded.exposures.items()}
+    np.savez_compressed(content, allow_pickle=False, **recorded.images, **exposures)
+    write_whole(path, content.getvalue())
+
+
+def _read_render(path: Path) -> Recorded:
+    with np.load(path) as arrays:
+        exposures = {float(name): arrays[name] for name in arrays if not name.isalpha()}
+        return Recorded(exposures, {name: arrays[name] for name in arrays if name.isalpha()})

@@ -1,0 +1,191 @@
+import json
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import posegauge as pg
+from posegauge.cli import main
+from posegauge.formats.meshes.reading import stl_bytes
+from posegauge.learn import extra
+from posegauge.learn.data.samples import read_examples
+from posegauge.learn.inference.detection import detect
+from posegauge.learn.networks import KeypointNetwork
+from posegauge.learn.training import fitting
+from posegauge.learn.training import steps as training
+from posegauge.simulate.catalogue import built_in_parts
+
+PARTS = {part.name: part for part in built_in_parts()}
+SMALL = pg.Recipe(backbone="mobilenetv3_large_100", detector_backbone="mobilenetv3_large_100")
+
+
+@pytest.fixture(scope="module")
+def cad(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cad")
+    (folder / "tee.stl").write_bytes(stl_bytes(PARTS["tee"].mesh))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def model(cad, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    assert main(["train", "--parts", str(cad), "--steps", "300", "--weights", "none", "--out", str(folder)]) == 0
+    return folder
+
+
+@pytest.fixture(scope="module")
+def cell(cad, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cell") / "set"
+    words = f"simulate --parts {cad} --cameras basler-hr --scale 0.4 --frames 1 --instances 4 --seed 3 --out {folder}"
+    assert main(words.split()) == 0
+    return folder
+
+
+def test_a_tiny_model_learns(model):
+    state = json.loads((model / "model.json").read_text())
+    for name in ("detector", "keypoints"):
+        curve = state["training"][name]["curve"]
+        assert curve[-1]["validation"] < 0.7 * curve[0]["validation"]
+    assert sorted(path.name for path in model.iterdir()) == [
+        "curves.png",
+        "data",
+        "detector.safetensors",
+        "keypoints.safetensors",
+        "model.json",
+    ]
+
+
+@pytest.mark.parametrize(("words", "within"), [([], 3), (["--no-refine"], 15)])
+def test_the_pipeline_recovers_poses(model, cell, command, tmp_path, words, within):
+    done = command(
+        "estimate", "--dataset", cell, "--model", model, "--least-confidence", 0.2, *words, out=tmp_path / "found.csv"
+    )
+    poses, labels = pg.read_bop_results(done.folder).poses, pg.BopDataset(cell).labels([(0, 0)], "basler-hr1").poses
+    errors = pg.mvd(PARTS["tee"].mesh, poses, labels[:, None], PARTS["tee"].symmetry).min(axis=1)
+    assert (errors < within).sum() >= 3
+
+
+def test_another_mesh_and_a_damaged_model_are_refused(model, cell, command, tmp_path):
+    (tmp_path / "obj_000001.stl").write_bytes(stl_bytes(PARTS["gear"].mesh))
+    command("estimate", "--dataset", cell, "--model", model, "--parts", tmp_path).assert_refused(
+        "not trained on this mesh"
+    )
+    broken = shutil.copytree(model, tmp_path / "broken", ignore=shutil.ignore_patterns("data"))
+    (broken / "keypoints.safetensors").write_bytes(b"not tensors")
+    command("estimate", "--dataset", cell, "--model", broken).assert_refused("keypoints.safetensors", "damaged")
+
+
+def test_a_base_model_lends_its_detector_and_snapshots_serve_a_study(model, cad, cell, command, tmp_path):
+    words = "train", "--steps", 4, "--weights", "none", "--base", model, "--snapshots", 2
+    command(*words, "--objects", "gear").assert_refused("other parts")
+    folder = command(*words, "--parts", cad).folder
+    weights = {path.stem: path.read_bytes() for path in folder.glob("*.safetensors")}
+    assert weights["detector"] == (model / "detector.safetensors").read_bytes()
+    assert weights["keypoints-1"] != weights["keypoints-2"] == weights["keypoints"]
+    tables = f"whole.model = '{model}'\nbrief = {{ model = '{folder}', snapshots = [1, 2] }}"
+    (tmp_path / "study.toml").write_text(f"[dataset]\npath = '{cell}'\n[estimators]\n{tables}")
+    cells = command("study", tmp_path / "study.toml", "--workers", 1).summary["cells"]
+    assert [each["estimator"] for each in cells] == ["whole", "brief 1", "brief 2"]
+    assert cells[0]["overall"]["recall"] >= 0.75 > cells[1]["overall"]["recall"]
+
+
+def test_a_study_trains_its_models_once(command, tmp_path):
+    brief = "steps = 2, weights = 'none'"
+    text = "[simulation]\nframes = 1\nscale = 0.2\n[parts]\nobjects = 'tee'\n[grid]\ncameras = 'photoneo'\n"
+    (file := tmp_path / "study.toml").write_text(
+        f"{text}[estimators.a]\ntrain = {{ {brief}, snapshots = 2, base = {{ {brief} }} }}"
+    )
+    first = command("study", file, "--no-report")
+    assert ("Training 2 models" in first.out, [each["failure"] for each in first.summary["cells"]]) == (
+        True,
+        [None] * 2,
+    )
+    assert "2 trials, 2 of them cached.\n" in command("study", file, "--no-report", out=first.folder).out
+
+
+def test_another_training_never_overwrites_a_model(model, cad):
+    before = (model / "model.json").read_bytes()
+    assert main(["train", "--parts", str(cad), "--steps", "5", "--out", str(model)]) == 2
+    assert (model / "model.json").read_bytes() == before
+
+
+def test_the_training_scenes_are_a_bop_set_with_coco_masks(model):
+    dataset = pg.BopDataset(model / "data")
+    coco = json.loads((dataset.scenes[0] / "scene_gt_coco.json").read_text())
+    first = max((each for each in coco["annotations"] if each["image_id"] == 0), key=lambda each: each["area"])
+    counts, size = first["segmentation"]["counts"], first["segmentation"]["size"]
+    mask = np.repeat(np.arange(len(counts)) % 2, counts).reshape(size, order="F").astype(np.uint8)
+    assert (list(cv2.boundingRect(mask)), mask.sum()) == (first["bbox"], first["area"])
+    assert dataset.view((0, 0), "").images["gray"]().shape == mask.shape
+
+
+def test_other_sets_are_matched_by_mesh(cell):
+    assert {kind for each in read_examples(cell, [PARTS["gear"], PARTS["tee"]]) for kind in each.kinds} == {1}
+    with pytest.raises(pg.InputError, match="no labelled image"):
+        read_examples(cell, [PARTS["gear"]])
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU's sums are not repeatable")
+def test_a_killed_training_resumes_to_the_same_weights(cell, tmp_path, monkeypatch):
+    def run(name):
+        pg.train([PARTS["tee"]], tmp_path / name, recipe=SMALL, weights="none", steps=3, more_data=[cell / "test"])
+
+    run("whole")
+    monkeypatch.setattr(fitting, "CHECKPOINT_SECONDS", 0)
+    write = fitting.write_tensors
+
+    def write_and_die(*arguments):
+        write(*arguments)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(fitting, "write_tensors", write_and_die)
+    for _ in range(6):
+        with pytest.raises(KeyboardInterrupt):
+            run("killed")
+    with pytest.raises(pg.InputError, match="not finished"):
+        pg.LearnedModel(tmp_path / "killed")
+    run("killed")
+    for name in training.NETWORKS:
+        whole, killed = (load_file(tmp_path / each / f"{name}.safetensors") for each in ("whole", "killed"))
+        assert all(torch.equal(whole[key], killed[key]) for key in whole)
+
+
+@pytest.mark.parametrize("kind", ["rgb", "polarization"])
+def test_colour_and_polarization_models_train_and_run(tmp_path, kind):
+    recipe = pg.Recipe(kind, "hrnet_w18_small", "mobilenetv3_large_100")
+    state = pg.train([PARTS["bushing"]], tmp_path, recipe=recipe, weights="none", steps=1)
+    assert np.isfinite(state["training"]["keypoints"]["curve"][0]["validation"])
+    estimator = pg.Estimator([PARTS["bushing"]], stages=pg.LearnedModel(tmp_path).stages())
+    assert estimator.estimate([pg.BopDataset(tmp_path / "data").view((0, 0), "")]) == []
+
+
+def test_backbone_weights_can_come_from_a_folder(tmp_path):
+    import timm
+    from safetensors.torch import save_file
+
+    source = timm.create_model("resnet18").state_dict()
+    save_file(source, tmp_path / "resnet18.safetensors")
+    network = KeypointNetwork(pg.Recipe("rgb"), 1, str(tmp_path))
+    assert torch.equal(network.pyramid.backbone.conv1.weight, source["conv1.weight"])
+
+
+def test_a_part_on_the_seam_of_two_tiles_is_found_once():
+    class Spotter(torch.nn.Linear):
+        def forward(self, images):
+            rows, columns = torch.nonzero(images[0][0], as_tuple=True)
+            boxes = [[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]] if len(rows) else []
+            ones = torch.ones(len(boxes))
+            return [{"boxes": torch.tensor(boxes).reshape(-1, 4).float(), "scores": ones, "labels": ones}]
+
+    image = np.zeros((1, 300, 2500), np.float32)
+    image[0, 100:150, 1070:1130] = 1
+    assert detect(Spotter(1, 1), image, 60).boxes.tolist() == [[1070, 100, 1130, 150]]
+
+
+def test_without_the_extra_the_commands_say_what_to_install(cad, cell, command, monkeypatch):
+    monkeypatch.setattr(extra, "find_spec", lambda name: None)
+    command("train", "--parts", cad).assert_refused(".[learn]")
+    command("estimate", "--dataset", cell, "--model", cad).assert_refused(".[learn]")
