@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from posegauge import progress
-from posegauge.cli.bop_inputs import open_dataset
 from posegauge.errors import InputError
 from posegauge.evaluate.options import Grasp, Options, Requirement
 from posegauge.formats.bop.dataset import is_bop
@@ -22,6 +21,7 @@ from posegauge.formats.tables.conventions import Convention
 from posegauge.model.finding import Finding
 from posegauge.model.part import Part
 from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog, plain_name
+from posegauge.workflows.bop_inputs import open_dataset
 
 
 @dataclass(frozen=True)
@@ -147,7 +147,7 @@ def _read_dataset(arguments: Namespace, options: Options) -> CellInputs:
     sheets = read_sheets(paths, arguments)
     if is_bop(arguments.dataset, arguments.split):
         recording = read_bop_recording(
-            open_dataset(arguments, arguments.estimates), sheets["estimates"], arguments.sensor
+            open_dataset(arguments.dataset, arguments.split, arguments.estimates), sheets["estimates"], arguments.sensor
         )
     else:
         recording = read_ipd(arguments.dataset, sheets["estimates"], arguments.split, arguments.sensor)

@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 from platformdirs import user_cache_path
 
-from posegauge.cli.bop_inputs import open_dataset
 from posegauge.cli.terminal import say
 from posegauge.errors import InputError
 from posegauge.estimate.depth_range import require_depth_near
@@ -24,6 +23,7 @@ from posegauge.formats.output.estimate_files import details_file, require_own, w
 from posegauge.progress import within
 from posegauge.score.submission import check_units
 from posegauge.wording import counted
+from posegauge.workflows.bop_inputs import open_dataset
 
 
 def refine_file(arguments: Namespace) -> None:
@@ -34,7 +34,7 @@ def refine_file(arguments: Namespace) -> None:
     require_own(arguments.out, arguments.results)
     if (units := check_units(given)).level == "error":
         raise InputError(given.source, units.text.rstrip("."), "Convert t to millimetres")
-    dataset = open_dataset(arguments, arguments.results)
+    dataset = open_dataset(arguments.dataset, arguments.split, arguments.results)
     opened = bop_captures(dataset, arguments.sensors, set(given.image_ids))
     sensors, captures = opened.sensors, {opened.image_ids[frame]: views for frame, views in opened.views.items()}
     starts = given.take(given.positions_in(list(captures)) >= 0)

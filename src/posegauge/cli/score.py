@@ -39,13 +39,13 @@ def run(arguments: Namespace) -> int:
 
 
 def _score(path: Path, arguments: Namespace) -> tuple[Any, str]:
-    from posegauge.cli.bop_inputs import carried_to, open_dataset
     from posegauge.formats.bop.benchmark import read_benchmark
     from posegauge.formats.bop.results import read_bop_results
     from posegauge.formats.files import sha256
     from posegauge.score.scoring import score_poses
+    from posegauge.workflows.bop_inputs import carried_to, open_dataset
 
-    estimates, dataset = read_bop_results(path), open_dataset(arguments, path)
+    estimates, dataset = read_bop_results(path), open_dataset(arguments.dataset, arguments.split, path)
     benchmark = read_benchmark(dataset, arguments.task, arguments.sensor, arguments.targets)
     result = score_poses(estimates, benchmark, arguments.task, with_add_s=arguments.add_s)
     for sensor in dataset.sensors if arguments.all_sensors else ():

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from posegauge.cli.bop_inputs import carried_to, open_dataset
 from posegauge.errors import InputError
 from posegauge.formats.bop.benchmark import models_folder, read_posed_mesh, sized_views, visibility_margin
 from posegauge.formats.bop.dataset import SCORED_SENSORS, sensor_file
@@ -20,11 +19,12 @@ from posegauge.raycast.overlay import overlay
 from posegauge.raycast.silhouettes import PartRenderer
 from posegauge.raycast.visibility import Visibility, measure_visibility, require_depth_in_range
 from posegauge.score.submission import check_units
+from posegauge.workflows.bop_inputs import carried_to, open_dataset
 
 
 class _Selection:
     def __init__(self, arguments: Namespace) -> None:
-        self.dataset = open_dataset(arguments, arguments.results)
+        self.dataset = open_dataset(arguments.dataset, arguments.split, arguments.results)
         self.sensor = self.dataset.choose_sensor(arguments.sensor)
         self.images = [
             (scene, image)

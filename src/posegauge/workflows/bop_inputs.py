@@ -1,6 +1,5 @@
-"""Open the BOP data set that a command line and a result file's name point to."""
+"""Open the BOP data set that a result file's name points to."""
 
-from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,14 +11,13 @@ from posegauge.formats.bop.results import parse_result_name
 from posegauge.model.benchmark import BopPoses, frame_name
 
 
-def open_dataset(arguments: Namespace, results: Path | None) -> BopDataset:
-    """--dataset may also be a folder of data sets, from which the file's name picks one."""
-    named, root = parse_result_name(results) if results else None, arguments.dataset
+def open_dataset(root: Path, split: str | None, results: Path | None) -> BopDataset:
+    """`root` may also be a folder of data sets, from which the name of the result file picks one."""
+    named = parse_result_name(results) if results else None
     if named is None:
-        return BopDataset(root, arguments.split)
-    return BopDataset(
-        root / named.dataset if (root / named.dataset).is_dir() else root, arguments.split or named.split, named.dataset
-    )
+        return BopDataset(root, split)
+    folder = root / named.dataset if (root / named.dataset).is_dir() else root
+    return BopDataset(folder, split or named.split, named.dataset)
 
 
 def carried_to(dataset: BopDataset, estimates: BopPoses, source: str, target: str) -> BopPoses:
