@@ -280,7 +280,7 @@ def test_a_matrix_without_a_unit_is_refused_with_the_key_that_gives_one(tmp_path
     file = folders_study(tmp_path, cell, {"only": cell.estimates}, "")
     np.savetxt(tmp_path / "matrix.txt", make_poses(cell.hand_eye[:3, :3], cell.hand_eye[:3, 3] / 1000))
     changes = ["dataset.hand_eye=matrix.txt"]
-    with pytest.raises(pg.InputError, match=r"--units is the key dataset\.units"):
+    with pytest.raises(pg.InputError, match=r"dataset\.units"):
         pg.forecast_study(file, tmp_path / "cache", changes=changes)
     found = pg.run_study(file, tmp_path / "cache", changes=[*changes, "dataset.units.hand_eye=m"], workers=1)
     assert found.summary["cells"][0]["overall"]["mvd_mm"]["mean"] == pytest.approx(cell.true_errors().mean(), rel=0.1)

@@ -11,11 +11,12 @@ from posegauge.errors import InputError
 from posegauge.formats.files import sha256
 from posegauge.formats.output import new_summary
 from posegauge.model.result import Result
+from posegauge.parameters import spelt
 from posegauge.study.cache import Cache
 from posegauge.study.run.dispatch import Dispatcher
 from posegauge.study.run.jobs import perform
 from posegauge.study.run.workers import open_workers
-from posegauge.study.settings import KeyMistakeError, Settings, read_settings
+from posegauge.study.settings import KeyMistakeError, Settings, as_key, read_settings
 
 
 def run_study(
@@ -53,7 +54,7 @@ def _opened(
 ) -> Iterator[tuple[Any, dict[str, Any]]]:
     try:
         settings, content = read_settings(file, changes)
-        with open_workers(perform, count, scheduler) as workers:
+        with open_workers(perform, count, scheduler) as workers, spelt(as_key):
             head = new_summary("study", title=settings.title, options=content, inputs={file.name: sha256([file])})
             yield _study(settings, Dispatcher(settings, Cache(cache.absolute()), workers)), head
     except KeyMistakeError as error:

@@ -3,7 +3,7 @@
 import difflib
 import json
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -22,7 +22,6 @@ from pydantic import (
 from posegauge import limits
 from posegauge.errors import InputError
 from posegauge.formats.files import read_toml
-from posegauge.study.remedies import with_keys
 
 Item = TypeVar("Item")
 
@@ -197,6 +196,45 @@ class Settings(Section):
     validation: Validation | None = None
 
 
+# The library's parameters that a study sets: those that a table has under the same name, and then the others.
+_KEYS = {
+    name: f"{table}.{name}"
+    for table, section in {
+        "train": Training,
+        "grid": Grid,
+        "dataset": Dataset,
+        "simulation": Simulation,
+        "requirement": Required,
+    }.items()
+    for name in section.model_fields
+} | {
+    "dataset": "dataset.path",
+    "parts": "parts.path",
+    "objects": "parts.objects",
+    "part_units": "parts.units",
+    "sensor": "grid.cameras",
+    "sensors": "grid.cameras",
+    "use": "cameras.NAME.use",
+    "out": "the cache",
+}
+
+
+class _Key(str):
+    """Tells an error's source that is a key from one that is a file."""
+
+    __slots__ = ()
+
+
+def as_key(name: str, value: object) -> str:
+    """How a study spells the library's parameters: `units`, {"robot": "m"} is dataset.units.robot = "m"."""
+    key = _KEYS.get(name, name)
+    if isinstance(value, Mapping):
+        key = ", ".join(f"{key}.{inner} = {json.dumps(each, default=str)}" for inner, each in value.items())
+    elif value is not None:
+        key = f"{key} = {json.dumps(value, default=str)}"
+    return _Key(key if name in _KEYS else f"{key} (not a key of a study, so correct the file)")
+
+
 class KeyMistakeError(InputError):
     """A mistake whose source is a key of the study file."""
 
@@ -209,8 +247,8 @@ def at_key(key: str) -> Iterator[None]:
     except KeyMistakeError:
         raise
     except InputError as error:
-        source = "" if error.source.startswith("--") or error.source in key else f"{error.where}: "
-        raise KeyMistakeError(key, source + error.cause, with_keys(error.remedy)) from None
+        is_named = isinstance(error.source, _Key) or error.source in key.split(".")
+        raise KeyMistakeError(key, error.cause if is_named else f"{error.where}: {error.cause}", error.remedy) from None
 
 
 def read_settings(path: Path, changes: Sequence[str] = ()) -> tuple[Settings, dict[str, Any]]:
@@ -250,5 +288,5 @@ def _change(content: dict[str, Any], change: str) -> None:
     for name in tables:
         content = content.setdefault(name, {})
         if not isinstance(content, dict):
-            raise KeyMistakeError(key, f"`{name}` is not a table", "Correct --set")
+            raise KeyMistakeError(key, f"`{name}` is not a table", "Correct the key")
     content[last] = value

@@ -17,7 +17,6 @@ from posegauge.model.poses import Estimates
 from posegauge.model.result import Status
 from posegauge.study.analysis.validation import rival_errors
 from posegauge.study.plan import Plan
-from posegauge.study.remedies import with_keys
 from posegauge.study.sources.base import Frame, Reference
 
 
@@ -101,7 +100,7 @@ def joined(scenes: dict[int, dict[str, Any]]) -> Judged:
 
     findings = dict.fromkeys(text for scene in scenes.values() for text in scene.get("findings", ()))
     limits = dict.fromkeys(
-        Limit(Effect(each["effect"]), _in_a_study(each["text"]), tuple(each["parts"]))
+        Limit(Effect(each["effect"]), each["text"], tuple(each["parts"]))
         for scene in scenes.values()
         for each in scene.get("limits", ())
     )
@@ -112,10 +111,6 @@ def joined(scenes: dict[int, dict[str, Any]]) -> Judged:
     return Judged(
         errors, " and ".join(bases) or "counts", is_lower_bound, list(limits), references, list(findings), rivals
     )
-
-
-def _in_a_study(text: str) -> str:
-    return with_keys(text.removesuffix(".")) + "." if "--" in text else text
 
 
 def _all_missed(reference: Reference, frames: Sequence[Frame]) -> dict[str, Any]:

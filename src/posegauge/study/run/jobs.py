@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from posegauge.errors import InputError
+from posegauge.parameters import spelt
 from posegauge.study.cache import code_digest
-from posegauge.study.remedies import with_keys
+from posegauge.study.settings import Settings, as_key
 
 
 def whole_code() -> str:
@@ -17,7 +18,7 @@ def whole_code() -> str:
 
 def describe_failure(error: BaseException) -> str:
     if isinstance(error, InputError):
-        return str(InputError(error.where, error.cause, with_keys(error.remedy)))
+        return str(error)
     return f"{type(error).__name__}: {error}"[:2000]
 
 
@@ -27,13 +28,12 @@ def perform(code: str, settings: str, cache_folder: str, run: str, function: str
 
     try:
         if code != whole_code():
-            raise InputError(
-                "--scheduler", "a worker has another version of posegauge", "Install the same one, and restart it"
-            )
+            raise InputError("a worker", "it has another version of posegauge", "Install the same one, and restart it")
         cv2.setNumThreads(1)
         module, _, name = function.rpartition(".")
-        context = _context(settings, cache_folder, run, threading.get_ident())
-        return {"result": getattr(import_module(f"posegauge.study.{module}"), name)(context, *arguments)}
+        with spelt(as_key):
+            context = _context(settings, cache_folder, run, threading.get_ident())
+            return {"result": getattr(import_module(f"posegauge.study.{module}"), name)(context, *arguments)}
     except Exception as error:
         return {"failure": describe_failure(error)}
 
@@ -41,8 +41,6 @@ def perform(code: str, settings: str, cache_folder: str, run: str, function: str
 @lru_cache(maxsize=16)
 def _context(text: str, cache_folder: str, run: str, thread: int) -> Any:
     """Each thread has its own, and each run, since a cluster's workers outlive changes to the files."""
-    from posegauge.study.settings import Settings
-
     settings = Settings.model_validate_json(text)
     if settings.convergence:
         return settings.convergence

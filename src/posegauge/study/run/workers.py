@@ -14,6 +14,7 @@ import loky
 import psutil
 
 from posegauge.errors import InputError
+from posegauge.parameters import parameter
 from posegauge.study.run.jobs import whole_code
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
@@ -65,19 +66,21 @@ class ClusterWorkers:
     """Dask gives the jobs of a worker that is lost to another."""
 
     def __init__(self, work: Callable[..., Any], address: str) -> None:
+        # As the caller spells it. Once the study runs, parameters are spelt as its keys.
+        self._name = parameter("scheduler")
         if not find_spec("distributed"):
-            raise InputError("--scheduler", "Dask is not installed", 'In a clone, run pip install ".[cluster]"')
+            raise InputError(self._name, "Dask is not installed", 'In a clone, run pip install ".[cluster]"')
         from distributed import Client
 
         try:
             self._client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
-            raise InputError("--scheduler", f"{address} does not answer ({error})", "Check the address") from None
+            raise InputError(self._name, f"{address} does not answer ({error})", "Check the address") from None
         try:
             self._client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
         except TimeoutError:
             self._client.close()
-            raise InputError("--scheduler", "it has no workers", f"Start one with `dask worker {address}`") from None
+            raise InputError(self._name, "it has no workers", f"Start one with `dask worker {address}`") from None
         try:
             is_alike = set(self._client.run(whole_code).values()) == {whole_code()}
         except (ImportError, AttributeError):
@@ -85,7 +88,7 @@ class ClusterWorkers:
         if not is_alike:
             self._client.close()
             raise InputError(
-                "--scheduler", "a worker lacks this version of posegauge", "Install it there, and restart the worker"
+                self._name, "a worker lacks this version of posegauge", "Install it there, and restart the worker"
             )
         self._work = work
         self._executor: Executor = self._client.get_executor(pure=False)
@@ -95,7 +98,7 @@ class ClusterWorkers:
         with suppress(OSError, RuntimeError):
             if self._client.status == "running":
                 return max(sum(self._client.nthreads().values()), 1)
-        raise InputError("--scheduler", "the connection was lost", "Run the study again, which keeps what is done")
+        raise InputError(self._name, "the connection was lost", "Run the study again, which keeps what is done")
 
     @property
     def room(self) -> int:
@@ -113,7 +116,7 @@ def open_workers(work: Callable[..., Any], count: int | None, scheduler: str | N
     """By default a process for each core, as far as the memory goes."""
     if count is not None and (scheduler or not 0 < count <= 1024):
         raise InputError(
-            "--workers", f"{count} local processes make no sense here", "Give 1 to 1,024, and no scheduler"
+            parameter("workers"), f"{count} local processes make no sense here", "Give 1 to 1,024, and no scheduler"
         )
     usual = max(1, min(loky.cpu_count(), psutil.virtual_memory().total // _BYTES_A_WORKER))
     with closing(ClusterWorkers(work, scheduler) if scheduler else LocalWorkers(work, count or usual)) as workers:
