@@ -32,11 +32,11 @@ from posegauge.cli import (
     view,
 )
 from posegauge.cli.flags import as_flag
-from posegauge.cli.guards import guarding_files, require_usable_numbers
 from posegauge.cli.terminal import outlive_closed_pipes, printable, showing_progress
 from posegauge.errors import InputError, system_refusal
 from posegauge.parameters import spelt
 from posegauge.version import __version__
+from posegauge.workflows.guards import Argument, guarding
 
 _COMMANDS = (
     demo,
@@ -79,8 +79,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command.set_defaults(command=module.run, default_of=command.get_default, usage=command.format_usage)
     try:
         parsed = parser.parse_args(arguments)
-        require_usable_numbers(parsed, parsed.default_of)
-        with spelt(partial(as_flag, parsed.usage())), guarding_files(parsed), showing_progress():
+        given = [Argument(name, value, parsed.default_of(name)) for name, value in vars(parsed).items()]
+        with spelt(partial(as_flag, parsed.usage())), guarding("command line", given), showing_progress():
             return int(parsed.command(parsed))
     except InputError as error:
         refusal = error
