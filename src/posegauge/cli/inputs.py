@@ -158,7 +158,7 @@ def _read_dataset(arguments: Namespace, options: Options) -> CellInputs:
     parts |= _read_parts(folder, estimates, labels, options)
     hashes = hashes_of([*filter(None, paths.values()), *folder.files])
     hashes[f"{arguments.dataset.resolve().name} (scene files)"] = sha256(recording.files)
-    notes = [Finding(kind, text, blocks_pass=kind.endswith("_left_out")) for kind, text in recording.notes.items()]
+    notes = list(recording.notes)
     hand_eye = sheets.get("hand-eye", recording.hand_eye)
     return CellInputs(
         estimates, parts, recording.robot, hand_eye, labels, options, hashes, notes, recording.is_simulated

@@ -11,12 +11,12 @@ from posegauge.errors import InputError
 from posegauge.geometry.poses import invert, length, transform
 from posegauge.kinematics.sightings import rows_by_value
 from posegauge.model.poses import HandEye
+from posegauge.model.recording import Recording
 from posegauge.simulate.cell import Cell, Faults, simulate_cell
 from posegauge.simulate.parts import bracket, bushing, clamp
 from posegauge.study.analysis.validation import OURS, PAPER, TRUE, rival_errors
 from posegauge.study.run.dispatch import Dispatcher
 from posegauge.study.settings import Convergence
-from posegauge.study.sources.base import Reference
 from posegauge.wording import counted, duration
 
 _RUNS_A_JOB = 10
@@ -79,7 +79,7 @@ def measure_runs(settings: Convergence, views: str, frames: int, first: int, end
             parts, faults, instances=settings.instances, frames=frames, all_around=views == "even", seed=seed
         )
         counts = Counter(cell.labels.parts[: settings.instances])
-        reference = Reference(cell.estimates, cell.robot, HandEye(cell.hand_eye), cell.labels, counts)
+        reference = Recording(cell.estimates, cell.robot, HandEye(cell.hand_eye), cell.labels, counts)
         sums = rival_errors(reference, {part.name: part for part in parts}, (), seed)
         means = {
             key: sums[name][0] / sums[name][1] if sums[name][1] else None

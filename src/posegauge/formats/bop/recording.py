@@ -8,12 +8,13 @@ from posegauge.errors import InputError
 from posegauge.formats.bop.benchmark import models_folder
 from posegauge.formats.bop.dataset import CELL_FILE, BopDataset
 from posegauge.formats.files import expecting
-from posegauge.formats.recording import Recording
 from posegauge.formats.tables.conventions import Convention, finished
 from posegauge.geometry.poses import scale_translation
 from posegauge.model.benchmark import BopPoses, ImageId, frame_name
+from posegauge.model.finding import Finding
 from posegauge.model.pose_formats import MILLIMETRES_PER, Provenance
 from posegauge.model.poses import DERIVED_FROM, Estimates, HandEye, Labels, Record, RobotLog, checked_poses
+from posegauge.model.recording import Recording
 from posegauge.wording import counted
 
 # Some of BOP's own rotations are this far from orthonormal.
@@ -56,7 +57,8 @@ def read_bop_recording(dataset: BopDataset, estimates: Estimates, sensor: str | 
     images = sorted(seen | {image for image in targets if image[0] in scenes})
     recording = record_bop_images(dataset, estimates, sensor, images)
     if others := {scene for scene, _ in targets} - scenes:
-        recording.notes["scenes_left_out"] = f"Left out: {counted(len(others), 'scene')} without any estimate."
+        text = f"Left out: {counted(len(others), 'scene')} without any estimate."
+        return replace(recording, notes=[Finding("scenes_left_out", text, blocks_pass=True)])
     return recording
 
 
@@ -77,8 +79,8 @@ def record_bop_images(dataset: BopDataset, estimates: Estimates, sensor: str, im
     cell = dataset.cell(images[0][0]) if len(scenes) == 1 and images[0][0] in dataset.scenes else {}
     recording = Recording(
         estimates,
-        models_folder(dataset, ("models", "models_eval", "models_cad")),
-        dataset.files,
+        models=models_folder(dataset, ("models", "models_eval", "models_cad")),
+        files=dataset.files,
         labels=labels,
     )
     if "frames" not in cell:

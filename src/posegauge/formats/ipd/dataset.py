@@ -11,11 +11,12 @@ from posegauge import progress
 from posegauge.errors import InputError
 from posegauge.formats.cameras.building import camera_in
 from posegauge.formats.files import expecting, opening, read_json
-from posegauge.formats.recording import Recording
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Poses, invert, make_poses
+from posegauge.model.finding import Finding
 from posegauge.model.pose_formats import Provenance
 from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog, checked_poses, plain_name
+from posegauge.model.recording import Recording
 from posegauge.wording import some_of
 
 CAMERAS = {
@@ -48,13 +49,13 @@ def read_ipd(dataset: Path, estimates: Estimates, split: str | None = None, sens
     text = f"The estimates cover no {' or '.join(left_out)} scene, so that lighting is left out."
     return Recording(
         estimates,
-        dataset.resolve().parent / "models",
-        record.files,
         record.robot,
         HandEye(invert(record.camera_from_base[0]), record.robot.provenance),
         record.labels,
         {} if record.labels else part_counts(dataset),
-        {"lighting_left_out": text} if left_out else {},
+        notes=[Finding("lighting_left_out", text, blocks_pass=True)] if left_out else [],
+        models=dataset.resolve().parent / "models",
+        files=record.files,
     )
 
 

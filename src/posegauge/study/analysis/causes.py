@@ -16,12 +16,13 @@ from posegauge.model.backdrop import backdrop
 from posegauge.model.capture import View
 from posegauge.model.part import Part
 from posegauge.model.poses import Estimates, Labels
+from posegauge.model.recording import Recording
 from posegauge.raycast.overlay import close_up
 from posegauge.raycast.silhouettes import PartRenderer, whole_image
 from posegauge.study.analysis.judging import estimates_of
 from posegauge.study.plan import Plan
 from posegauge.study.run.trials import develop
-from posegauge.study.sources.base import Frame, Reference
+from posegauge.study.sources.base import Frame
 
 _DARK_LEVEL = 0.05
 _SAME_PLACE_MM = 10.0
@@ -73,7 +74,7 @@ def inspect_instance(
     return {"measures": measures, "png": base64.b64encode(png_bytes(crop)).decode()}
 
 
-def _where(plan: Plan, reference: Reference, row: dict[str, Any]) -> Poses | None:
+def _where(plan: Plan, reference: Recording, row: dict[str, Any]) -> Poses | None:
     """Its label, or else a good estimate of it, carried to this frame by the robot's motion."""
     if reference.labels and row["x_mm"] is not None:
         return _nearest(reference.labels, row["frame"], row["part"], _place(row), plan, np.inf)

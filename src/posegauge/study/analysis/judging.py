@@ -14,10 +14,11 @@ from posegauge.evaluate.statistics.figures import in_current_format
 from posegauge.evaluate.verdict.conditions import Effect, Limit
 from posegauge.evaluate.verdict.table import SCHEMA
 from posegauge.model.poses import Estimates
+from posegauge.model.recording import Recording
 from posegauge.model.result import Status
 from posegauge.study.analysis.validation import rival_errors
 from posegauge.study.plan import Plan
-from posegauge.study.sources.base import Frame, Reference
+from posegauge.study.sources.base import Frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ def judge_scene(
     """`refined_outcomes` serve only the validation."""
     frames = list(map(Frame._make, frame_fields))
 
-    def reference_for(own: Sequence[dict[str, Any]]) -> Reference:
+    def reference_for(own: Sequence[dict[str, Any]]) -> Recording:
         return plan.source.reference(plan.camera_sets[cameras], frames, estimates_of(frames, own))
 
     reference = reference_for(outcomes)
@@ -113,7 +114,7 @@ def joined(scenes: dict[int, dict[str, Any]]) -> Judged:
     )
 
 
-def _all_missed(reference: Reference, frames: Sequence[Frame]) -> dict[str, Any]:
+def _all_missed(reference: Recording, frames: Sequence[Frame]) -> dict[str, Any]:
     if not any(reference.counts.values()):
         raise InputError(
             "dataset.expect", "nothing was found, and nothing says what was there", "Give each part's count"

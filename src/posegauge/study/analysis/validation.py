@@ -16,8 +16,8 @@ from posegauge.geometry.poses import Floats, Indices, invert, length, make_poses
 from posegauge.kinematics.sightings import Sightings
 from posegauge.model.part import Part
 from posegauge.model.poses import Estimates
+from posegauge.model.recording import Recording
 from posegauge.model.result import Status
-from posegauge.study.sources.base import Reference
 
 TRUE, OURS, PAPER, UNBIASED = "true", "Robot Consistency", "The paper's formula", "true without part bias"
 BORROWED = "Labels made from the refined poses"
@@ -26,7 +26,7 @@ _REWEIGHTINGS, _OUTLIER_MEDIANS = 5, 3.0
 
 
 def rival_errors(
-    reference: Reference,
+    reference: Recording,
     parts: Mapping[str, Part],
     jitters_mm: Sequence[float],
     seed: int,
@@ -98,7 +98,7 @@ def _of_true_positives(run: Run, measured: Measurement) -> Floats:
 
 
 def _against_labels_from(
-    refined: Estimates, reference: Reference, parts: Mapping[str, Part], options: Options
+    refined: Estimates, reference: Recording, parts: Mapping[str, Part], options: Options
 ) -> Floats:
     try:
         made = make_labels(refined, parts, robot=reference.robot, hand_eye=reference.hand_eye, options=options).labels

@@ -1,14 +1,15 @@
 """What a study needs from its scenes, whether they are simulated or recorded."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from posegauge.model.capture import View
 from posegauge.model.part import Part
-from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog
+from posegauge.model.poses import Estimates
+from posegauge.model.recording import Recording
 
 NO_ESTIMATES = Estimates([], [], np.zeros((0, 4, 4)))
 
@@ -45,17 +46,6 @@ class ViewFacts:
     is_mosaic: bool
 
 
-@dataclass(frozen=True, eq=False)
-class Reference:
-    """What one scene's estimates are judged by, in the first sensor's frame."""
-
-    estimates: Estimates
-    robot: RobotLog | None = None
-    hand_eye: HandEye | None = None
-    labels: Labels | None = None
-    counts: Mapping[str, int] = field(default_factory=dict)
-
-
 class Source(Protocol):
     parts: list[Part]
     is_simulated: bool
@@ -70,4 +60,4 @@ class Source(Protocol):
     def view(self, cameras: CameraSet, frame: Frame, number: int) -> View:
         """With its images in memory."""
 
-    def reference(self, cameras: CameraSet, frames: Sequence[Frame], estimates: Estimates) -> Reference: ...
+    def reference(self, cameras: CameraSet, frames: Sequence[Frame], estimates: Estimates) -> Recording: ...

@@ -24,9 +24,10 @@ from posegauge.formats.tables.conventions import Convention
 from posegauge.geometry.poses import invert
 from posegauge.model.capture import View, held
 from posegauge.model.poses import Estimates, HandEye, Labels, Record, RobotLog, natural_order
+from posegauge.model.recording import Recording
 from posegauge.simulate.catalogue import tagged
 from posegauge.study.settings import Dataset, KeyMistakeError, Parts, at_key
-from posegauge.study.sources.base import CameraSet, Frame, Reference, ViewFacts
+from posegauge.study.sources.base import CameraSet, Frame, ViewFacts
 from posegauge.study.sources.parts import with_materials
 from posegauge.wording import some_of
 
@@ -122,7 +123,7 @@ class RecordedSource:
             exposures=held({time: load() for time, load in view.exposures.items()}),
         )
 
-    def reference(self, cameras: CameraSet, frames: Sequence[Frame], estimates: Estimates) -> Reference:
+    def reference(self, cameras: CameraSet, frames: Sequence[Frame], estimates: Estimates) -> Recording:
         """Parts that the study does not look for are left out."""
         names, sensor = [frame.name for frame in frames], cameras.sensors[0]
         if self._bop:
@@ -139,7 +140,7 @@ class RecordedSource:
         shown = labels.take(~labels.is_hidden) if labels and origin_of(labels).is_counted else None
         seen = Counter(zip(shown.parts, np.asarray(shown.frames), strict=True)) if shown else Counter()
         counts = {part: count for (part, _), count in reversed(seen.most_common())} | self._counts
-        return Reference(estimates, robot, hand_eye, labels, counts)
+        return Recording(estimates, robot, hand_eye, labels, counts)
 
     def own_estimates(self, estimates: Estimates) -> Estimates:
         """A file's, under this source's names for frames and parts."""

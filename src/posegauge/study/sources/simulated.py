@@ -16,6 +16,7 @@ from posegauge.formats.output import write_whole
 from posegauge.geometry.poses import invert
 from posegauge.model.capture import View, held
 from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog
+from posegauge.model.recording import Recording
 from posegauge.model.rig import Sensor
 from posegauge.simulate.catalogue import built_in_parts, tagged
 from posegauge.simulate.lighting import LIGHTINGS
@@ -25,7 +26,7 @@ from posegauge.simulate.renderers import Renderer
 from posegauge.simulate.session import Recorded, Session
 from posegauge.study.cache import code_digest, digest
 from posegauge.study.settings import KeyMistakeError, Parts, Simulation, at_key
-from posegauge.study.sources.base import CameraSet, Frame, Reference, ViewFacts
+from posegauge.study.sources.base import CameraSet, Frame, ViewFacts
 from posegauge.study.sources.parts import with_materials
 
 
@@ -97,12 +98,12 @@ class SimulatedSource:
         placed, is_mosaic = invert(session.base_from_camera(sensor)), sensor.kind == "polarization"
         return View(sensor.camera, placed, held(recorded.images), held(recorded.exposures), is_mosaic)
 
-    def reference(self, cameras: CameraSet, frames: Sequence[Frame], estimates: Estimates) -> Reference:
+    def reference(self, cameras: CameraSet, frames: Sequence[Frame], estimates: Estimates) -> Recording:
         sensor, session = self._sensors(cameras)[0][0], self._session(frames[0].lighting, frames[0].scene)
         names, numbers = [frame.name for frame in frames], list(map(_number, frames))
         parts = [self.parts[kind].name for kind in session.kinds]
         poses = np.concatenate([session.camera_from_part(number, sensor) for number in numbers])
-        return Reference(
+        return Recording(
             estimates,
             RobotLog(names, session.base_from_gripper[numbers]),
             HandEye(session.base_from_camera(sensor)),
