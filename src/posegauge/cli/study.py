@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from posegauge import progress
 from posegauge.cli.arguments import add_no_report, add_out
 from posegauge.cli.terminal import columns, figure, say, wrapped
 
@@ -26,29 +25,25 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from posegauge.formats.output import require_room
-    from posegauge.formats.results.folder import ERRORS, REPORT, save_result
-    from posegauge.study.running import forecast_study, run_study
+    from posegauge.formats.results.folder import REPORT
+    from posegauge.study.running import forecast_study
+    from posegauge.workflows.study import checked_cache, study_file
 
-    out = arguments.out
-    require_room(out, [ERRORS] if arguments.no_report else [ERRORS, REPORT], "study")
-    places = arguments.file, arguments.cache or out / "cache"
+    file, out, cache, report = arguments.file, arguments.out, arguments.cache, not arguments.no_report
     options = {"changes": arguments.set, "workers": arguments.workers, "scheduler": arguments.scheduler}
     if arguments.dry_run:
-        say(wrapped(forecast_study(*places, **options), ""))
+        _announce(forecast_study(file, checked_cache(out, cache, report), **options))
         return 0
-    result, files = run_study(*places, announce=lambda text: say(wrapped(text, "")), **options), {}
-    if not arguments.no_report:
-        from posegauge.report.results import render_report
-
-        progress.stage("Drawing the report")
-        files[REPORT] = render_report(result).encode()
-    save_result(result, out, files)
+    result = study_file(file, out, cache=cache, report=report, announce=_announce, **options)
     summary = result.summary
     say("", *(["Simulated"] if summary["simulated"] else []))
     say(*(_convergence if "convergence" in summary else _cells)(summary), "")
     say(f"Results: {out}" if arguments.no_report else f"Report: {out / REPORT}")
     return int(arguments.require_pass and summary.get("choice", {}).get("outcome") != "pass")
+
+
+def _announce(cost: str) -> None:
+    say(wrapped(cost, ""))
 
 
 def _cells(summary: dict[str, Any]) -> list[str]:

@@ -28,7 +28,11 @@ def run_study(
     scheduler: str | None = None,
     announce: Callable[[str], object] = progress.stage,
 ) -> Result:
-    """Finished work is kept in the folder `cache`. `changes` are `key=value`. `announce` is told the cost first."""
+    """Run the study in the TOML `file`, which docs/study.md describes. Finished work is kept in the folder `cache`.
+
+    `changes` alter the file's keys, as in "simulation.frames=5". The work runs in `workers` local processes, by default
+    one for each core, or on the Dask cluster at the address `scheduler`. `announce` is first told what it will cost.
+    """
     with _opened(Path(file), Path(cache), changes, workers, scheduler) as (study, head):
         announce(study.forecast())
         summary, errors = study.run()
@@ -43,7 +47,7 @@ def forecast_study(
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> str:
-    """Check the file, and say what it would cost. Nothing is written."""
+    """Check the file, and say in a sentence what `run_study` would cost with these arguments. Nothing is written."""
     with _opened(Path(file), Path(cache), changes, workers, scheduler) as (study, _):
         return study.forecast()
 
