@@ -1,6 +1,6 @@
 """From a study's settings to the cells of its grid. Whatever can be known to be wrong is refused here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import product
@@ -14,9 +14,10 @@ from posegauge import limits
 from posegauge.estimate.cues.pictures import USES
 from posegauge.estimate.refiner import Refiner
 from posegauge.evaluate.options import Requirement
-from posegauge.kinematics.sightings import rows_by_value
-from posegauge.model.poses import Estimates, natural_order
-from posegauge.study.estimators.methods import TRAINING_FREE, Method, methods_of
+from posegauge.model.poses import natural_order
+from posegauge.study.estimators.base import Method
+from posegauge.study.estimators.kinds import method_of
+from posegauge.study.estimators.training_free import TrainingFree
 from posegauge.study.settings import Algorithm, Cameras, KeyMistakeError, Settings, at_key
 from posegauge.study.sources.base import NO_ESTIMATES, CameraSet, Frame, Source
 from posegauge.study.sources.recorded import RecordedSource
@@ -48,17 +49,13 @@ class Plan:
         self.parts = {part.name: part for part in self.source.parts}
         usual = list(settings.cameras) or [model or ONLY_CAMERA for model in dict.fromkeys(self.source.models.values())]
         self.camera_sets = {each.name: each for name in grid.cameras or usual for each in self._camera_sets(name)}
-        self.methods = dict(
-            each for name in grid.estimator or settings.estimators or [TRAINING_FREE] for each in self._methods(name)
-        )
+        estimators = grid.estimator or settings.estimators or [TrainingFree.kind]
+        self.methods = dict(each for name in estimators for each in self._methods(name))
         for name in grid.refinement:
             if name not in (OWN, UNREFINED) and not set(name.split("+")) <= set(USES):
                 remedy = f"Give {OWN}, {UNREFINED}, or cues joined by +, among {', '.join(USES)}"
                 raise KeyMistakeError("grid.refinement", f"`{name}` is not known", remedy)
-        self.results, self.refiner = (
-            cache(self._read_results),
-            cache(lambda name: Refiner(name.split("+"), cache=user_cache_path("posegauge"))),
-        )
+        self.refiner = cache(lambda name: Refiner(name.split("+"), cache=user_cache_path("posegauge")))
 
     @cached_property
     def frames(self) -> dict[str, list[Frame]]:
@@ -77,21 +74,15 @@ class Plan:
                 "grid", f"it has {count:,.0f} cells, over the limit of {limits.STUDY_CELLS}", "Split the study"
             )
         cells = map(Cell._make, product(*axes))
-        return [
-            cell
-            for cell in cells
-            if cell.cameras in (self.methods[cell.estimator].settings.results or self.camera_sets)
-        ]
+        return [cell for cell in cells if self.methods[cell.estimator].covers(cell.cameras)]
 
     def check(self) -> None:
         """What only the process that runs the study needs to do."""
         if (count := sum(len(self.frames[cell.lighting]) for cell in self.cells)) > limits.STUDY_CAPTURES:
             cause = f"its cells have {count:,} captures, over the limit of {limits.STUDY_CAPTURES:,}"
             raise KeyMistakeError("grid", cause, "Split the study")
-        for name, method in self.methods.items():
-            method.check()
-            for cameras in method.settings.results or ():
-                self._require_results(name, cameras)
+        for method in self.methods.values():
+            method.check(self.camera_sets, [frame for own in self.frames.values() for frame in own])
         known = [*self.source.models, *self.source.models.values(), ONLY_CAMERA]
         if unknown := [name for name in self.settings.prices if name not in known]:
             raise KeyMistakeError(
@@ -101,7 +92,10 @@ class Plan:
 
     def refinement_of(self, cell: Cell) -> str:
         """Another's estimator, as it comes, is not refined here."""
-        return UNREFINED if cell.refinement == OWN and not self.methods[cell.estimator].is_ours else cell.refinement
+        return UNREFINED if cell.refinement == OWN and not self.methods[cell.estimator].can_refine else cell.refinement
+
+    def needs_images(self, cell: Cell) -> bool:
+        return self.methods[cell.estimator].reads_images or self.refinement_of(cell) != UNREFINED
 
     def price_of(self, cameras: str) -> float | None:
         prices, models = self.settings.prices, self.source.models
@@ -121,31 +115,10 @@ class Plan:
                 if name and not needs[name]:
                     raise KeyMistakeError(key, f"the sensor {cameras.sensors[0]} has no {name} poses", "Leave it out")
 
-    def _require_results(self, estimator: str, cameras: str) -> None:
-        key = f"{self.methods[estimator].key}.results.{cameras}"
-        if cameras not in self.camera_sets:
-            raise KeyMistakeError(
-                key, "the grid has no such cameras", f"Choose among {some_of(list(self.camera_sets))}"
-            )
-        if not any(frame.name in self.results(estimator, cameras) for own in self.frames.values() for frame in own):
-            cause = "it has no estimate of the study's parts in the study's frames"
-            raise KeyMistakeError(key, cause, f"Name its frames like {next(iter(self.frames.values()))[0].name}")
-
-    def _read_results(self, estimator: str, cameras: str) -> dict[str, Estimates]:
-        """By frame."""
-        if not isinstance(self.source, RecordedSource):
-            remedy = "Write the scenes with `posegauge simulate`, and name them under [dataset]"
-            raise KeyMistakeError(
-                f"{self.methods[estimator].key}.results", "no other program has seen a simulation", remedy
-            )
-        found = self.source.own_estimates(self.methods[estimator].results(cameras))
-        names, positions = np.unique(np.asarray(found.frames), return_inverse=True)
-        return {names[position]: found.take(rows) for position, rows in rows_by_value(positions).items()}
-
-    def _methods(self, name: str) -> Iterator[tuple[str, Method]]:
-        if name not in (tables := {TRAINING_FREE: Algorithm(), **self.settings.estimators}):
+    def _methods(self, name: str) -> Iterable[tuple[str, Method]]:
+        if name not in (tables := {TrainingFree.kind: Algorithm(), **self.settings.estimators}):
             raise KeyMistakeError("grid.estimator", f"`{name}` is not defined", f"Choose among {some_of(list(tables))}")
-        return methods_of(name, tables[name], self.source.parts, self.cache_folder)
+        return method_of(f"estimators.{name}", tables[name], self.source, self.cache_folder).variants(name)
 
     def _camera_sets(self, name: str) -> Iterator[CameraSet]:
         """One for each combination of the counts, baselines and scales."""

@@ -160,7 +160,7 @@ class Algorithm(Section):
     options: dict[str, Any] = {}
     inputs: list[Existing] = []
     most_seconds: Annotated[float, Field(ge=0.01, le=1e6)] = 600.0
-    results: dict[str, Existing] | None = None
+    results: Annotated[dict[str, Existing], Field(min_length=1)] | None = None
     seconds: Amount | None = None
 
 

@@ -36,7 +36,7 @@ def cell_figures(plan: Plan, cell: Cell, judged: Judged) -> dict[str, Any]:
 def cycle_seconds(plan: Plan, cell: Cell, outcomes: Sequence[dict[str, Any]]) -> float | None:
     """The capture, with all cameras at once, and the median time of the computing, which leaves the warm-up out."""
     cameras, method = plan.camera_sets[cell.cameras], plan.methods[cell.estimator]
-    if method.settings.results and method.settings.seconds is None:
+    if not method.reads_images and method.settings.seconds is None:
         return None
     capture = cameras.capture_seconds
     if capture is None:

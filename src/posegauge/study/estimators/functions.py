@@ -4,8 +4,8 @@ import faulthandler
 import importlib
 import inspect
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -13,67 +13,79 @@ from typing import Any
 
 from posegauge.errors import InputError
 from posegauge.model.capture import View, held
-from posegauge.model.part import Part
 from posegauge.study.cache import digest
+from posegauge.study.estimators.base import Detected, Method, Shot, Step
 from posegauge.study.settings import KeyMistakeError
+from posegauge.study.sources.base import Frame
 
 _STANDARD_ERROR = 2
+_GUESSED_SECONDS = 1.0
 _LOADED: dict[str, str] = {}
 """The hash of each function's code when this process first ran it. Python does not import a module twice."""
 
 
-@dataclass(frozen=True, eq=False)
-class UserFunction:
-    """`place` is a file or a module. `key` names it in the study file."""
+class UserFunction(Method):
+    kind = "function"
+    takes = ("options", "inputs", "most_seconds")
 
-    key: str
-    place: str
-    name: str
-    options: Mapping[str, Any]
-    inputs: Sequence[str]
-    most_seconds: float
-
-    def check(self) -> None:
+    def check(self, camera_sets: Collection[str], frames: Sequence[Frame]) -> None:
         try:
-            inspect.signature(self._function).bind([], [], **self.options)
+            inspect.signature(self._function).bind([], [], **self.settings.options)
         except TypeError as error:
             remedy = "It is called as function(views, parts, **options)"
-            raise KeyMistakeError(self.key, f"its arguments do not fit ({error})", remedy) from None
+            raise KeyMistakeError(f"{self.key}.function", f"its arguments do not fit ({error})", remedy) from None
 
-    def require_fresh(self) -> None:
-        if _LOADED.setdefault(self.place, self._code_digest) != self._code_digest:
-            raise InputError(self.key, "its code has changed since this worker loaded it", "Restart the workers")
+    def content(self, cameras: str, frame: Frame) -> object:
+        return [self._name, self.settings.options, self._code_files, self._input_files]
 
-    @cached_property
-    def content(self) -> Any:
-        inputs = [each for path in map(Path, self.inputs) for each in (path, *sorted(path.rglob("*")))]
-        return [self.name, self.options, self._code_files, list(filter(Path.is_file, inputs))]
+    def expected_seconds(self, megapixels: float, views: int) -> float:
+        return _GUESSED_SECONDS
 
-    def __call__(self, views: Sequence[View], parts: Sequence[Part]) -> Any:
+    def step(self, shot: Shot, refine: bool) -> Step[Detected]:
+        if _LOADED.setdefault(self._place, self._code_digest) != self._code_digest:
+            cause = "its code has changed since this worker loaded it"
+            raise InputError(f"{self.key}.function", cause, "Restart the workers")
+        return Step(self._call, shot.pictures)
+
+    def _call(self, views: Sequence[View]) -> Detected:
         """On copies, since a function that drew on its images would change the next cell's."""
         copies = [
             replace(view, images=held({name: load().copy() for name, load in view.images.items()})) for view in views
         ]
         # Only the end of its process stops a function that hangs in compiled code. Where it hung is printed.
-        faulthandler.dump_traceback_later(self.most_seconds, exit=True, file=_STANDARD_ERROR)
+        faulthandler.dump_traceback_later(self.settings.most_seconds, exit=True, file=_STANDARD_ERROR)
         try:
-            returned = self._function(copies, list(parts), **self.options)
-            return list(returned) if isinstance(returned, Iterator) else returned
+            returned = self._function(copies, list(self.source.parts), **self.settings.options)
+            return self._detected(list(returned) if isinstance(returned, Iterator) else returned)
         finally:
             faulthandler.cancel_dump_traceback_later()
+
+    @property
+    def _place(self) -> str:
+        """A file or a module."""
+        return str(self.settings.function).rpartition(":")[0]
+
+    @property
+    def _name(self) -> str:
+        return str(self.settings.function).rpartition(":")[2]
+
+    @cached_property
+    def _input_files(self) -> list[Path]:
+        paths = map(Path, self.settings.inputs)
+        return [each for path in paths for each in (path, *sorted(path.rglob("*"))) if each.is_file()]
 
     @cached_property
     def _function(self) -> Callable[..., Any]:
         try:
-            return getattr(_module(self.place), self.name)
+            return getattr(_module(self._place), self._name)
         except (Exception, SystemExit) as error:
             cause = f"it cannot be loaded ({type(error).__name__}: {error})"
-            raise KeyMistakeError(self.key, cause, "Check its name, and that it imports") from None
+            raise KeyMistakeError(f"{self.key}.function", cause, "Check its name, and that it imports") from None
 
     @cached_property
     def _code_files(self) -> list[Path]:
         """The function's file, and its package or its neighbours."""
-        module = _module(self.place)
+        module = _module(self._place)
         if package := sys.modules.get((module.__package__ or "").partition(".")[0]):
             others = [path for folder in package.__path__ for path in Path(folder).rglob("*.py")]
         else:

@@ -8,9 +8,7 @@ from posegauge.study.sources.base import ViewFacts
 
 # Seconds on one core for a megapixel, from the benchmarks.
 _LOADING = {"recorded": 0.06, "draft": 0.3, "physical": 3.6}
-_FUSION, _NETWORKS = 0.05, 0.04
-_SEARCH_A_PART, _REFINEMENT_A_VIEW = 4.0, 0.25
-_UNKNOWN_FUNCTION, _LEAST = 1.0, 0.01
+_FUSION, _REFINEMENT_A_VIEW, _LEAST = 0.05, 0.25, 0.01
 # On a core with bfloat16.
 _KEYPOINT_STEP, _DETECTOR_STEP_AND_SCENES = 0.14, 0.2
 
@@ -28,7 +26,7 @@ def expected_seconds(plan: Plan, facts: Mapping[str, Sequence[ViewFacts]], cells
     steps: dict[object, float] = {}
     for cell in cells:
         method, cameras, views = plan.methods[cell.estimator], plan.camera_sets[cell.cameras], facts[cell.cameras]
-        if method.settings.results and cell.refinement == UNREFINED:
+        if not plan.needs_images(cell):
             continue
         megapixels = sum(view.megapixels for view in views)
         steps |= {
@@ -36,10 +34,6 @@ def expected_seconds(plan: Plan, facts: Mapping[str, Sequence[ViewFacts]], cells
             for name, view in zip(cameras.sensors, views, strict=True)
         }
         steps[cell[:3]] = _FUSION * megapixels
-        search = _SEARCH_A_PART * len(plan.parts) * (megapixels / 5) ** 0.5
-        others = {"function": _UNKNOWN_FUNCTION, "results": 0.0}
-        steps[cell[:4], cell.refinement == OWN] = (
-            _NETWORKS * megapixels + 0.1 * len(views) if method.folder else others.get(method.kind, search)
-        )
+        steps[cell[:4], cell.refinement == OWN] = method.expected_seconds(megapixels, len(views))
         steps[cell] = _REFINEMENT_A_VIEW * len(views) * (cell.refinement != UNREFINED)
     return _LEAST + sum(steps.values())
