@@ -16,16 +16,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from posegauge.formats.ipd.conversion import convert_ipd
-    from posegauge.formats.output import new_summary, require_room, write_folder
+    from posegauge.workflows.convert import convert_dataset
 
-    require_room(arguments.out, [], "convert")
-    made = convert_ipd(arguments.dataset, arguments.split, arguments.depth_scale)
-    options = {"split": arguments.split, "depth_scale": arguments.depth_scale}
-    summary = new_summary(
-        "convert", options=options, object_ids=made.object_ids, sensors=made.sensors, notes=made.notes
-    )
-    write_folder(arguments.out, summary, made.files)
+    made = convert_dataset(arguments.dataset, arguments.out, split=arguments.split, depth_scale=arguments.depth_scale)
     say(
         f"Wrote {counted(len(made.object_ids), 'part')} and {counted(len(made.sensors), 'sensor')} to {arguments.out}",
         *map(wrapped, made.notes),

@@ -27,18 +27,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from posegauge.cli.view_files import mask_files, picture_files
-    from posegauge.formats.ledger import separate_run
-    from posegauge.formats.output import new_summary, require_room, write_folder
+    from posegauge.workflows.view import view_dataset
 
-    require_room(arguments.out, [], "view")
-    if arguments.masks:
-        # Labels are read with their scene_gt_info, which the masks do not depend on, and which a repeat writes anew.
-        with separate_run():
-            files = mask_files(arguments)
-    else:
-        files = picture_files(arguments)
-    options = {name: getattr(arguments, name) for name in ("split", "sensor", "scene", "image", "depth", "masks")}
-    write_folder(arguments.out, new_summary("view", options=options), files)
+    names = ("results", "split", "sensor", "results_sensor", "scene", "image", "depth", "least_score", "masks")
+    files = view_dataset(arguments.dataset, arguments.out, **{name: getattr(arguments, name) for name in names})
     say(f"Wrote {counted(len(files), 'file')} to {arguments.out}")
     return 0

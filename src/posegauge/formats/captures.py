@@ -94,7 +94,7 @@ def bop_captures(
 ) -> Captures:
     source = dataset.root / dataset.split
     sensors = choose_sensors(
-        wanted or [dataset.choose_sensor(None, "--sensors"), *dataset.sensors], dataset.sensors, source
+        wanted or [dataset.choose_sensor(None, "sensors"), *dataset.sensors], dataset.sensors, source
     )
     listed = {sensor: set(dataset.images(sensor)) for sensor in sensors}
     images = {frame_name(image): image for image in sorted(listed[sensors[0]]) if only is None or image in only}

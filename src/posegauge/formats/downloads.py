@@ -18,6 +18,7 @@ from time import sleep
 from posegauge import progress
 from posegauge.errors import InputError
 from posegauge.formats.files import opening
+from posegauge.parameters import parameter
 from posegauge.wording import duration
 
 _ATTEMPTS = 5
@@ -52,7 +53,8 @@ def download(url: str, path: Path) -> None:
             wait_s = max(wait_s, _asked_wait_s(error.headers.get("Retry-After", "")))
             _require_worth_waiting(url, error, attempt, wait_s)
         except (http.client.InvalidURL, ValueError) as error:
-            raise InputError(url, f"the address or its answer is not valid ({error})", "Check --url") from None
+            cause = f"the address or its answer is not valid ({error})"
+            raise InputError(url, cause, f"Check {parameter('url')}") from None
         except (OSError, http.client.HTTPException) as error:
             if attempt == _ATTEMPTS:
                 raise InputError(url, f"the download failed ({error})", "Run the command again to resume it") from None
@@ -127,9 +129,8 @@ def install(files: dict[Path, Path]) -> None:
     """Move each source onto its key, unless a different file is there already."""
     for target, source in files.items():
         if target.exists() and not (target.is_file() and filecmp.cmp(target, source, shallow=False)):
-            raise InputError(
-                target, "a different file of this name would be overwritten", "Move it, or give --out another folder"
-            )
+            remedy = f"Move it, or give {parameter('out')} another folder"
+            raise InputError(target, "a different file of this name would be overwritten", remedy)
     for target, source in files.items():
         target.parent.mkdir(parents=True, exist_ok=True)
         source.replace(target)

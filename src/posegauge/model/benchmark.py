@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from posegauge.model.capture import View
 
 ImageId: TypeAlias = tuple[int, int]
 """A scene and an image in it."""
-
-Task: TypeAlias = Literal["detection", "localization"]
 
 LEAST_VISIBLE = 0.1
 

@@ -15,6 +15,7 @@ from posegauge.raycast.overlay import close_up
 from posegauge.raycast.silhouettes import PartRenderer
 from posegauge.report.drawing import SERIES, drawing, inline_svg
 from posegauge.report.pages import render_page
+from posegauge.score.summary import Loss
 
 _WORST_CASES = 12
 _CAUSES = {
@@ -40,7 +41,7 @@ def render_scores(result: Result, benchmark: Benchmark | None = None) -> str:
     )
 
 
-def _cost_chart(failures: dict[str, Any]) -> Markup:
+def _cost_chart(failures: dict[str, dict[str, Loss]]) -> Markup:
     with drawing(8.6, 2.6) as figure:
         axes, height = figure.subplots(), 0.8 / len(failures)
         for index, (score, causes) in enumerate(failures.items()):

@@ -1,7 +1,6 @@
 """Why estimates fail, and how much of the score each cause costs."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from posegauge.model.poses import Names
 from posegauge.score.entries import Entries, group_keys, pairs_sharing
 from posegauge.score.pose_errors import Pairs
 from posegauge.score.precision import average_precision
+from posegauge.score.summary import Loss
 
 CAUSES = ("missed", "duplicate", "wrong_part", "flipped", "imprecise", "false_positive")
 
@@ -70,7 +70,7 @@ def find_aims(entries: Entries, pairs: Pairs) -> Aims:
 
 def break_down(
     entries: Entries, aims: Aims, taken: Indices, least_errors: Floats, thresholds: Floats, ranking: Indices
-) -> dict[str, Any]:
+) -> dict[str, Loss]:
     """For each cause, its mean count over the thresholds and what the score would gain were it alone put right.
 
     A flipped or imprecise estimate is put right by becoming a hit, where its instance has none. Other wrong

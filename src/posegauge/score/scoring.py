@@ -1,7 +1,7 @@
 """Score a BOP result file."""
 
 from collections.abc import Iterator
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -9,23 +9,19 @@ import polars as pl
 from posegauge import progress
 from posegauge.errors import InputError
 from posegauge.geometry.poses import Floats, Indices
-from posegauge.model.benchmark import Benchmark, BopPoses, Task
+from posegauge.model.benchmark import Benchmark, BopPoses
+from posegauge.model.choices_datasets import Task
 from posegauge.model.finding import Finding
 from posegauge.model.result import RESULT_FORMAT, Result
+from posegauge.parameters import parameter
 from posegauge.score.assignment import assign
 from posegauge.score.entries import Entries, select
 from posegauge.score.failures import break_down, find_aims
 from posegauge.score.pose_errors import MILLIMETRES, PIXELS, SHARES, measure_pairs, measure_vsd
 from posegauge.score.rows import error_rows, resampling_unit
-from posegauge.score.submission import check_poses, check_units, seconds_per_image
-from posegauge.score.totals import (
-    FINE_MILLIMETRES,
-    Scores,
-    recalls_of,
-    resampling_weights,
-    scores_of,
-    with_intervals,
-)
+from posegauge.score.submission import check_poses, require_millimetres, seconds_per_image
+from posegauge.score.summary import Breakdown, Loss, ScoreFigures
+from posegauge.score.totals import FINE_MILLIMETRES, Scores, recalls_of, resampling_weights, scores_of, with_intervals
 from posegauge.version import __version__
 from posegauge.wording import counted
 
@@ -47,16 +43,17 @@ def score_poses(
 ) -> Result:
     """The official scores of a task, with intervals, slices and the causes of failure.
 
+    `estimates` are in millimetres, in the frame of the benchmark's sensor.
     `with_add_s` adds each instance's exact ADD-S, which is slow on fine meshes.
     """
-    if (units := check_units(estimates)).level == "error":
-        raise InputError(estimates.source, units.text.rstrip("."), "Convert t to millimetres")
+    require_millimetres(estimates)
     entries = select(benchmark, estimates, task)
     if len(entries.estimates) == 0 or not entries.is_target.any():
         cause = (
             "none of its images is a target" if len(entries.estimates) == 0 else "the targets hold no visible instance"
         )
-        raise InputError(estimates.source, cause, "Check --dataset, --split and --targets")
+        remedy = f"Check {parameter('dataset')}, {parameter('split')} and {parameter('targets')}"
+        raise InputError(estimates.source, cause, remedy)
     pairs = measure_pairs(entries)
     series = {
         "mssd": (pairs.mssd_mm / entries.diameters[pairs.label], SHARES),
@@ -94,31 +91,32 @@ def score_poses(
         least = np.full(len(entries.estimates), np.inf)
         np.minimum.at(least, pairs.estimate, series[name][0])
         failures[score] = break_down(entries, aims, taken[name], least, series[name][1], ranking)
+    figures = _figures(errors, entries, taken["mssd"], failures)
+    figures["scores"][f"bop{24 if task == 'detection' else 19}_average_time_per_image"] = seconds_per_image(estimates)
+    if without_depth:
+        figures["scores"] |= dict.fromkeys(("bop19_average_recall", "bop19_average_recall_vsd"))
     summary = {
         "format": RESULT_FORMAT,
         "kind": "score",
         "version": __version__,
-        "options": {"task": task, "dataset": benchmark.name, "split": benchmark.split, "sensor": benchmark.sensor},
+        "options": {"task": task, "dataset": benchmark.name, "split": benchmark.split, "sensor": benchmark.sensor}
+        | {"targets": Path(benchmark.targets.source).name},
         "simulated": benchmark.is_simulated,
         "images": len(benchmark.views),
         "resampled_by": resampling_unit(entries),
-        **_figures(errors, entries, taken["mssd"]),
-        "failures": failures,
+        **figures,
         "dropped": entries.dropped,
         "findings": [finding.as_data() for finding in _findings(entries, estimates, without_depth)],
     }
-    summary["scores"][f"bop{24 if task == 'detection' else 19}_average_time_per_image"] = seconds_per_image(estimates)
-    if without_depth:
-        summary["scores"] |= dict.fromkeys(("bop19_average_recall", "bop19_average_recall_vsd"))
     return Result(summary, errors)
 
 
-def _figures(errors: pl.DataFrame, entries: Entries, taken: Indices) -> dict[str, Any]:
+def _figures(errors: pl.DataFrame, entries: Entries, taken: Indices, failures: dict[str, dict[str, Loss]]) -> Breakdown:
     trials = int(errors["trial"].to_numpy().max()) + 1
     weights = resampling_weights(trials, errors.height)
 
-    def figures(rows: pl.DataFrame, scores: Scores) -> dict[str, Any]:
-        return {"instances": rows.height, **with_intervals(scores, rows["trial"].n_unique())}
+    def figures(rows: pl.DataFrame, scores: Scores) -> ScoreFigures:
+        return with_intervals(scores, rows.height, rows["trial"].n_unique())
 
     overall, parts = scores_of(errors, entries.task, weights)
     recalls = np.mean([np.isin(np.flatnonzero(entries.is_target), chosen) for chosen in taken], axis=0)
@@ -126,7 +124,9 @@ def _figures(errors: pl.DataFrame, entries: Entries, taken: Indices) -> dict[str
     bins = np.digitize(targets["visible"].to_numpy(), _VISIBLE_EDGES)
     by_visibility = {_VISIBLE_NAMES[index]: targets.filter(bins == index) for index in np.unique(bins)}
     names = ["average_recall_mssd", *(f"recall_{size}mm" for size in FINE_MILLIMETRES)]
-    return figures(targets, overall) | {
+    return {
+        **figures(targets, overall),
+        "failures": failures,
         "parts": {name: figures(targets.filter(part=name), scores) for name, scores in parts.items()},
         "slices": {
             "visibility": {

@@ -1,15 +1,16 @@
 """The scores of a table of errors, under any weighting of its trials."""
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
 from posegauge.geometry.poses import Floats
-from posegauge.model.benchmark import Task
+from posegauge.model.choices_datasets import Task
 from posegauge.model.poses import natural_order
 from posegauge.score.precision import average_precision
+from posegauge.score.summary import ScoreFigures
 
 LEVELS = 10
 FINE_MILLIMETRES = (1, 2, 3)
@@ -80,8 +81,9 @@ def half_width(resampled: Floats, trials: int, tail: float = 0.025) -> float | N
     )
 
 
-def with_intervals(scores: Scores, trials: int) -> dict[str, Any]:
+def with_intervals(scores: Scores, instances: int, trials: int) -> ScoreFigures:
     return {
+        "instances": instances,
         "scores": {name: float(values[0]) for name, values in scores.items()},
         "intervals": {name: _interval(values, trials) for name, values in scores.items()},
     }

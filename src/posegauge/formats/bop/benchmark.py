@@ -15,8 +15,9 @@ from posegauge.formats.meshes.reading import read_mesh
 from posegauge.geometry.mesh import Mesh
 from posegauge.geometry.poses import Poses, length, transform
 from posegauge.geometry.symmetry.group import Symmetry
-from posegauge.model.benchmark import Benchmark, BopPart, ImageId, Task
+from posegauge.model.benchmark import Benchmark, BopPart, ImageId
 from posegauge.model.capture import View
+from posegauge.model.choices_datasets import Task
 
 _AXIS_STEPS = 315
 _MOST_ESTIMATES = {"xyzibd": 200}
@@ -42,6 +43,10 @@ _UNIT_REMEDY = "Give both in millimetres; a mesh in metres is 1000 times too sma
 def read_benchmark(
     dataset: BopDataset, task: Task = "detection", sensor: str | None = None, targets: Path | None = None
 ) -> Benchmark:
+    """The labels, meshes and cameras that `task` is scored against, in millimetres.
+
+    `sensor` defaults to the one that BOP scores, and the file `targets` to the split's own list of images.
+    """
     sensor = dataset.choose_sensor(sensor)
     if not dataset.has_labels(sensor):
         cause = f"it has no {sensor_file('scene_gt', sensor)}, so nothing can be scored"

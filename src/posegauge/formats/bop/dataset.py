@@ -21,6 +21,7 @@ from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Poses, make_poses
 from posegauge.model.benchmark import BopPoses, ImageId, Targets
 from posegauge.model.capture import View
+from posegauge.parameters import parameter
 from posegauge.wording import some_of
 
 MODALITIES = ("rgb", "gray", "depth", "aolp", "dolp")
@@ -41,7 +42,10 @@ def is_bop(root: Path, split: str | None) -> bool:
 
 
 class BopDataset:
-    """One split. `files` lists the JSON files that have been read."""
+    """One `split` of the BOP set in the folder `root`, by default the only one or `test`. Lengths are in millimetres.
+
+    `name`, by default the folder's, decides which of BOP's rules apply. `files` lists the JSON files read so far.
+    """
 
     def __init__(self, root: str | PathLike[str], split: str | None = None, name: str | None = None) -> None:
         self.root = Path(root)
@@ -61,20 +65,31 @@ class BopDataset:
             found[1] or "" for name in names if (found := re.fullmatch(r"scene_camera(?:_(.+))?\.json", name))
         )
 
-    def choose_sensor(self, wanted: str | None, option: str = "--sensor") -> str:
-        """By default the one that BOP scores or that the set names first, else the only or the first labelled one."""
+    @property
+    def usual_sensor(self) -> str | None:
+        """The one that BOP scores, or that the set names first."""
+        named = SCORED_SENSORS.get(self.name), self.cell(next(iter(self.scenes))).get("first_sensor")
+        return next((name for name in named if name in self.sensors), None)
+
+    def choose_sensor(self, wanted: str | None, option: str = "sensor") -> str:
+        """By default the usual one, else the only one, or the only one with labels."""
         if wanted is not None:
             if wanted not in self.sensors:
-                remedy = f"Choose among {some_of(self.sensors, 16)}" if any(self.sensors) else f"Leave out {option}"
+                remedy = (
+                    f"Choose among {some_of(self.sensors, 16)}"
+                    if any(self.sensors)
+                    else f"Leave out {parameter(option)}"
+                )
                 raise InputError(self.root / self.split, f"there is no sensor `{wanted}`", remedy)
             return wanted
-        for usual in (SCORED_SENSORS.get(self.name), self.cell(next(iter(self.scenes))).get("first_sensor")):
-            if usual in self.sensors:
-                return str(usual)
+        if self.usual_sensor is not None:
+            return self.usual_sensor
         labelled = [sensor for sensor in self.sensors if self.has_labels(sensor)] or self.sensors
         if len(labelled) > 1:
             cause = "the poses could be in any of several sensors' frames"
-            raise InputError(self.root / self.split, cause, f"Pass {option} with one of {some_of(labelled, 16)}")
+            raise InputError(
+                self.root / self.split, cause, f"Pass {parameter(option)} with one of {some_of(labelled, 16)}"
+            )
         return labelled[0]
 
     def has_labels(self, sensor: str) -> bool:
@@ -167,9 +182,9 @@ class BopDataset:
             if name in present:
                 return name
         remedy = (
-            f"Pass --split with one of {some_of(present)}"
+            f"Pass {parameter('split')} with one of {some_of(present)}"
             if present
-            else "Point --dataset at the folder that holds the splits"
+            else f"Point {parameter('dataset')} at the folder that holds the splits"
         )
         raise InputError(self.root, f"there is no split `{wanted}` with scene_camera.json files", remedy)
 
@@ -184,7 +199,8 @@ class BopDataset:
         path = self.scenes.get(image[0], self.root / self.split / f"{image[0]:06d}") / name
         if image[1] not in self.document(image[0], name):
             cause = f"it has no image {image[1]}" if path.exists() else "the file is missing"
-            raise InputError(path, cause, "Check --split, --sensor and --targets")
+            remedy = f"Check {parameter('split')}, {parameter('sensor')} and {parameter('targets')}"
+            raise InputError(path, cause, remedy)
         return self.document(image[0], name)[image[1]], path
 
     def _list_images(self, scene: int, sensor: str) -> dict[int, dict[str, Path]]:

@@ -48,7 +48,10 @@ def is_bop_results(path: Path) -> bool:
 
 
 def read_bop_results(path: str | PathLike[str]) -> BopPoses:
-    """Plain or gzipped. R and t may be separated by spaces or written as bracketed lists."""
+    """BOP's result file at `path`, plain or gzipped, with t in millimetres and times in seconds.
+
+    R and t may be separated by spaces or written as bracketed lists.
+    """
     path = Path(path)
     text = decode(_unpacked(read_bytes(path, limits.TABLE_BYTES), path), path)
     if text.count("\n") > limits.TABLE_ROWS + 1:

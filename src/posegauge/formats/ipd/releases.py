@@ -10,32 +10,34 @@ from posegauge.errors import InputError
 from posegauge.formats.downloads import NotFoundError, download, install, unpack
 from posegauge.formats.files import expecting, opening, read_json
 from posegauge.formats.output import locked_folder
+from posegauge.parameters import parameter
 
 NATIVE_URL = "https://storage.googleapis.com/akasha-public/industrial_plenoptic_dataset"
 BOP_URL = "https://huggingface.co/datasets/bop-benchmark/ipd/resolve/main"
 NATIVE_SETS = [
     f"{kind}_{number}" for kind, count in (("basket", 10), ("darkbg", 9), ("texturedbg", 5)) for number in range(count)
 ]
+LICENCE = (
+    "Intrinsic's Industrial Plenoptic Dataset (Kalra et al., CVPR 2024) is for non-commercial use only. The native "
+    "release is under CC BY-NC-ND 4.0; the BOP release states its terms on its page. posegauge's licence covers neither"
+)
 
 _WORK = ".posegauge-fetch"
 
 
-def fetch_bop(folder: Path, url: str = BOP_URL) -> None:
+def fetch_bop(folder: Path, url: str) -> None:
     """The base files, the models and the validation split."""
     with locked_folder(folder):
         for name in ("ipd_base.zip", "ipd_models.zip", "ipd_val.zip"):
             _fetch_archive(url, name, folder, lambda member: PurePosixPath(*member.parts[member.parts[0] == "ipd" :]))
 
 
-def fetch_native(folder: Path, sets: Sequence[str], cameras: Sequence[str], url: str = NATIVE_URL) -> list[str]:
+def fetch_native(folder: Path, sets: Sequence[str], cameras: Sequence[str], url: str) -> list[str]:
     """The sets and the models of their parts. Returns the parts for which no mesh is published."""
     names = [name.removeprefix("dataset_") for name in sets]
     if unknown := [name for name in names if name not in NATIVE_SETS]:
-        raise InputError(
-            "--sets",
-            f"IPD has no set `{unknown[0]}`",
-            "Choose among basket_0 to 9, darkbg_0 to 8 and texturedbg_0 to 4",
-        )
+        remedy = "Choose among basket_0 to 9, darkbg_0 to 8 and texturedbg_0 to 4"
+        raise InputError(parameter("sets"), f"IPD has no set `{unknown[0]}`", remedy)
     with locked_folder(folder):
         return _fetch_sets(folder, names, cameras, url)
 

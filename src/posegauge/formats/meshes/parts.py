@@ -17,13 +17,17 @@ from posegauge.formats.meshes.symmetries import from_models_info, from_symm_file
 from posegauge.model.part import Part
 from posegauge.model.pose_formats import MILLIMETRES_PER
 from posegauge.model.poses import plain_name
+from posegauge.parameters import parameter
 from posegauge.wording import some_of
 
 
 def read_parts(
     folder: str | PathLike[str], names: Iterable[str] | None = None, unit: str | None = None
 ) -> dict[str, Part]:
-    """The named parts, or all in the folder. A name with no mesh gives a part without one."""
+    """The parts in `names`, or all in `folder`, in millimetres. A name with no mesh gives a part without one.
+
+    `unit` is that of the mesh files: "mm" (the default), "m" or "in".
+    """
     parts = PartFolder(Path(folder), {None: unit} if unit else {})
     return parts.read(parts.names if names is None else names)
 
@@ -48,7 +52,8 @@ class PartFolder:
     def read(self, names: Iterable[str]) -> dict[str, Part]:
         wanted = sorted({plain_name(name) for name in names})
         if unknown := [name for name in self._units if name is not None and name not in (*wanted, *self._meshes)]:
-            raise InputError("--part-units", f"there is no part `{unknown[0]}`", f"Choose among {some_of(wanted)}")
+            remedy = f"Choose among {some_of(wanted)}"
+            raise InputError(parameter("part_units"), f"there is no part `{unknown[0]}`", remedy)
         # More names than that are refused when the run is joined, so no time goes into reading them.
         wanted = wanted if len(wanted) <= limits.PART_TYPES else []
         return {name: self.part(name, _find(self._meshes, name)) for name in progress.track(wanted, "Reading parts")}

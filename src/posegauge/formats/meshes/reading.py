@@ -19,7 +19,10 @@ MESH_SUFFIXES = (".stl", ".ply", ".obj", *STEP_SUFFIXES)
 
 
 def read_mesh(path: str | PathLike[str], unit: str = "mm", *, weld: bool = True) -> Mesh:
-    """A STEP file states its own unit, so `unit` is for the other formats."""
+    """The mesh at `path`, in millimetres. `weld` joins repeated vertices.
+
+    `unit` is the file's: "mm", "m" or "in". A STEP file states its own.
+    """
     path = Path(path)
     suffix = path.suffix.lower()
     if suffix not in MESH_SUFFIXES:

@@ -1,38 +1,84 @@
-"""The files that `view` writes, each made only when it is written."""
+"""Draw poses over a data set's images, or make its masks. Each file is made only when it is written."""
 
-from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import lru_cache, partial
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from posegauge.errors import InputError
 from posegauge.formats.bop.benchmark import models_folder, read_posed_mesh, sized_views, visibility_margin
-from posegauge.formats.bop.dataset import SCORED_SENSORS, sensor_file
+from posegauge.formats.bop.dataset import BopDataset, sensor_file
 from posegauge.formats.bop.results import read_bop_results
 from posegauge.formats.bop.writing import image_file, json_bytes
 from posegauge.formats.images.reading import png_bytes
-from posegauge.formats.output import Content
+from posegauge.formats.ledger import separate_run
+from posegauge.formats.output import Content, new_summary, require_room, write_folder
 from posegauge.model.backdrop import backdrop
 from posegauge.model.benchmark import BopPoses, ImageId, frame_name
+from posegauge.parameters import parameter
 from posegauge.raycast.overlay import overlay
 from posegauge.raycast.silhouettes import PartRenderer
 from posegauge.raycast.visibility import Visibility, measure_visibility, require_depth_in_range
-from posegauge.score.submission import check_units
+from posegauge.score.submission import require_millimetres
 from posegauge.workflows.bop_inputs import carried_to, open_dataset
+from posegauge.workflows.guards import guarded
+
+
+@guarded
+def view_dataset(
+    dataset: str | PathLike[str],
+    out: str | PathLike[str],
+    *,
+    results: str | PathLike[str] | None = None,
+    split: str | None = None,
+    sensor: str | None = None,
+    results_sensor: str | None = None,
+    scene: Sequence[int] | None = None,
+    image: Sequence[int] | None = None,
+    depth: bool = False,
+    least_score: float = -np.inf,
+    masks: bool = False,
+) -> list[Path]:
+    """Draw the labels of the BOP set `dataset` over its images, in the folder `out`. Returns the files written.
+
+    The estimates in the file `results` that reach `least_score` are drawn too. They are in millimetres, in the frame of
+    `results_sensor`, by default the scored one. `split`, `sensor` and the ids in `scene` and `image` choose the images,
+    and `depth` their depth images. `masks` writes BOP's mask, mask_visib and scene_gt_info instead.
+    """
+    root, path = Path(dataset), Path(results) if results else None
+    require_room(Path(out), [], "view")
+    # Labels are read with their scene_gt_info, which the masks do not depend on, and which a repeat writes anew.
+    with separate_run() if masks else nullcontext():
+        chosen = _Selection(open_dataset(root, split, path), sensor, scene, image)
+        estimates = chosen.estimates(path, results_sensor, least_score) if path and not masks else None
+        files = _mask_files(chosen) if masks else _picture_files(chosen, estimates, depth)
+    options = {"split": split, "sensor": sensor, "scene": scene, "image": image, "depth": depth, "masks": masks}
+    write_folder(Path(out), new_summary("view", options=options), files)
+    return [Path(out, name) for name in files]
 
 
 class _Selection:
-    def __init__(self, arguments: Namespace) -> None:
-        self.dataset = open_dataset(arguments.dataset, arguments.split, arguments.results)
-        self.sensor = self.dataset.choose_sensor(arguments.sensor)
+    def __init__(
+        self, dataset: BopDataset, sensor: str | None, scenes: Sequence[int] | None, images: Sequence[int] | None
+    ) -> None:
+        self.dataset, self._wanted = dataset, sensor
+        self.sensor = dataset.choose_sensor(sensor)
         self.images = [
             (scene, image)
-            for scene, image in self.dataset.images(self.sensor)
-            if scene in (arguments.scene or [scene]) and image in (arguments.image or [image])
+            for scene, image in dataset.images(self.sensor)
+            if scene in (scenes or [scene]) and image in (images or [image])
         ]
         self.labelled = set(self.dataset.images(self.sensor, "scene_gt"))
         self._renderers: dict[int, PartRenderer] = {}
+
+    def estimates(self, results: Path, sensor: str | None, least_score: float) -> BopPoses:
+        require_millimetres(rows := read_bop_results(results))
+        source = self.dataset.choose_sensor(sensor or self.dataset.usual_sensor or self._wanted)
+        return carried_to(self.dataset, rows.take(rows.scores >= least_score), source, self.sensor)
 
     def read_meshes(self, rows: BopPoses) -> None:
         """All rows at once, so that one wild pose does not put a mesh's unit in doubt."""
@@ -48,37 +94,24 @@ class _Selection:
 
     def refuse(self, what: str) -> InputError:
         cause = f"no {what} of the chosen scenes and images is on the disk"
-        return InputError(self.dataset.root / self.dataset.split, cause, "Check --sensor, --scene and --image")
+        remedy = f"Check {parameter('sensor')}, {parameter('scene')} and {parameter('image')}"
+        return InputError(self.dataset.root / self.dataset.split, cause, remedy)
 
 
-def picture_files(arguments: Namespace) -> dict[str, Content]:
-    chosen, estimates = _Selection(arguments), None
+def _picture_files(chosen: _Selection, estimates: BopPoses | None, depth: bool) -> dict[str, Content]:
     dataset, sensor = chosen.dataset, chosen.sensor
-    if arguments.results:
-        estimates = read_bop_results(arguments.results)
-        if (units := check_units(estimates)).level == "error":
-            raise InputError(estimates.source, units.text.rstrip("."), "Convert t to millimetres")
-        usual = SCORED_SENSORS.get(dataset.name) or dataset.cell(next(iter(dataset.scenes))).get("first_sensor")
-        source = dataset.choose_sensor(
-            arguments.results_sensor or (usual if usual in dataset.sensors else arguments.sensor)
-        )
-        estimates = carried_to(dataset, estimates.take(estimates.scores >= arguments.least_score), source, sensor)
 
     def draw(image: ImageId) -> bytes:
         view = dataset.view(image, sensor)
-        picture = backdrop(view, arguments.depth)
+        picture = backdrop(view, depth)
         assert picture is not None
-        own = (
-            chosen.drawn(estimates.take((estimates.scene == image[0]) & (estimates.image == image[1])))
-            if estimates
-            else []
-        )
+        own = chosen.drawn(estimates.take(estimates.positions_in([image]) >= 0)) if estimates else []
         return png_bytes(overlay(picture, view.camera, chosen.drawn(chosen.labels(image)), own))
 
-    wanted = {"depth"} if arguments.depth else {"rgb", "gray", "depth"}
+    wanted = {"depth"} if depth else {"rgb", "gray", "depth"}
     images = [image for image in chosen.images if wanted & set(dataset.view(image, sensor).images)]
     if not images:
-        raise chosen.refuse("depth image" if arguments.depth else "picture")
+        raise chosen.refuse("depth image" if depth else "picture")
     chosen.read_meshes(chosen.labels(*images))
     if estimates:
         chosen.read_meshes(estimates.take(estimates.positions_in(images) >= 0))
@@ -88,13 +121,9 @@ def picture_files(arguments: Namespace) -> dict[str, Content]:
     }
 
 
-def mask_files(arguments: Namespace) -> dict[str, Content]:
-    chosen = _Selection(arguments)
-    dataset, sensor, images = (
-        chosen.dataset,
-        chosen.sensor,
-        [image for image in chosen.images if image in chosen.labelled],
-    )
+def _mask_files(chosen: _Selection) -> dict[str, Content]:
+    dataset, sensor = chosen.dataset, chosen.sensor
+    images = [image for image in chosen.images if image in chosen.labelled]
     if not images:
         raise chosen.refuse("label")
     chosen.read_meshes(chosen.labels(*images))
