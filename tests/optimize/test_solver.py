@@ -14,12 +14,14 @@ from posegauge.simulate import parts as shapes
 def dense(family):
     count, rows, size = family.jacobians.shape
     matrix = np.zeros((count, rows, family.count, size))
-    matrix[np.arange(count), :, family.index] = family.jacobians
+    matrix[np.arange(count), :, family.index] = family.jacobians[:]
     return matrix.reshape(count * rows, -1)
 
 
+@pytest.mark.parametrize("batch", [7, 100])
 @pytest.mark.parametrize("counts", [(2, 9), (9, 2)])
-def test_elimination_equals_dense_least_squares(counts):
+def test_elimination_equals_dense_least_squares(monkeypatch, counts, batch):
+    monkeypatch.setattr("posegauge.optimize.solver.BATCH", batch)
     random = np.random.default_rng(0)
     first, second = (
         Blocks(random.normal(size=(60, 3, size)), random.permutation(60) % count, count)
@@ -30,10 +32,10 @@ def test_elimination_equals_dense_least_squares(counts):
     matrix = np.hstack([dense(first), dense(second)]) * np.sqrt(weights).reshape(-1, 1)
     covariance = np.linalg.inv(matrix.T @ matrix)
     steps = covariance @ matrix.T @ (residuals * np.sqrt(weights)).ravel()
-    assert np.concatenate([step.ravel() for step in equations.steps(residuals)]) == pytest.approx(steps, abs=1e-7)
+    assert np.concatenate([step.ravel() for step in equations.steps()]) == pytest.approx(steps, abs=1e-7)
     variances = np.concatenate([np.einsum("nii->ni", blocks).ravel() for blocks in equations.covariances])
     assert variances == pytest.approx(np.diag(covariance))
-    assert np.einsum("nii->ni", equations.leverages).ravel() == pytest.approx(np.diag(matrix @ covariance @ matrix.T))
+    assert equations.leverages().ravel() == pytest.approx(np.diag(matrix @ covariance @ matrix.T))
 
 
 def assert_jacobians(problem, state):

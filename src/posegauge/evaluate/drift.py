@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 
 from posegauge.evaluate.instances.matching import offsets
@@ -42,12 +43,8 @@ def find_changes(run: Run, measured: Measurement) -> list[Finding]:
     in_camera[:, 1] *= (seen.radii * run.has_mesh[seen.kind])[:, None]
     camera_from_carrier = tracks.fit.chain.left[tracks.expected.left_index[pairs]] @ tracks.expected.middle[pairs]
     in_carrier = rotate(camera_from_carrier[:, None, :3, :3].mT, in_camera).reshape(-1, 6)
-    by_frame = rows_by_value(seen.frame)
-    frames = np.array(list(by_frame))
-    drift, shared = (
-        np.array([np.median(values[rows], axis=0) for rows in by_frame.values()])
-        for values in (in_camera.reshape(-1, 6), in_carrier)
-    )
+    frames, first_rows = np.unique(seen.frame, return_index=True)
+    drift, shared = (_medians(seen.frame, values) for values in (in_camera.reshape(-1, 6), in_carrier))
 
     def when(change: _Change) -> str:
         return "steadily over the run" if change.frame is None else f"at frame {run.frames[change.frame]}"
@@ -58,7 +55,7 @@ def find_changes(run: Run, measured: Measurement) -> list[Finding]:
 
     findings = []
     views = camera_from_carrier[:, :3, :3].reshape(-1, 9)
-    frame_views = views[[rows[0] for rows in by_frame.values()]]
+    frame_views = views[first_rows]
     drifted, slipped = _find_change(frames, drift, frame_views), _find_change(frames, shared, frame_views)
     instances = rows_by_value(tracks.expected.right_index[pairs])
     # Along the optical axis the two look alike, and then a trend is likelier drift and a step likelier slip.
@@ -83,6 +80,11 @@ def find_changes(run: Run, measured: Measurement) -> list[Finding]:
             text = f"Slip: {part} {name} seems to have moved by {change.size_mm:.1f} mm in its fixture, {when(change)}."
             findings.append(finding("slip", text, change, part=part, instance=name))
     return findings
+
+
+def _medians(frames: Indices, values: Floats) -> Floats:
+    table = pl.DataFrame(values, orient="row").with_columns(frame=frames)
+    return table.group_by("frame").median().sort("frame").drop("frame").to_numpy()
 
 
 def _find_change(frames: Indices, values: Floats, views: Floats) -> _Change | None:

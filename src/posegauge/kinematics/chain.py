@@ -10,13 +10,14 @@ part is weighted by its own measured noise.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
+from posegauge.batches import in_batches
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses, cross_matrix, length, nudge, step_between, transform
 from posegauge.kinematics.sightings import Sightings
-from posegauge.optimize.solver import Blocks, Linearised, NormalEquations, Solution, solve, sum_by
+from posegauge.optimize.solver import Blocks, Linearised, NormalEquations, OnDemand, Solution, solve, sum_by
 
 # Left steps are a shift, a turn and a range scale; these units make each about a millimetre at the parts.
 STEP_UNITS = np.array([1, 1, 1, 1e-2, 1e-2, 1e-2, 1e-3])
@@ -51,7 +52,7 @@ class Links:
     lever_mm: float | None = None
     """If given, a turn weighs as the shift that it causes at this distance, whatever the noise."""
 
-    def __getitem__(self, rows: Indices | Mask) -> "Links":
+    def __getitem__(self, rows: Indices | Mask | slice) -> "Links":
         return Links(
             self.observed[rows], self.left_index[rows], self.middle[rows], self.right_index[rows], self.lever_mm
         )
@@ -80,7 +81,7 @@ class ChainFit:
     def restored_residuals(self) -> Floats:
         return self.solution.equations.restore(self.residuals)
 
-    @cached_property
+    @property
     def restored_poses(self) -> Poses:
         """The observed poses, moved out from the fit by as much as the fit had moved towards them."""
         observed = self.links.observed
@@ -102,34 +103,47 @@ class ChainProblem:
         self.pivots = sum_by(links.left_index, observed.centres, len(counts)) / np.maximum(counts, 1)[:, None]
         self._right_pivots = np.zeros((len(start.right), 3))
         self._right_pivots[links.right_index] = observed.local_centres
-        self._freedoms = np.full((len(observed), 2), 3.0)
-        for shape, rows in observed.each_shape():
-            self._freedoms[rows, 1] -= len(shape.symmetry.axes)
+        self._spins = np.array([len(shape.symmetry.axes) for shape in observed.shapes])
 
     def linearise(self, state: Chain) -> Linearised:
-        links, observed = self._links, self._links.observed
-        predicted = links.predict(state)
-        residuals = step_between(observed.aligned_to(predicted), predicted, observed.local_centres)
-        stretch, rotations = 1 + state.range_scale, predicted[:, :3, :3]
-        centres = transform(predicted, observed.local_centres) / stretch
-        left, right = np.zeros((len(observed), 6, 7)), np.zeros((len(observed), 6, 6))
-        left[:, :3, :3] = stretch * np.eye(3)
-        left[:, :3, 3:6] = -stretch * cross_matrix(centres - self.pivots[links.left_index])
-        left[:, :3, 6] = centres
-        for shape, rows in observed.each_shape():
-            left[rows, 3:, 3:6] = shape.symmetry.visible_turns(predicted[rows])
-        right[:, :3, :3] = stretch * rotations
-        right[:, 3:, 3:] = left[:, 3:, 3:6] @ rotations
+        links, count = self._links, len(self._links.observed)
+
+        def residuals(rows: slice) -> Floats:
+            observed, predicted = links.observed[rows], links[rows].predict(state)
+            return step_between(observed.aligned_to(predicted), predicted, observed.local_centres)
+
         return Linearised(
-            residuals,
-            Blocks(left * (STEP_UNITS * self._free), links.left_index, len(state.left)),
-            Blocks(right * STEP_UNITS[:6], links.right_index, len(state.right)),
+            in_batches(residuals, count),
+            Blocks(OnDemand((count, 6, 7), partial(self._by_left, state)), links.left_index, len(state.left)),
+            Blocks(OnDemand((count, 6, 6), partial(self._by_right, state)), links.right_index, len(state.right)),
         )
 
+    def _by_left(self, state: Chain, rows: slice) -> Floats:
+        links, stretch = self._links[rows], 1 + state.range_scale
+        predicted = links.predict(state)
+        centres = transform(predicted, links.observed.local_centres) / stretch
+        jacobians = np.zeros((len(predicted), 6, 7))
+        jacobians[:, :3, :3] = stretch * np.eye(3)
+        jacobians[:, :3, 3:6] = -stretch * cross_matrix(centres - self.pivots[links.left_index])
+        jacobians[:, :3, 6] = centres
+        for shape, some in links.observed.each_shape():
+            jacobians[some, 3:, 3:6] = shape.symmetry.visible_turns(predicted[some])
+        return jacobians * (STEP_UNITS * self._free)
+
+    def _by_right(self, state: Chain, rows: slice) -> Floats:
+        links = self._links[rows]
+        rotations = links.predict(state)[:, :3, :3]
+        visible = np.array([shape.symmetry.visible_turns(np.eye(4)) for shape in links.observed.shapes])
+        jacobians = np.zeros((len(rotations), 6, 6))
+        jacobians[:, :3, :3] = (1 + state.range_scale) * rotations
+        jacobians[:, 3:, 3:] = rotations @ visible[links.observed.kind]
+        return jacobians * STEP_UNITS[:6]
+
     def weigh(self, residuals: Floats, previous: NormalEquations | None) -> Floats:
-        observed, spare = self._links.observed, self._freedoms
+        observed = self._links.observed
+        spare = 3.0 - np.outer(self._spins[observed.kind], [0, 1])
         if previous is not None:
-            spare = spare - np.einsum("nii->ni", previous.leverages).reshape(-1, 2, 3).sum(axis=2)
+            spare = spare - previous.leverages().reshape(-1, 2, 3).sum(axis=2)
         sizes = np.sqrt(np.square(residuals).reshape(-1, 2, 3).sum(axis=2) / np.maximum(spare, 0.05))
         # The median of sqrt(chi-square / 3) is 0.888.
         noise = np.tile(np.median(sizes, axis=0), (len(sizes), 1)) / 0.888

@@ -35,7 +35,7 @@ class Sightings:
     def __len__(self) -> int:
         return len(self.frame)
 
-    def __getitem__(self, rows: Indices | Mask) -> "Sightings":
+    def __getitem__(self, rows: Indices | Mask | slice) -> "Sightings":
         return Sightings(self.frame[rows], self.kind[rows], self.poses[rows], self.shapes)
 
     def with_poses(self, poses: Poses) -> "Sightings":

@@ -1,10 +1,12 @@
 """Iteratively reweighted Gauss-Newton for residuals that each touch one block in each of two families.
 
 The larger family is eliminated block by block (the Schur complement), so cost grows linearly with it.
+Observations are taken in batches, so that memory holds nothing as large as all their Jacobians.
 Parameters should be scaled to similar units. Directions that the data leaves free stay where they are,
 and show as a huge variance.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic, Protocol, TypeVar
@@ -12,18 +14,34 @@ from typing import Generic, Protocol, TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
+from posegauge.batches import BATCH
 from posegauge.geometry.poses import Floats, Indices
 
 State = TypeVar("State")
 
 _RIDGE = 1e-10
+# About 30 MB of Jacobians. Those of a longer problem are worked out again each time.
+_MOST_KEPT_ROWS = 12 * BATCH
+# The series of (1 - h)^-1/2, which is good to 1e-8 while h is under the limit.
+_SERIES, _SERIES_LIMIT = (1, 1 / 2, 3 / 8, 5 / 16, 35 / 128, 63 / 256), 0.05
+
+
+@dataclass(frozen=True)
+class OnDemand:
+    """Stands for an array of Jacobians, and works out the rows that are asked for."""
+
+    shape: tuple[int, int, int]
+    of_rows: Callable[[slice], Floats]
+
+    def __getitem__(self, rows: slice) -> Floats:
+        return self.of_rows(rows)
 
 
 @dataclass(frozen=True)
 class Blocks:
     """For each of n observations, the prediction's (d, size) Jacobian and which of `count` blocks it is for."""
 
-    jacobians: Floats
+    jacobians: Floats | OnDemand
     index: Indices
     count: int
 
@@ -42,34 +60,42 @@ class NormalEquations:
 
     def __init__(self, linearised: Linearised, weights: Floats) -> None:
         self._roots = np.sqrt(weights)
-        families = [linearised.first, linearised.second]
-        sizes = [family.count * family.jacobians.shape[2] for family in families]
-        self._order = slice(None, None, 1 if sizes[0] <= sizes[1] else -1)
-        self._kept, self._eliminated = kept, eliminated = [
-            Blocks(family.jacobians * self._roots[..., None], family.index, family.count)
-            for family in families[self._order]
-        ]
-        self._sizes = size, other_size = kept.jacobians.shape[2], eliminated.jacobians.shape[2]
-        self._inverse_blocks = _inverse(_diagonal_blocks(eliminated))
-        coupling: Floats = sum_by(
-            eliminated.index * kept.count + kept.index,
-            eliminated.jacobians.mT @ kept.jacobians,
-            eliminated.count * kept.count,
-        ).reshape(eliminated.count, kept.count, other_size, size)
-        coupling = coupling.transpose(0, 2, 1, 3).reshape(eliminated.count, other_size, kept.count * size)
-        self._response = self._inverse_blocks @ coupling
+        self._jacobians: dict[int, Floats] = {}
+        self._families = families = [linearised.first, linearised.second]
+        sizes = [family.jacobians.shape[2] for family in families]
+        self._columns = [slice(0, sizes[0]), slice(sizes[0], None)]
+        self._order = slice(None, None, 1 if families[0].count * sizes[0] <= families[1].count * sizes[1] else -1)
+        self._kept, self._eliminated = kept, eliminated = families[self._order]
+        self._sizes = size, other_size = sizes[self._order]
+
+        blocks = [np.zeros((family.count, width, width)) for family, width in zip(families, sizes, strict=True)]
+        pulls = [np.zeros(each.shape[:2]) for each in blocks]
+        coupling = np.zeros((eliminated.count * kept.count, other_size, size))
+        for rows, jacobians in self._batches():
+            products = jacobians.mT @ jacobians
+            gradients = np.vecmat(linearised.residuals[rows] * self._roots[rows], jacobians)
+            for family, columns, block, pull in zip(families, self._columns, blocks, pulls, strict=True):
+                _add_by(block, family.index[rows], products[:, columns, columns])
+                _add_by(pull, family.index[rows], gradients[:, columns])
+            of_kept, of_eliminated = self._columns[self._order]
+            both = eliminated.index[rows] * kept.count + kept.index[rows]
+            _add_by(coupling, both, products[:, of_eliminated, of_kept])
+        self._pulls = pulls[self._order]
+        kept_blocks, eliminated_blocks = map(_with_ridge, blocks[self._order])
+
         width = kept.count * size
+        coupling = coupling.reshape(eliminated.count, kept.count, other_size, size).transpose(0, 2, 1, 3)
+        coupling = coupling.reshape(eliminated.count, other_size, width)
+        self._inverse_blocks = _inverse(eliminated_blocks)
+        self._response = self._inverse_blocks @ coupling
         reduced = -coupling.reshape(-1, width).T @ self._response.reshape(-1, width)
         each = np.arange(kept.count)
-        reduced.reshape(kept.count, size, kept.count, size)[each, :, each] += _diagonal_blocks(kept)
+        reduced.reshape(kept.count, size, kept.count, size)[each, :, each] += kept_blocks
         self._inverse_reduced = _inverse(reduced)
 
-    def steps(self, residuals: Floats) -> list[Floats]:
+    def steps(self) -> list[Floats]:
         """The least-squares step for each family."""
-        kept, eliminated = (
-            sum_by(family.index, np.vecmat(residuals * self._roots, family.jacobians), family.count)
-            for family in (self._kept, self._eliminated)
-        )
+        kept, eliminated = self._pulls
         kept_step = self._inverse_reduced @ (kept.ravel() - np.tensordot(eliminated, self._response))
         eliminated_step = np.matvec(self._inverse_blocks, eliminated) - self._response @ kept_step
         return [kept_step.reshape(kept.shape), eliminated_step][self._order]
@@ -80,32 +106,48 @@ class NormalEquations:
         kept, _, eliminated = self._covariances
         return [kept, eliminated][self._order]
 
-    @cached_property
-    def observed_covariances(self) -> Floats:
-        """For each observation, the joint covariance of its two blocks, the first family's first."""
+    def joint_covariances(self, rows: slice | Indices) -> Floats:
+        """For some observations, the covariance of their two blocks, the first family's first."""
         kept, cross, eliminated = self._covariances
-        cross = cross[self._eliminated.index, :, self._kept.index]
-        rows = [[kept[self._kept.index], cross.mT], [cross, eliminated[self._eliminated.index]]]
-        return np.block([row[self._order] for row in rows[self._order]])
+        own, other = self._kept.index[rows], self._eliminated.index[rows]
+        of_kept, of_eliminated = self._columns[self._order]
+        joint = np.empty((len(own), sum(self._sizes), sum(self._sizes)))
+        joint[:, of_kept, of_kept] = kept[own]
+        joint[:, of_eliminated, of_eliminated] = eliminated[other]
+        joint[:, of_eliminated, of_kept] = cross[other, :, own]
+        joint[:, of_kept, of_eliminated] = joint[:, of_eliminated, of_kept].mT
+        return joint
 
-    @cached_property
-    def _jacobians(self) -> Floats:
-        return np.concatenate([self._kept.jacobians, self._eliminated.jacobians][self._order], axis=2)
-
-    @cached_property
     def leverages(self) -> Floats:
-        """The (n, d, d) diagonal blocks of the hat matrix: how far each observation pulls its own prediction."""
-        return self._jacobians @ self.observed_covariances @ self._jacobians.mT
+        """The (n, d) diagonal of the hat matrix: how far each observation pulls its own prediction."""
+        return np.concatenate([np.vecdot(each @ self.joint_covariances(rows), each) for rows, each in self._batches()])
 
     def influences(self, residuals: Floats) -> Floats:
         """How much each observation's residual moves its two blocks."""
-        return np.matvec(self.observed_covariances, np.vecmat(residuals * self._roots, self._jacobians))
+        return np.concatenate(
+            [
+                np.matvec(self.joint_covariances(rows), np.vecmat(residuals[rows] * self._roots[rows], jacobians))
+                for rows, jacobians in self._batches()
+            ]
+        )
 
     def restore(self, residuals: Floats) -> Floats:
         """Scale residuals by (I - H)^-1/2, which gives back the variance that the fit absorbed."""
-        leverages, directions = np.linalg.eigh(self.leverages)
-        gains = np.maximum(1 - leverages, 0.01) ** -0.5
-        return np.matvec(directions, gains * np.vecmat(residuals * self._roots, directions)) / self._roots
+        restored = residuals * self._roots
+        for rows, jacobians in self._batches():
+            restored[rows] = _undo_leverage(jacobians @ self.joint_covariances(rows) @ jacobians.mT, restored[rows])
+        return restored / self._roots
+
+    def _batches(self) -> Iterator[tuple[slice, Floats]]:
+        """Rows, and their weighted Jacobians for both families side by side."""
+        for start in range(0, len(self._roots), BATCH):
+            rows = slice(start, start + BATCH)
+            if (jacobians := self._jacobians.get(start)) is None:
+                jacobians = np.concatenate([each.jacobians[rows] for each in self._families], axis=2)
+                jacobians *= self._roots[rows, :, None]
+                if len(self._roots) <= _MOST_KEPT_ROWS:
+                    self._jacobians[start] = jacobians
+            yield rows, jacobians
 
     @cached_property
     def _covariances(self) -> tuple[Floats, Floats, Floats]:
@@ -142,7 +184,7 @@ def solve(problem: Problem[State], state: State, iterations: int = 25) -> Soluti
     for iteration in range(iterations):
         weights = problem.weigh(linearised.residuals, equations)
         equations = NormalEquations(linearised, weights)
-        first, second = equations.steps(linearised.residuals)
+        first, second = equations.steps()
         before = linearised.residuals
         for damping in (1, 0.3, 0.03):
             moved = problem.advance(state, damping * first, damping * second)
@@ -172,7 +214,25 @@ def _inverse(matrices: Floats) -> Floats:
     return vectors / np.maximum(values, 1e-13 * values[..., -1:])[..., None, :] @ vectors.mT
 
 
-def _diagonal_blocks(family: Blocks) -> Floats:
-    blocks = sum_by(family.index, family.jacobians.mT @ family.jacobians, family.count)
+def _undo_leverage(hats: Floats, residuals: Floats) -> Floats:
+    restored = np.zeros(residuals.shape)
+    for coefficient in reversed(_SERIES):
+        restored = coefficient * residuals + np.matvec(hats, restored)
+    is_large = np.einsum("nij,nij->n", hats, hats) > _SERIES_LIMIT**2
+    leverages, directions = np.linalg.eigh(hats[is_large])
+    gains = np.maximum(1 - leverages, 0.01) ** -0.5
+    restored[is_large] = np.matvec(directions, gains * np.vecmat(residuals[is_large], directions))
+    return restored
+
+
+def _add_by(totals: Floats, index: Indices, values: Floats) -> None:
+    if len(totals) <= len(index):
+        totals += sum_by(index, values, len(totals))
+    else:
+        present, index = np.unique(index, return_inverse=True)
+        totals[present] += sum_by(index, values, len(present))
+
+
+def _with_ridge(blocks: Floats) -> Floats:
     ridges = _RIDGE * np.einsum("nii->n", blocks) + 1e-12
     return blocks + ridges[:, None, None] * np.eye(blocks.shape[1])

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from posegauge.batches import in_batches
 from posegauge.evaluate.run import Run
 from posegauge.geometry.poses import Floats, Indices, Mask, length, step_between
 from posegauge.kinematics.sightings import GroupedTree, Sightings, first_of_each
@@ -58,7 +59,12 @@ class Matches:
 
 def offsets(run: Run, seen: Sightings, expected: Sightings) -> Floats:
     """The shift of the bounding-box centre and the rotation vector, after symmetry, in the camera frame."""
-    return step_between(seen.aligned_to(expected.poses), expected.poses, run.box_centres[seen.kind])
+
+    def steps(rows: slice) -> Floats:
+        own, references = seen[rows], expected.poses[rows]
+        return step_between(own.aligned_to(references), references, run.box_centres[own.kind])
+
+    return in_batches(steps, len(seen))
 
 
 def reaches(run: Run) -> Floats:

@@ -127,7 +127,7 @@ def _ends(fit: ChainFit, correction: Correction) -> Poses:
 def _responses(fit: ChainFit) -> tuple[Floats, Floats]:
     """How each instance follows an error of the correction, (instances, 6, 7), and its covariance without one."""
     instances, rows = np.unique(fit.links.right_index, return_index=True)
-    joint = fit.solution.equations.observed_covariances[rows]
+    joint = fit.solution.equations.joint_covariances(rows)
     responses, own = np.zeros((len(fit.chain.right), 6, 7)), np.zeros((len(fit.chain.right), 6, 6))
     responses[instances] = joint[:, 7:, :7] @ np.linalg.inv(joint[0, :7, :7])
     own[instances] = joint[:, 7:, 7:] - responses[instances] @ joint[:, :7, 7:]
