@@ -6,12 +6,12 @@ import pytest
 from helpers import evaluate, write_cell
 
 import posegauge as pg
-from posegauge.cli.arguments import FORMATS
 from posegauge.geometry.poses import invert, length, make_poses, transform
+from posegauge.model.pose_formats import POSE_FORMATS
 from posegauge.simulate import parts as shapes
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", POSE_FORMATS)
 def test_a_plan_reads_back_in_every_vendors_format(command, name):
     done = command("plan", "--robot-format", name, "--centre", 600, -100, 400)
     log = pg.read_robot_log(next(done.folder.glob("poses.*")), pg.Convention(name))

@@ -12,7 +12,6 @@ from scipy.spatial.transform import Rotation
 
 import posegauge as pg
 from posegauge import limits
-from posegauge.cli.arguments import FORMATS
 from posegauge.formats.tables.writing import estimates_csv, robot_csv
 from posegauge.model.pose_formats import POSE_FORMATS
 
@@ -134,9 +133,8 @@ def test_a_vendors_log_without_a_header(tmp_path, name, separator):
     assert log.times == pytest.approx(np.arange(5) / 30) if name == "tum" else list(log.frames) == list("01234")
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", POSE_FORMATS)
 def test_what_we_write_in_a_vendors_form_reads_back(tmp_path, name):
-    assert set(FORMATS) == set(POSE_FORMATS)
     path = saved(tmp_path, robot_csv(pg.RobotLog(range(5), POSES), name))
     assert pg.read_robot_log(path, pg.Convention(name)).base_from_gripper == pytest.approx(POSES, abs=1e-5)
 

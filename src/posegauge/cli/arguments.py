@@ -1,12 +1,46 @@
 """Options that several commands share."""
 
+from __future__ import annotations
+
 import argparse
+import dataclasses
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
-SHEETS = ("estimates", "robot", "hand-eye", "truth")
-FORMATS = ("ur", "kuka", "fanuc", "yaskawa", "abb", "staubli", "doosan", "ros", "tum", "matrix")
-UNITS = ("mm", "cm", "m", "in")
+from posegauge.model.pose_formats import ANGLE_UNITS, MILLIMETRES_PER, POSE_FORMATS, QUATERNION_ORDERS, SHEETS
+
+if TYPE_CHECKING:
+    from posegauge.evaluate.options import Options
+    from posegauge.workflows.cell_files import CellFiles
+
+Record = TypeVar("Record")
+
+UNITS = tuple(MILLIMETRES_PER)
+
+
+def record_of(kind: type[Record], arguments: argparse.Namespace, **values: Any) -> Record:
+    """Fill a dataclass from the flags that are named as its fields are, but for a unit at the end."""
+    flags = {each.name: re.sub(r"_(mm|s|deg)$", "", each.name) for each in dataclasses.fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: getattr(arguments, flag) for name, flag in flags.items() if flag in arguments} | values)
+
+
+def files_of(arguments: argparse.Namespace) -> CellFiles:
+    from posegauge.workflows.cell_files import CellFiles, ReadAs
+
+    return record_of(CellFiles, arguments, read_as=record_of(ReadAs, arguments))
+
+
+def options_of(arguments: argparse.Namespace) -> Options:
+    from posegauge.evaluate.options import Options, Requirement
+
+    requirement = record_of(Requirement, arguments)
+    return record_of(Options, arguments, requirement=requirement, diagnose=not arguments.no_diagnose)
+
+
+def written_to(out: Path, report: bool) -> str:
+    return f"Report: {out / 'report.html'}" if report else f"Results: {out}"
 
 
 def add_out(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
@@ -89,12 +123,12 @@ def add_cell_inputs(parser: argparse.ArgumentParser) -> None:
 def add_reading_options(parser: argparse.ArgumentParser, sheets: Sequence[str]) -> None:
     group = parser.add_argument_group("how the files are written", f"FILE is one of {', '.join(sheets)}.")
     for sheet in sheets:
-        help_text = ", ".join(FORMATS) if sheet == sheets[0] else "likewise"
-        group.add_argument(f"--{sheet}-format", type=str.lower, choices=FORMATS, metavar="NAME", help=help_text)
+        help_text = ", ".join(POSE_FORMATS) if sheet == sheets[0] else "likewise"
+        group.add_argument(f"--{sheet}-format", type=str.lower, choices=POSE_FORMATS, metavar="NAME", help=help_text)
     for option, values, help_text in (
         ("--units", UNITS, "for files that state none; with FILE=, whatever that file states"),
-        ("--angles", ("deg", "rad"), "the angles' unit, whatever the file states"),
-        ("--quaternion", ("xyzw", "wxyz"), "the order of the four columns, whatever their names"),
+        ("--angles", ANGLE_UNITS, "the angles' unit, whatever the file states"),
+        ("--quaternion", QUATERNION_ORDERS, "the order of the four columns, whatever their names"),
     ):
         metavar = "[FILE=]" + "|".join(values)
         group.add_argument(

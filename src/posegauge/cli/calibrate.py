@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from posegauge.cli.arguments import add_no_report, add_out, add_reading_options, add_robot
+from posegauge.cli.arguments import add_no_report, add_out, add_reading_options, add_robot, options_of, record_of
 from posegauge.cli.terminal import say, wrapped
 from posegauge.wording import counted
 
@@ -29,38 +29,29 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from posegauge.cli.calibration_steps import calibrate_files
-    from posegauge.formats.output import require_room, write_folder
-    from posegauge.formats.results.folder import REPORT
+    from posegauge.workflows.calibrate import calibrate_files, main_files
+    from posegauge.workflows.cell_files import ReadAs
 
-    require_room(arguments.out, _names(arguments, REPORT), "calibrate")
-    summary, files = calibrate_files(arguments)
-    if not arguments.no_report:
-        from posegauge.report.calibration import render_calibration
-
-        files[REPORT] = render_calibration(summary).encode()
-    write_folder(arguments.out, summary, files)
-    say(*_digest(summary), "", "Written: " + ", ".join(str(arguments.out / name) for name in files if "/" not in name))
+    out, robot, board, report = arguments.out, arguments.robot, arguments.board, not arguments.no_report
+    summary = calibrate_files(
+        arguments.sources,
+        out,
+        robot=robot,
+        board=board,
+        intrinsics=arguments.intrinsics,
+        read_as=record_of(ReadAs, arguments),
+        options=options_of(arguments),
+        report=report,
+    )
+    say(*_digest(summary), "", "Written: " + ", ".join(str(out / name) for name in main_files(robot, board, report)))
     return 0
-
-
-def _names(arguments: Namespace, report: str) -> list[str]:
-    """The files whose names are known before the work."""
-    is_written = {
-        "hand_eye.csv": arguments.robot is not None,
-        "cameras.json": arguments.board is not None,
-        "estimates.csv": arguments.board is not None,
-        report: not arguments.no_report,
-    }
-    return [name for name in is_written if is_written[name]]
 
 
 def _digest(summary: dict[str, Any]) -> list[str]:
     lines = []
     for name, camera in summary["cameras"].items():
-        focal = f"{camera['camera_matrix'][0][0]:.1f}" + f" ± {camera['margins']['fx']:.1f}" * bool(
-            camera["margins"]["fx"]
-        )
+        margin = camera["margins"]["fx"]
+        focal = f"{camera['camera_matrix'][0][0]:.1f}" + (f" ± {margin:.1f}" if margin else "")
         lines.append(
             f"{name}: {counted(camera['views'], 'view')}, misfit {camera['reprojection_px']:.2f} px, fx {focal} px"
         )

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from posegauge.cli.arguments import add_no_report, add_out
+from posegauge.cli.arguments import add_no_report, add_out, written_to
 from posegauge.cli.terminal import columns, figure, say, wrapped
 from posegauge.wording import counted
 
@@ -21,33 +21,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from posegauge.evaluate.compare.runs import compare_results
-    from posegauge.formats.output import new_summary, write_folder
-    from posegauge.formats.results.folder import ERRORS, REPORT, load_result
+    from posegauge.workflows.compare import compare_folders
 
-    results = {name: load_result(path) for name, path in zip(_names(arguments.runs), arguments.runs, strict=True)}
-    summary = new_summary(
-        "compare", **compare_results(results, tolerance_mm=arguments.tolerance, margin_mm=arguments.margin)
+    out, report = arguments.out, not arguments.no_report
+    summary = compare_folders(
+        arguments.runs, out, tolerance_mm=arguments.tolerance, margin_mm=arguments.margin, report=report
     )
-    summary["inputs"] = {f"{name}/{ERRORS}": result.summary["files"][ERRORS] for name, result in results.items()}
     lines = [line for name, each in summary["comparisons"].items() for line in _digest(name, each, summary)]
-    if arguments.out is not None:
-        files = {}
-        if not arguments.no_report:
-            from posegauge.report.comparison import render_comparison
-
-            files[REPORT] = render_comparison(summary).encode()
-        write_folder(arguments.out, summary, files)
-        lines.append(f"Report: {arguments.out / REPORT}" if files else f"Results: {arguments.out}")
-    say(*lines)
+    say(*lines, *([written_to(out, report)] if out else []))
     return int(arguments.fail_on_regression and summary["regression"])
-
-
-def _names(paths: list[Path]) -> list[str]:
-    for names in ([path.resolve().name for path in paths], [str(path) for path in paths]):
-        if len(set(names)) == len(names):
-            return names
-    return [f"{path} ({number})" for number, path in enumerate(paths, 1)]
 
 
 def _digest(name: str, comparison: dict[str, Any], summary: dict[str, Any]) -> list[str]:

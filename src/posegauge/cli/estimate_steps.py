@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 from platformdirs import user_cache_path
 
-from posegauge.cli.inputs import hashes_of, part_folder
 from posegauge.cli.terminal import say
 from posegauge.errors import InputError
 from posegauge.estimate.depth_range import require_depth_suits
@@ -33,6 +32,7 @@ from posegauge.model.part import Part
 from posegauge.model.poses import Estimates
 from posegauge.progress import within
 from posegauge.wording import counted, some_of
+from posegauge.workflows.inputs import hashes_of, part_folder
 
 
 def estimate_to_file(arguments: Namespace) -> None:
@@ -40,7 +40,7 @@ def estimate_to_file(arguments: Namespace) -> None:
     captures = open_captures(
         arguments.dataset, arguments.split, arguments.calibration, arguments.sensors, arguments.depth_scale
     )
-    folder = part_folder(arguments.parts or captures.models, arguments)
+    folder = part_folder(arguments.parts or captures.models, arguments.part_units, arguments.symmetry_tolerance)
     parts = folder.chosen(arguments.objects)
     parts, stages = _stages(arguments, parts)
     ids = _object_ids(parts) if captures.image_ids else {}

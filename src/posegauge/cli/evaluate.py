@@ -1,19 +1,21 @@
 """Measure how far off an estimator's poses are, and whether they meet a tolerance."""
 
-from __future__ import annotations
-
 from argparse import ArgumentParser, Namespace
-from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from posegauge import progress
-from posegauge.cli.arguments import add_cell_inputs, add_no_report, add_out, add_requirement
+from posegauge.cli.arguments import (
+    add_cell_inputs,
+    add_no_report,
+    add_out,
+    add_requirement,
+    files_of,
+    options_of,
+    written_to,
+)
 from posegauge.cli.terminal import columns, figure, say, wrapped
+from posegauge.model.result import Grasp, Outcome
 from posegauge.wording import counted, percent
-
-if TYPE_CHECKING:
-    from posegauge.model.result import Result
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_out(parser)
     add_requirement(parser)
     parser.add_argument(
-        "--grasp", choices=("cad", "taught"), default="cad",
+        "--grasp", choices=[each.value for each in Grasp], default="cad",
         help="taught: through this vision system, so a bias fixed in the part cancels (default: cad)",
     )  # fmt: skip
     parser.add_argument(
@@ -32,45 +34,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from posegauge.formats.output import require_room
-    from posegauge.formats.results.folder import ERRORS, REPORT
+    from posegauge.workflows.evaluate import evaluate_files
 
-    require_room(arguments.out, [ERRORS] if arguments.no_report else [ERRORS, REPORT], "evaluate")
-    result = evaluate_files(arguments)
-    publish(result, arguments.out, with_report=not arguments.no_report)
-    return int(arguments.require_pass and result.summary["verdict"]["outcome"] != "pass")
-
-
-def evaluate_files(arguments: Namespace) -> Result:
-    from posegauge.cli.inputs import read_cell, recorded_options
-    from posegauge.evaluate.evaluation import evaluate_poses
-
-    cell = read_cell(arguments)
-    result = evaluate_poses(
-        cell.estimates,
-        cell.parts,
-        robot=cell.robot,
-        hand_eye=cell.hand_eye,
-        labels=cell.labels,
-        options=cell.options,
-        notes=cell.notes,
-    )
-    result.summary["options"] |= recorded_options(arguments)
-    result.summary.update(inputs=cell.hashes, simulated=cell.is_simulated)
-    return result
+    report = not arguments.no_report
+    result = evaluate_files(files_of(arguments), arguments.out, options=options_of(arguments), report=report)
+    show(result.summary, arguments.out, report)
+    return int(arguments.require_pass and result.summary["verdict"]["outcome"] != Outcome.PASS)
 
 
-def publish(result: Result, out: Path, *, with_report: bool, more_files: Mapping[str, bytes] | None = None) -> None:
-    from posegauge.formats.results.folder import REPORT, save_result
-
-    files = dict(more_files or {})
-    if with_report:
-        from posegauge.report.results import render_report
-
-        progress.stage("Drawing the report")
-        files[REPORT] = render_report(result).encode()
-    save_result(result, out, files)
-    say(*_digest(result.summary), "", f"Report: {out / REPORT}" if with_report else f"Results: {out}")
+def show(summary: dict[str, Any], out: Path, report: bool) -> None:
+    say(*_digest(summary), "", written_to(out, report))
 
 
 def _digest(summary: dict[str, Any]) -> list[str]:

@@ -9,6 +9,8 @@ def as_flag(usage: str, name: str, value: object) -> str:
 
     A flag may lack its parameter's unit, as --tolerance does, which the command's `usage` shows.
     """
+    if name == "arguments":
+        return "command line"
     flag = name.replace("_", "-")
     if not re.search(rf"--{flag}(?![\w-])", usage):
         flag = re.sub(r"-(mm|ms|s|deg)$", "", flag)

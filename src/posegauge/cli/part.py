@@ -20,26 +20,25 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from posegauge.formats.images.writing import write_marked
-    from posegauge.formats.meshes.parts import PartFolder
-    from posegauge.model.poses import plain_name
+    from posegauge.workflows.part import describe_part
 
-    path, name = arguments.mesh, plain_name(arguments.mesh.stem)
-    folder = PartFolder(path.parent, dict(arguments.part_units), arguments.symmetry_tolerance)
-    part = folder.part(name, path, use_declaration=not arguments.from_mesh)
-    described = {"name": name, **part.describe()}
+    path = arguments.mesh
     picture = arguments.picture or (None if arguments.json else Path(f"{path.stem}.posegauge.png"))
-    if picture is not None:
-        from posegauge.report.part_picture import part_picture
-
-        write_marked({picture: part_picture(part)})
+    part = describe_part(
+        path,
+        picture,
+        part_units=arguments.part_units,
+        symmetry_tolerance_mm=arguments.symmetry_tolerance,
+        from_mesh=arguments.from_mesh,
+    )
+    described = {"name": part.name, **part.describe()}
     if arguments.json:
         print(json.dumps(described, indent=1))
         return 0
     symmetry, diameter = described["symmetry"], described["diameter_mm"]
     source = {"declared": "declared", "mesh": "found from the mesh", "unknown": "a point cloud needs a declaration"}
     say(
-        name,
+        part.name,
         f"  size:      {' x '.join(f'{extent:.4g}' for extent in described['extents_mm'])} mm",
         f"  diameter:  {diameter:.4g} mm"
         + ("" if _USUAL_DIAMETERS_MM[0] <= diameter <= _USUAL_DIAMETERS_MM[1] else " (unusual: check --part-units)"),

@@ -2,11 +2,10 @@
 
 from argparse import ArgumentParser, Namespace
 
-from posegauge.cli.arguments import FORMATS, add_mount, add_out, add_requirement
+from posegauge.cli.arguments import add_mount, add_out, add_requirement, record_of
 from posegauge.cli.terminal import say, wrapped
+from posegauge.model.pose_formats import POSE_FORMATS
 from posegauge.wording import percent
-
-_WARNING = "Reach and collisions are not checked. Simulate every pose and every move before running the robot."
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -33,51 +32,22 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="from the tool to the parts, along its z axis (default: 0; --distance for a camera on the robot)",
     )  # fmt: skip
     add_mount(parser)
-    parser.add_argument("--robot-format", type=str.lower, choices=FORMATS, metavar="NAME", help=", ".join(FORMATS))
+    formats = ", ".join(POSE_FORMATS)
+    parser.add_argument("--robot-format", type=str.lower, choices=POSE_FORMATS, metavar="NAME", help=formats)
     add_requirement(parser)
     parser.add_argument("--seed", type=int, default=0, metavar="N")
 
 
 def run(arguments: Namespace) -> int:
-    from dataclasses import asdict
-
     from posegauge.evaluate.options import Requirement
-    from posegauge.evaluate.planning import WorkVolume, plan_capture
-    from posegauge.formats.output import new_summary, write_folder
-    from posegauge.formats.tables.writing import robot_csv, tum_text
-    from posegauge.model.poses import RobotLog
+    from posegauge.evaluate.planning import WorkVolume
+    from posegauge.workflows.plan import WARNING, poses_file, write_plan
 
     reach = arguments.distance * arguments.camera_on_robot if arguments.reach is None else arguments.reach
-    volume = WorkVolume(
-        arguments.centre,
-        arguments.size,
-        arguments.orientation,
-        arguments.tilt,
-        arguments.yaw,
-        reach,
-        arguments.distance,
-    )
-    requirement = Requirement(arguments.tolerance, arguments.recall)
-    plan = plan_capture(
-        volume,
-        arguments.poses,
-        requirement=requirement,
-        camera_on_robot=arguments.camera_on_robot,
-        seed=arguments.seed,
-        fixed_sample=arguments.fixed_sample,
-    )
-    poses = plan.base_from_gripper
-    if arguments.robot_format == "tum":
-        name, content = "poses.txt", tum_text(poses)
-    else:
-        name, content = ("poses.csv", robot_csv(RobotLog(list(range(len(poses))), poses), arguments.robot_format))
-    options = {
-        key: getattr(arguments, key) for key in ("poses", "camera_on_robot", "robot_format", "seed", "fixed_sample")
-    }
-    summary = new_summary(
-        "plan", options=options | asdict(volume) | asdict(requirement), warning=_WARNING, **plan.describe()
-    )
-    write_folder(arguments.out, summary, {name: content})
+    volume = record_of(WorkVolume, arguments, reach_mm=reach, camera_distance_mm=arguments.distance)
+    requirement = record_of(Requirement, arguments)
+    keywords = {key: getattr(arguments, key) for key in ("camera_on_robot", "robot_format", "seed", "fixed_sample")}
+    plan = write_plan(arguments.out, volume, arguments.poses, requirement=requirement, **keywords)
 
     shares = {key: f"{100 * share:.0f} %" for key, share in plan.revealed.items()}
     needed = [f"{count:,}" if count else "over ten million" for count in plan.frames_needed.values()]
@@ -91,5 +61,6 @@ def run(arguments: Namespace) -> int:
         notes.append(f"It cannot calibrate or pass, because {plan.missing_motion}. Allow some tilt.")
     if not any(arguments.centre):
         notes.append("No --centre was given, so the poses are relative to the middle of the work volume.")
-    say(f"{len(poses):,} poses: {arguments.out / name}", *map(wrapped, notes), "", _WARNING)
+    path = arguments.out / poses_file(arguments.robot_format)
+    say(f"{arguments.poses:,} poses: {path}", *map(wrapped, notes), "", WARNING)
     return 0

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from posegauge import progress
-from posegauge.cli.inputs import hashes_of, part_folder
 from posegauge.errors import InputError
 from posegauge.formats.bop.dataset import CELL_FILE, sensor_file
 from posegauge.formats.bop.writing import (
@@ -30,6 +29,7 @@ from posegauge.model.rig import Sensor
 from posegauge.simulate.catalogue import tagged
 from posegauge.simulate.renderer_choice import make_renderer
 from posegauge.simulate.session import Session
+from posegauge.workflows.inputs import hashes_of, part_folder
 
 _SCENE = "test/000000"
 _OPTIONS = (
@@ -87,7 +87,7 @@ def _read_parts(arguments: Namespace) -> tuple[list[Part] | None, dict[str, str]
         if materials:
             raise InputError("--material", "the built-in parts have their own", "Pass --parts too")
         return None, {}
-    folder = part_folder(arguments.parts, arguments)
+    folder = part_folder(arguments.parts, arguments.part_units, arguments.symmetry_tolerance)
     parts = folder.read(folder.names)
     if not parts or not materials.keys() <= {None, *parts}:
         cause = "it holds no mesh" if not parts else "it lacks a part that --material names"

@@ -37,17 +37,21 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from posegauge.cli.inputs import part_folder
     from posegauge.learn.extra import require_extra
     from posegauge.learn.recipe import Recipe
     from posegauge.simulate.catalogue import built_in_parts
+    from posegauge.workflows.inputs import part_folder
 
     require_extra()
     recipe = Recipe(
         arguments.input, arguments.backbone, arguments.detector_backbone, arguments.distance_mm, arguments.seed
     )
     names = arguments.objects
-    parts = part_folder(arguments.parts, arguments).chosen(names) if arguments.parts else built_in_parts(names)
+    parts = (
+        part_folder(arguments.parts, arguments.part_units, arguments.symmetry_tolerance).chosen(names)
+        if arguments.parts
+        else built_in_parts(names)
+    )
 
     from posegauge.formats.output import write_whole
     from posegauge.learn.training.steps import train

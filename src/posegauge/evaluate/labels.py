@@ -40,6 +40,11 @@ class Annotation:
     basis: str
     findings: list[Finding]
 
+    @property
+    def median_uncertainty(self) -> tuple[float, float]:
+        """In millimetres and in degrees."""
+        return float(np.median(self.uncertainty_mm)), float(np.median(self.uncertainty_deg))
+
 
 def make_labels(
     estimates: Estimates,

@@ -3,19 +3,11 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 
 from posegauge import limits
 from posegauge.errors import InputError
 from posegauge.model.poses import plain_name
-
-
-class Grasp(StrEnum):
-    """Where the robot's grasps come from, which decides whether a bias fixed in the part matters."""
-
-    CAD = "cad"
-    TAUGHT = "taught"
-    """Taught through this vision system, so that such a bias cancels."""
+from posegauge.model.result import Grasp
 
 
 @dataclass(frozen=True)
@@ -52,7 +44,8 @@ class Options:
     def __post_init__(self) -> None:
         if self.grasp not in list(Grasp):
             raise InputError("--grasp", f"`{self.grasp}` is unknown", f"Choose {' or '.join(Grasp)}")
-        vars(self)["expect"] = {plain_name(part): count for part, count in self.expect.items()}
+        vars(self)["expect"] = {plain_name(part): count for part, count in dict(self.expect).items()}
+        vars(self)["by"] = tuple(dict.fromkeys(self.by))
         for part, count in self.expect.items():
             if not 0 <= count <= limits.ESTIMATES_PER_FRAME:
                 remedy = f"Give a count from 0 to {limits.ESTIMATES_PER_FRAME}"

@@ -50,7 +50,7 @@ class WorkVolume:
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class CapturePlan:
     """`revealed` is the share of each bias that the poses show. `frames_needed` is by the number of failed frames."""
 
     base_from_gripper: Poses
@@ -71,7 +71,7 @@ def plan_capture(
     camera_on_robot: bool = False,
     seed: int = 0,
     fixed_sample: bool = False,
-) -> Plan:
+) -> CapturePlan:
     """The Latin hypercube, of many, that reveals most. Its order is random, so drift stays apart from bias.
 
     Neither reach nor collisions are checked.
@@ -108,7 +108,7 @@ def plan_capture(
         more = bounds.perfect_trials_needed((((0.0, 1.0), failed),), is_proven)
         needed[failed] = more and more + failed
     missing = missing_motion(poses)
-    return Plan(poses, revealed, needed, int(number_trials(poses).max()) + 1, missing and missing[0])
+    return CapturePlan(poses, revealed, needed, int(number_trials(poses).max()) + 1, missing and missing[0])
 
 
 def _revealed_share(biases_in_carrier: Floats) -> float:

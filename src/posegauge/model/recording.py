@@ -27,3 +27,4 @@ class Recording:
     """The folder of a data set's meshes."""
     files: Sequence[Path] = ()
     """The data set's files that were read."""
+    hashes: Mapping[str, str] = field(default_factory=dict)

@@ -12,6 +12,14 @@ if TYPE_CHECKING:
 RESULT_FORMAT = 2
 
 
+class Grasp(StrEnum):
+    """Where the robot's grasps come from, which decides whether a bias fixed in the part matters."""
+
+    CAD = "cad"
+    TAUGHT = "taught"
+    """Taught through this vision system, so that such a bias cancels."""
+
+
 class Status(StrEnum):
     """What became of an expected (instance, frame) pair, or of an estimate that has none."""
 

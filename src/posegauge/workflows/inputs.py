@@ -1,6 +1,7 @@
 """What every workflow needs of its inputs: the parts' folder, and the files' hashes."""
 
 from collections.abc import Iterable, Mapping
+from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
 
@@ -8,6 +9,7 @@ from posegauge.formats.files import sha256
 from posegauge.formats.meshes.parts import PartFolder
 from posegauge.model.poses import plain_name
 
+AnyPath: TypeAlias = str | PathLike[str]
 PerName: TypeAlias = str | Mapping[str | None, str] | Iterable[tuple[str | None, str]] | None
 """One value for all, or values by name, where the name None stands for all the others."""
 

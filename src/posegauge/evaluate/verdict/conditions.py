@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from posegauge.evaluate.options import Grasp, Options
+from posegauge.evaluate.options import Options
 from posegauge.evaluate.origin import Origin, origin_of
 from posegauge.evaluate.reference.measurement import Measurement
 from posegauge.evaluate.run import Run
 from posegauge.model.finding import Finding
-from posegauge.model.result import Unsure
+from posegauge.model.result import Grasp, Unsure
 from posegauge.wording import counted, some_of
 
 

@@ -10,8 +10,9 @@ from posegauge.formats.tables.headers import OrientationNames
 from posegauge.formats.tables.reading import Table
 from posegauge.geometry.orientations import ROLL_PITCH_YAW, ROTATION_VECTOR, AngleForm, QuaternionForm
 from posegauge.geometry.poses import Floats, Poses, invert, length, make_poses
-from posegauge.model.pose_formats import MILLIMETRES_PER, POSE_FORMATS, Provenance
+from posegauge.model.pose_formats import ANGLE_UNITS, MILLIMETRES_PER, POSE_FORMATS, QUATERNION_ORDERS, Provenance
 from posegauge.model.poses import checked_poses
+from posegauge.parameters import parameter
 
 _QUATERNION_SLACK = 0.01
 
@@ -32,11 +33,16 @@ class Convention:
     invert: bool = False
 
     def __post_init__(self) -> None:
-        choices: dict[str, Collection[str]] = dict.fromkeys(("unit", "default_unit"), MILLIMETRES_PER)
-        choices |= {"format": POSE_FORMATS, "angles": ("deg", "rad"), "quaternion": ("xyzw", "wxyz")}
-        for name, allowed in choices.items():
-            if (value := getattr(self, name)) not in (None, *allowed):
-                raise InputError(name, f"`{value}` is not known", f"Choose among {', '.join(allowed)}")
+        require_choice("format", self.format, POSE_FORMATS)
+        require_choice("unit", self.unit, MILLIMETRES_PER)
+        require_choice("default_unit", self.default_unit, MILLIMETRES_PER)
+        require_choice("angles", self.angles, ANGLE_UNITS)
+        require_choice("quaternion", self.quaternion, QUATERNION_ORDERS)
+
+
+def require_choice(name: str, value: str | None, allowed: Collection[str]) -> None:
+    if value is not None and value not in allowed:
+        raise InputError(parameter(name), f"`{value}` is not known", f"Choose among {', '.join(allowed)}")
 
 
 def pose_columns(table: Table) -> tuple[list[int], list[int]]:

@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from posegauge.geometry.orientations import XYZW, AngleForm
+from posegauge.geometry.orientations import AngleForm
 from posegauge.geometry.poses import Floats, Poses
 from posegauge.model.pose_formats import MILLIMETRES_PER, POSE_FORMATS, PoseFormat
 from posegauge.model.poses import Estimates, RobotLog
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
-_CLEAN = PoseFormat("mm", XYZW, ("qx", "qy", "qz", "qw"))
+_CLEAN = PoseFormat("mm", "XYZW", ("qx", "qy", "qz", "qw"))
 
 
 def csv_bytes(columns: Mapping[str, ArrayLike]) -> bytes:

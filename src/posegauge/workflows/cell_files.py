@@ -1,0 +1,161 @@
+"""The files of one cell, and how they are read into a Recording."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from posegauge import progress
+from posegauge.errors import InputError
+from posegauge.evaluate.options import Options
+from posegauge.formats.bop.dataset import is_bop
+from posegauge.formats.bop.recording import read_bop_recording
+from posegauge.formats.files import sha256
+from posegauge.formats.hand_eye import read_hand_eye
+from posegauge.formats.ipd.dataset import read_ipd
+from posegauge.formats.pose_files import read_estimates, read_labels, read_robot_log
+from posegauge.formats.tables.conventions import Convention, require_choice
+from posegauge.model.part import Part
+from posegauge.model.pose_formats import SHEETS
+from posegauge.model.recording import Recording
+from posegauge.parameters import parameter
+from posegauge.workflows.bop_inputs import open_dataset
+from posegauge.workflows.inputs import AnyPath, PerName, by_name, hashes_of, part_folder
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadAs:
+    """How the tables are written, where their headers do not say. A format is a vendor's name, such as "kuka".
+
+    `units` ("mm", "cm", "m", "in"), `angles` ("deg", "rad") and `quaternion` ("xyzw", "wxyz") are one value for all
+    files, or values by file: "estimates", "robot", "hand-eye" or "truth". `invert` names the files to invert.
+    """
+
+    estimates_format: str | None = None
+    robot_format: str | None = None
+    hand_eye_format: str | None = None
+    truth_format: str | None = None
+    units: PerName = None
+    angles: PerName = None
+    quaternion: PerName = None
+    invert: str | Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("units", "angles", "quaternion"):
+            vars(self)[name] = list(by_name(getattr(self, name)).items())
+            for sheet in by_name(getattr(self, name)):
+                require_choice(name, sheet, SHEETS)
+        vars(self)["invert"] = [self.invert] if isinstance(self.invert, str) else list(self.invert)
+
+    def convention(self, sheet: str) -> Convention:
+        units, angles, quaternion = map(by_name, (self.units, self.angles, self.quaternion))
+        return Convention(
+            getattr(self, sheet.replace("-", "_") + "_format"),
+            units.get(sheet),
+            units.get(None),
+            angles.get(sheet, angles.get(None)),
+            quaternion.get(sheet, quaternion.get(None)),
+            sheet in self.invert,
+        )
+
+    def as_data(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value}
+
+
+@dataclass(frozen=True)
+class CellFiles:
+    """The paths of a run: `estimates` (camera_from_part), a folder of meshes, `parts`, and what else there is.
+
+    `robot` holds base_from_gripper, `hand_eye` base_from_camera or gripper_from_camera, and `truth` true poses.
+    `dataset`, a BOP or IPD folder with its `split` and `sensor`, stands in for those four. `part_units` is the meshes'
+    unit, for all or by part. A mesh is symmetric if it maps onto itself within `symmetry_tolerance_mm`.
+    """
+
+    estimates: AnyPath
+    _: KW_ONLY
+    parts: AnyPath | None = None
+    robot: AnyPath | None = None
+    hand_eye: AnyPath | None = None
+    truth: AnyPath | None = None
+    dataset: AnyPath | None = None
+    split: str | None = None
+    sensor: str | None = None
+    part_units: PerName = None
+    symmetry_tolerance_mm: float = 1.0
+    read_as: ReadAs = field(default_factory=ReadAs)
+
+    @property
+    def sheets(self) -> dict[str, Path]:
+        paths = (self.estimates, self.robot, self.hand_eye, self.truth)
+        return {sheet: Path(path) for sheet, path in zip(SHEETS, paths, strict=True) if path is not None}
+
+    def as_data(self) -> dict[str, Any]:
+        """How the files were read, for a result's record."""
+        given = {"split": self.split, "sensor": self.sensor, "part_units": list(by_name(self.part_units).items())}
+        used = {name: value for name, value in given.items() if value}
+        return {**used, "symmetry_tolerance": self.symmetry_tolerance_mm, **self.read_as.as_data()}
+
+
+def read_cell(files: CellFiles, options: Options) -> Recording:
+    """Its counts are those that the options expect, and a data set's own for the other parts."""
+    source, hashes = parameter("arguments"), {}
+    dataset_named = parameter("dataset", "DIR")
+    if files.dataset is not None:
+        if files.robot or options.camera_on_robot:
+            remedy = f"Leave out {parameter('robot')} and {parameter('camera_on_robot')}"
+            raise InputError(source, "a data set has its own robot log and a fixed camera", remedy)
+        cell = _read_dataset(files, Path(files.dataset))
+        hashes[f"{Path(files.dataset).resolve().name} (scene files)"] = sha256(cell.files)
+        folder = part_folder(Path(files.parts or cell.models or ""), files.part_units, files.symmetry_tolerance_mm)
+    elif files.parts is None:
+        remedy = f"Pass {parameter('parts', 'DIR')}, or {dataset_named}"
+        raise InputError(source, "the parts' meshes are needed", remedy)
+    elif files.split or files.sensor:
+        cause = f"{parameter('split')} and {parameter('sensor')} belong to a data set"
+        raise InputError(source, cause, f"Pass {dataset_named} too")
+    else:
+        folder = part_folder(Path(files.parts), files.part_units, files.symmetry_tolerance_mm)
+        sheets = read_sheets(files.sheets, files.read_as, folder.names[0] if len(folder.names) == 1 else None)
+        cell = Recording(sheets["estimates"], sheets.get("robot"), sheets.get("hand-eye"), sheets.get("truth"))
+    counts = {**cell.counts, **options.expect}
+    named = {*cell.estimates.parts, *(cell.labels.parts if cell.labels else ())}
+    parts = {name: Part(name, symmetry_source="unknown") for name in cell.counts}
+    for name, part in folder.read(named | set(counts)).items():
+        if name in named or part.mesh is not None:
+            parts[name] = part
+    hashes = hashes_of([*files.sheets.values(), *folder.files]) | hashes
+    return replace(cell, counts=counts, parts=parts, hashes=hashes)
+
+
+def read_sheets(paths: Mapping[str, Path], read_as: ReadAs, only_part: str | None = None) -> dict[str, Any]:
+    """One unit for all serves the files that state none; if there is none, it overrules a format's usual one."""
+    readers: dict[str, Callable[[Path, Convention], Any]] = {
+        "estimates": partial(read_estimates, part=only_part),
+        "truth": partial(read_labels, part=only_part),
+        "robot": read_robot_log,
+        "hand-eye": read_hand_eye,
+    }
+    conventions = {sheet: read_as.convention(sheet) for sheet in paths}
+    if lacking := [sheet for sheet in read_as.invert if sheet not in paths]:
+        raise InputError(parameter("invert"), f"there is no {lacking[0]} file to invert", "Leave it out")
+    sheets: dict[str, Any] = {}
+    is_taken = False
+    for sheet in sorted(paths, key=lambda sheet: conventions[sheet].format not in (None, "matrix")):
+        convention, needs_unit = conventions[sheet], conventions[sheet].format in (None, "matrix")
+        if is_taken and not needs_unit:
+            convention = replace(convention, default_unit=None)
+        progress.stage(f"Reading {sheet}")
+        sheets[sheet] = readers[sheet](paths[sheet], convention)
+        is_taken |= needs_unit and sheets[sheet].provenance.is_default_unit
+    return sheets
+
+
+def _read_dataset(files: CellFiles, root: Path) -> Recording:
+    sheets = read_sheets(files.sheets, files.read_as)
+    if is_bop(root, files.split):
+        dataset = open_dataset(root, files.split, Path(files.estimates))
+        cell = read_bop_recording(dataset, sheets["estimates"], files.sensor)
+    else:
+        cell = read_ipd(root, sheets["estimates"], files.split, files.sensor)
+    return replace(cell, hand_eye=sheets.get("hand-eye", cell.hand_eye), labels=sheets.get("truth", cell.labels))
