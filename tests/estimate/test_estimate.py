@@ -206,7 +206,7 @@ def test_a_family_name_stands_for_its_numbered_sensors(tmp_path):
 
 def test_a_mesh_in_metres_is_refused():
     mesh = PARTS["tee"].mesh
-    with pytest.raises(pg.InputError, match="--part-units"):
+    with pytest.raises(pg.InputError, match="part_units"):
         pg.Estimator([pg.Part("tee", pg.Mesh(mesh.vertices / 1000, mesh.faces))])
 
 

@@ -100,10 +100,10 @@ def test_tone_mapping_keeps_order_and_ignores_scale():
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ({"method": "linear"}, "--times"),
+        ({"method": "linear"}, "times_ms"),
         ({"method": "linear", "times_ms": [1, 2]}, "2 for 4"),
         ({"method": "linear", "times_ms": TIMES[::-1]}, "order"),
-        ({"black_level": 300}, "--black-level"),
+        ({"black_level": 300}, "black_level"),
     ],
 )
 def test_bad_arguments_are_refused(arguments, cause):
@@ -112,7 +112,7 @@ def test_bad_arguments_are_refused(arguments, cause):
 
 
 def test_floats_of_unknown_range_are_refused():
-    with pytest.raises(pg.InputError, match="--white-level"):
+    with pytest.raises(pg.InputError, match="white_level"):
         pg.fuse([image.astype(float) for image in ramp_stack()[0]])
 
 

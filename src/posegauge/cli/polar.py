@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from posegauge.cli.exposures import add_exposures, numbers, read_exposures
+from posegauge.cli.exposures import add_exposures, numbers
 from posegauge.cli.terminal import say
-from posegauge.errors import InputError
+from posegauge.imaging.choices import SONY_LAYOUT
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -13,7 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--layout",
         type=numbers,
-        default=[90, 45, 135, 0],
+        default=SONY_LAYOUT,
         metavar="A,B,C,D",
         help="the first cell's angles, row by row (default: 90,45,135,0)",
     )
@@ -27,31 +27,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     import numpy as np
 
-    from posegauge.formats.cameras.building import fitted_to
-    from posegauge.formats.cameras.intrinsics import read_intrinsics
-    from posegauge.formats.images.writing import npz_bytes, require_replaceable, write_marked
-    from posegauge.imaging.polarization import decode_polarization
+    from posegauge.workflows.exposures import POLAR_ARRAYS, polar_files
 
-    if arguments.out.suffix.lower() != ".npz":
-        raise InputError(arguments.out, "the arrays are written as NumPy's npz", "End the name with .npz")
-    require_replaceable(arguments.out)
-    levels = {"black_level": arguments.black_level, "white_level": arguments.white_level}
-    light = decode_polarization(read_exposures(arguments), arguments.times, layout=arguments.layout, **levels)
-    if arguments.intrinsics:
-        light = light.undistorted(
-            fitted_to(read_intrinsics(arguments.intrinsics), light.s0.shape, arguments.intrinsics)
-        )
-    arrays = {name: getattr(light, name) for name in ("s0", "s1", "s2", "aolp", "dolp", "valid")} | {
-        "edges": light.edges()
-    }
-    files = {arguments.out: npz_bytes(arrays)}
-    if arguments.picture:
-        from posegauge.report.polarization_picture import polarization_picture
-
-        files[arguments.picture] = polarization_picture(light)
-    write_marked(files)
+    names = ("layout", "black_level", "white_level", "intrinsics", "picture")
+    options = {name: getattr(arguments, name) for name in names}
+    light = polar_files(arguments.images, arguments.out, times_ms=arguments.times, **options)
     usual = f"; median DoLP {np.median(light.dolp[light.valid]):.3f}" if light.valid.any() else ""
-    say(f"{arguments.out}: {', '.join(arrays)}", f"{100 * light.valid.mean():.1f} % of the pixels are valid{usual}.")
+    say(f"{arguments.out}: {', '.join(POLAR_ARRAYS)}")
+    say(f"{100 * light.valid.mean():.1f} % of the pixels are valid{usual}.")
     if light.has_colour_filters:
         say("The sensor has colour filters, so this is the polarization of (R + 2 G + B) / 4, with half the detail.")
     return 0

@@ -1,9 +1,12 @@
 """Improve the poses of a BOP result file against a data set's images."""
 
 from argparse import ArgumentParser, Namespace
+from collections import Counter
 from pathlib import Path
 
 from posegauge.cli.arguments import add_cues
+from posegauge.cli.terminal import say
+from posegauge.wording import counted
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,7 +19,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from posegauge.cli.refine_steps import refine_file
+    from posegauge.formats.output.estimate_files import details_file
+    from posegauge.workflows.refine import refine_dataset
 
-    refine_file(arguments)
+    options = {name: getattr(arguments, name) for name in ("split", "sensors", "use", "fusion", "search_mm")}
+    done = refine_dataset(arguments.results, arguments.dataset, arguments.out, **options)
+    say(f"Wrote {counted(len(done.poses), 'pose')} to {arguments.out} and covariances to {details_file(arguments.out)}")
+    for reason, count in Counter(each.reason for each in done.refined if each.reason).items():
+        say(f"Score 0 for {counted(count, 'pose')}: {reason}.")
+    if done.left_out:
+        say(f"Left out {counted(done.left_out, 'pose')} whose images are not on the disk.")
     return 0

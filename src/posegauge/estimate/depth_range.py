@@ -6,7 +6,7 @@ import numpy as np
 
 from posegauge.errors import InputError
 from posegauge.estimate.parts.outlines import solid_mesh
-from posegauge.imaging.depth import DEPTH_SCALE_REMEDY, depth_span
+from posegauge.imaging.depth import depth_scale_remedy, depth_span
 from posegauge.model.capture import View
 from posegauge.model.part import Part
 
@@ -51,4 +51,4 @@ def _require_overlap(
                     break
         if misfit:
             cause = f"at its scale the scene is {misfit[0]:.0f} to {misfit[1]:.0f} mm away, where {what}"
-            raise InputError("depth", cause, f"{DEPTH_SCALE_REMEDY}; and check the unit of the meshes")
+            raise InputError("depth", cause, f"{depth_scale_remedy()}; and check the unit of the meshes")

@@ -18,6 +18,7 @@ from posegauge.estimate.search.selection import Found, select
 from posegauge.geometry.poses import Poses, transform
 from posegauge.model.capture import View
 from posegauge.model.part import Part
+from posegauge.parameters import parameter
 from posegauge.progress import stage, track
 
 LEAST_CONFIDENCE = 0.4
@@ -31,7 +32,7 @@ def require_plausible(parts: Iterable[Part]) -> None:
     for part in parts:
         if not (1 if part.unit else 8) <= (size := solid_mesh(part).diameter) <= _LARGEST_MM:
             cause = f"the mesh is {size:.4g} mm across, an implausible size"
-            raise InputError(part.source or part.name, cause, "Pass --part-units m, in or mm")
+            raise InputError(part.source or part.name, cause, f"Pass {parameter('part_units', 'm')}, in or mm")
 
 
 def refine_candidate(scene: PreparedCapture, prepared: PreparedPart, pose: Poses) -> Refined:

@@ -5,15 +5,17 @@ from os import PathLike
 import numpy as np
 
 from posegauge.errors import InputError
-
-DEPTH_SCALE_REMEDY = (
-    "Set depth_scale in scene_camera.json, or --depth-scale for other sets, to the millimetres per unit, not metres"
-)
+from posegauge.parameters import parameter
 
 _NEAREST_MM, _FARTHEST_MM = 20, 50_000
 _SAMPLE_STEP_PX = 7
 # Shares of the readings: a part may be a small thing in front, and stray readings lie anywhere.
 _NEAR_SHARE, _FAR_SHARE = 0.005, 0.95
+
+
+def depth_scale_remedy() -> str:
+    option = parameter("depth_scale")
+    return f"Set depth_scale in scene_camera.json, or {option} for other sets, to the millimetres per unit, not metres"
 
 
 def depth_span(depth: np.ndarray) -> tuple[float, float] | None:

@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 
 from posegauge.errors import InputError
 from posegauge.geometry.poses import Mask
+from posegauge.imaging.choices import METHODS
 from posegauge.imaging.linear_merge import merge_linear
 from posegauge.imaging.mertens import fuse_mertens
 from posegauge.imaging.response_merges import merge_with_response, recover_response
 from posegauge.imaging.stack import CLIPPED_SHARE, Image, Stack, make_stack
 
 RADIANCE_METHODS = ("debevec", "robertson", "linear")
-METHODS = ("none", "mertens", *RADIANCE_METHODS)
 
 _KNEE, _DEEPEST_SHARE = 2.0, 1e-12
 _DARK_SHARE = 0.02
@@ -53,6 +53,8 @@ def fuse(
 ) -> Fused:
     """Fuse grey or RGB exposures of 8, 12 or 16 bits, or floats.
 
+    `method` is "none" (the best single exposure), "mertens", or one that needs `times_ms`: "debevec", "robertson" or
+    "linear". The levels are in the images' own units; white is by default the top of the bit depth, or 1 for floats.
     `response` is a known curve for "debevec" and "robertson", (256,) or (256, channels); it is recovered otherwise.
     """
     if method not in METHODS:

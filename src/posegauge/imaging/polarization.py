@@ -12,13 +12,12 @@ from posegauge.compiled import kernel
 from posegauge.errors import InputError
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Mask
+from posegauge.imaging.choices import SONY_LAYOUT
 from posegauge.imaging.colour_mosaic import has_colour_filters, without_colour
 from posegauge.imaging.linear_merge import merge_linear
 from posegauge.imaging.stack import Image, Stack, make_stack
 from posegauge.imaging.undistortion import undistorted
-
-SONY_LAYOUT = (90, 45, 135, 0)
-"""The polarizers' angles in degrees: the cell's top row, then its bottom row."""
+from posegauge.parameters import parameter
 
 _DARK_SHARE = 0.01
 # The raw pixels that a decoded one depends on. Taking out colour reaches a cell further on each side.
@@ -79,12 +78,12 @@ def decode_polarization(
 ) -> Polarization:
     """Merge raw exposures linearly, with one weight a cell, and demosaic them at full resolution.
 
+    `layout` is the first cell's angles in degrees, row by row. `times_ms` and the levels are as in `fuse`.
     A colour sensor's mosaic is recognised, and gives the polarization of its luminance.
     """
     if sorted(layout) != [0, 45, 90, 135]:
-        raise InputError(
-            "--layout", f"{list(layout)} is not a polarizer cell", "Give 0, 45, 90 and 135 in the cell's order"
-        )
+        remedy = "Give 0, 45, 90 and 135 in the cell's order"
+        raise InputError(parameter("layout"), f"{list(layout)} is not a polarizer cell", remedy)
     stack = make_stack(mosaics, times_ms, black_level, white_level)
     height, width, channels = stack.images[0].shape
     if channels != 1:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from posegauge import limits
 from posegauge.errors import InputError
+from posegauge.parameters import parameter
 
 Image: TypeAlias = NDArray[np.float32]
 
@@ -65,16 +66,15 @@ def make_stack(
     arrays = [np.ascontiguousarray(array, dtype=kind).reshape(*array.shape[:2], -1) for array in arrays]
     white = _white_level(arrays) if white_level is None else white_level
     if not 0 <= black_level < white < np.inf:
-        raise InputError(
-            "levels", f"black is {black_level:g} and white {white:g}", "Give 0 <= --black-level < --white-level"
-        )
+        remedy = f"Give 0 <= {parameter('black_level')} < {parameter('white_level')}"
+        raise InputError("levels", f"black is {black_level:g} and white {white:g}", remedy)
     if times_ms is None and needs_times and len(arrays) > 1:
-        raise InputError("images", "this method needs the exposure times", "Pass --times, in milliseconds")
+        remedy = f"Pass {parameter('times_ms')}, in milliseconds"
+        raise InputError("images", "this method needs the exposure times", remedy)
     times = np.ones(len(arrays)) if times_ms is None else np.asarray(times_ms, dtype=float).ravel()
     if len(times) != len(arrays) or not ((times > 1e-6) & (times < 1e9)).all():
-        raise InputError(
-            "--times", f"there are {len(times)} for {len(arrays)} images", "Give one time above zero for each image"
-        )
+        cause = f"there are {len(times)} for {len(arrays)} images"
+        raise InputError(parameter("times_ms"), cause, "Give one time above zero for each image")
     stack = Stack(tuple(arrays), times.astype(np.float32), float(black_level), float(white))
     if times_ms is not None and needs_times:
         _require_order(stack)
@@ -88,7 +88,8 @@ def _white_level(images: list[np.ndarray]) -> float:
     if images[0].dtype == np.uint16:
         return next(level for level in (1023 * (top == 1023), 4095, 16383, 65535) if level and top <= level)
     if top > 1.001:
-        raise InputError("images", f"their values reach {top:g}, so their white level is unknown", "Pass --white-level")
+        cause = f"their values reach {top:g}, so their white level is unknown"
+        raise InputError("images", cause, f"Pass {parameter('white_level')}")
     return 1
 
 
@@ -99,4 +100,4 @@ def _require_order(stack: Stack) -> None:
     for shorter, longer, darker, brighter in zip(order, order[1:], means, means[1:], strict=False):
         if stack.times_ms[longer] > 1.5 * stack.times_ms[shorter] and brighter < 0.8 * darker - 0.005:
             cause = f"image {longer + 1} has a longer time than image {shorter + 1}, but is darker"
-            raise InputError("--times", cause, "List the times in the order of the images")
+            raise InputError(parameter("times_ms"), cause, "List the times in the order of the images")

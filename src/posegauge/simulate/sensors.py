@@ -8,7 +8,7 @@ import numpy as np
 from posegauge.compiled import kernel
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Poses
-from posegauge.imaging.polarization import SONY_LAYOUT
+from posegauge.imaging.choices import SONY_LAYOUT
 from posegauge.imaging.stack import Image
 from posegauge.model.rig import Sensor
 from posegauge.raycast.silhouettes import whole_image

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from posegauge.errors import InputError
-from posegauge.imaging.fusion import METHODS, best_exposure, fuse, tone_map
+from posegauge.imaging.choices import METHODS
+from posegauge.imaging.fusion import best_exposure, fuse, tone_map
 from posegauge.imaging.polarization import decode_polarization
 from posegauge.imaging.stack import make_stack
 from posegauge.model.capture import View, held

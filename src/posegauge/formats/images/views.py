@@ -9,7 +9,7 @@ import numpy as np
 from posegauge.errors import InputError
 from posegauge.formats.cameras.building import fitted_to
 from posegauge.geometry.camera import Camera
-from posegauge.imaging.depth import DEPTH_SCALE_REMEDY, require_millimetres
+from posegauge.imaging.depth import depth_scale_remedy, require_millimetres
 
 _MOST_MM_PER_UNIT = 1e6
 
@@ -37,7 +37,7 @@ def _load(path: Path, modality: str | float, depth_scale: float, *, camera: Came
         return image
     scaled = f"{path}, at a depth_scale of {depth_scale:g}"
     if not 0 < depth_scale < _MOST_MM_PER_UNIT:
-        raise InputError(scaled, "that is not a possible scale", DEPTH_SCALE_REMEDY)
+        raise InputError(scaled, "that is not a possible scale", depth_scale_remedy())
     depth = image * np.float32(depth_scale)
-    require_millimetres(depth, scaled, DEPTH_SCALE_REMEDY)
+    require_millimetres(depth, scaled, depth_scale_remedy())
     return depth

@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from posegauge.formats.ledger import note_input
 from posegauge.formats.output import file_digest, own_summary, require_replaceable_files, sealed, write_files
 
 
@@ -13,10 +12,8 @@ def details_file(path: Path) -> Path:
     return path.parent / f"{path.name}.details.json"
 
 
-def require_own(path: Path, source: Path | None = None) -> None:
+def require_own(path: Path) -> None:
     """Only an earlier output that is unchanged may be replaced, and that goes for its details too."""
-    if source is not None:
-        note_input(source)
     require_replaceable_files([path, details_file(path)], partial(_is_own, path))
 
 

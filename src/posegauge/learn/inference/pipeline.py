@@ -28,6 +28,7 @@ from posegauge.learn.model_state import position_in
 from posegauge.learn.networks import best_device, on_device
 from posegauge.learn.recipe import mesh_digest
 from posegauge.model.part import Part
+from posegauge.parameters import parameter
 from posegauge.progress import track
 
 _LEAST_AGREEMENT, _ERROR_RADII = 0.45, 0.035
@@ -93,9 +94,8 @@ class LearnedModel:
             cue, image = seen.images[view]
             factor = description.px_per_mm * description.recipe.distance_mm / cue.camera.matrix[0, 0]
             if not _LEAST_FACTOR < factor < _MOST_FACTOR:
-                raise InputError(
-                    self._folder, "the model's scale does not suit this camera", "Train with the parts' --distance-mm"
-                )
+                remedy = "Train one for the distance at which this camera sees the parts"
+                raise InputError(self._folder, "the model's scale does not suit this camera", remedy)
             small = standardised(reduced(image, cue.camera, factor)[0], description.recipe.input, locally=True)
             found = detect(
                 self._detector, small, 2 * description.px_per_mm * max(each.radius for each in description.layouts)
@@ -166,9 +166,8 @@ class LearnedModel:
                 if (image := network_image(pictures, kind)) is not None:
                     images[view] = scene.cues[scene.cue_of(view)], image
             if not images:
-                raise InputError(
-                    self._folder, f"the model needs {kind} images, and no view has one", "Check --sensors and --use"
-                )
+                remedy = f"Check {parameter('sensors')} and {parameter('use')}"
+                raise InputError(self._folder, f"the model needs {kind} images, and no view has one", remedy)
             self._seen[scene] = Seen(images)
         return self._seen[scene]
 
