@@ -19,7 +19,7 @@ from refine import part_of, refined
 from scipy.spatial import KDTree
 
 import posegauge as pg
-from posegauge.estimate.cues.evidence import cues_of
+from posegauge.estimate.cues.pictures import cues_of
 from posegauge.estimate.cues.surface_points import smooth_points
 from posegauge.geometry.poses import invert, transform
 

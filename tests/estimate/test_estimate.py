@@ -9,7 +9,7 @@ from helpers import write_ipd
 import posegauge as pg
 from posegauge.cli import main
 from posegauge.estimate.cues.edge_points import edge_points
-from posegauge.estimate.cues.evidence import cues_of
+from posegauge.estimate.cues.pictures import cues_of
 from posegauge.estimate.parts.aspects import aspects_of
 from posegauge.estimate.parts.outlines import model_of
 from posegauge.estimate.search.candidates import distinct_poses

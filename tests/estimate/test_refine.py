@@ -7,7 +7,8 @@ from scipy.ndimage import gaussian_filter
 
 import posegauge as pg
 from posegauge.cli import main
-from posegauge.estimate.cues.evidence import Cue, cues_of, edge_evidence, surface_evidence
+from posegauge.estimate.cues.kinds.edges import ImageEdges
+from posegauge.estimate.cues.pictures import cues_of
 from posegauge.estimate.parts.outlines import PartModel
 from posegauge.estimate.refine.descent import moved
 from posegauge.formats.bop.results import bop_results_csv
@@ -47,22 +48,20 @@ def test_exact_depth_through_a_distorting_lens_gives_the_pose_every_time(part, v
 def test_edge_jacobians_match_finite_differences(part):
     model = PartModel(part.mesh)
     outline = model.outline(CAMERA, TRUTH, 50)
-    cue = Cue("edges", CAMERA, np.eye(4), np.zeros((400, 400, 1), np.float32))
+    cue = ImageEdges(CAMERA, np.eye(4), np.zeros((400, 400, 1), np.float32))
 
     def pixels(pose, points=outline.points):
         return CAMERA.project(transform(pose, points))
 
     normals = unit(pixels(TRUTH, outline.points + 1e-4 * outline.tangents) - pixels(TRUTH))[:, ::-1] * [1, -1]
     slopes = [np.vecdot(pixels(moved(model, TRUTH, 1e-4 * step)) - pixels(TRUTH), normals) / 1e-4 for step in np.eye(6)]
-    assert edge_evidence(cue, model, TRUTH, outline, 2).jacobians == pytest.approx(np.transpose(slopes), abs=1e-3)
+    assert cue.evidence(model, TRUTH, outline, 0, 2).jacobians == pytest.approx(np.transpose(slopes), abs=1e-3)
 
 
 def test_depth_jacobians_match_finite_differences(part, view):
     model, cue = PartModel(part.mesh), cues_of([view], ["depth"])[0]
-    here = surface_evidence(cue, model, TRUTH, 300)
-    misses = [
-        surface_evidence(cue, model, moved(model, TRUTH, 0.01 * step), 300).candidates[0, :, 0] for step in np.eye(6)
-    ]
+    here = cue.distances(model, TRUTH, 300)
+    misses = [cue.distances(model, moved(model, TRUTH, 0.01 * step), 300).candidates[0, :, 0] for step in np.eye(6)]
     slopes = [(here.candidates[0, :, 0] - each) / 0.01 for each in misses if len(each) == len(here.jacobians)]
     assert len(slopes) == 6
     assert np.quantile(np.abs(here.jacobians - np.transpose(slopes)), 0.98) < 0.02

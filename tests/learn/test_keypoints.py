@@ -4,7 +4,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import posegauge as pg
-from posegauge.estimate.cues.evidence import Cue
+from posegauge.estimate.cues.kinds.depth import DepthSurface
 from posegauge.estimate.parts.outlines import model_of
 from posegauge.geometry.poses import invert, make_poses, rotation_from_vector, transform, unit
 from posegauge.learn.crops import crop_at
@@ -70,7 +70,7 @@ def test_one_view_gives_a_pose_and_depth_fixes_its_range():
     (sight,) = ideal_sights(part, pose, RIG[:1])
     assert pg.mvd(part.mesh, pose_from([sight], None), pose) < 8
     depth = model_of(part).render(CAMERA, pose).depth_over(whole_image(CAMERA))
-    surface = Cue("surface", CAMERA, np.eye(4), np.where(depth > 0, depth, 1100)[..., None])
+    surface = DepthSurface(CAMERA, np.eye(4), np.where(depth > 0, depth, 1100)[..., None])
     too_far = make_poses(None, 0.02 * pose[:3, 3]) @ pose
     assert pg.mvd(part.mesh, registered(sight, surface, model_of(part), too_far), pose) < 3
 

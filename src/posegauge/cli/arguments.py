@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from posegauge.estimate.cues.kinds import USES
 from posegauge.model.pose_formats import ANGLE_UNITS, MILLIMETRES_PER, POSE_FORMATS, QUATERNION_ORDERS, SHEETS
 
 if TYPE_CHECKING:
@@ -185,7 +186,5 @@ def names(text: str) -> list[str]:
 
 def add_cues(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--sensors", type=names, metavar="A,B", help="poses are in the first one's frame; default: all")
-    parser.add_argument(
-        "--use", type=names, default="edges,depth,polarization", metavar="A,B", help="default: %(default)s"
-    )
+    parser.add_argument("--use", type=names, default=",".join(USES), metavar="A,B", help="default: %(default)s")
     parser.add_argument("--fusion", default="linear", metavar="METHOD", help="as in `fuse`; default: %(default)s")

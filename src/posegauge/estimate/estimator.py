@@ -7,8 +7,8 @@ from os import PathLike
 from pathlib import Path
 
 from posegauge.errors import InputError
-from posegauge.estimate.cues.evidence import cues_of
-from posegauge.estimate.cues.pictures import DEFAULT_FUSION, USES, Fusion, require_known
+from posegauge.estimate.cues.kinds import USES
+from posegauge.estimate.cues.pictures import DEFAULT_FUSION, Fusion, cues_of, require_known
 from posegauge.estimate.parts.outlines import solid_mesh
 from posegauge.estimate.refine.descent import THOROUGH, Prior, Refined, judged, refine_one
 from posegauge.estimate.search.candidates import Candidates, PreparedPart, search_boxes

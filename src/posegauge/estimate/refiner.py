@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from posegauge.errors import InputError
-from posegauge.estimate.cues.evidence import cues_of
-from posegauge.estimate.cues.pictures import DEFAULT_FUSION, USES, Fusion, require_known
+from posegauge.estimate.cues.kinds import USES
+from posegauge.estimate.cues.kinds.depth import surfaces_in
+from posegauge.estimate.cues.pictures import DEFAULT_FUSION, Fusion, cues_of, require_known
 from posegauge.estimate.refine.descent import THOROUGH, EdgeShifts, Prior, Refined, refine_one
+from posegauge.estimate.repeats import without_repeats
 from posegauge.estimate.search.candidates import PreparedPart, hypotheses_near
 from posegauge.estimate.search.scene import PreparedCapture
 from posegauge.geometry.distances.measures import mvd
@@ -63,7 +65,7 @@ class Refiner:
                 priors[row] = Prior(start, self._search_mm)
                 results.append(refine_one(scene.cues, prepared.model, hypotheses, error_mm, priors[row]))
         shifts = _usual_shifts(results)
-        doubtful = _DOUBTFUL_WITH_DEPTH if any(cue.kind == "surface" for cue in scene.cues) else _DOUBTFUL
+        doubtful = _DOUBTFUL_WITH_DEPTH if surfaces_in(scene.cues) else _DOUBTFUL
         for row in track([row for row in priors if results[row].confidence < doubtful], "Trying again for pose"):
             # A faint part gains from a wider search, and from the edge shifts that the clear ones reveal.
             prior, model = replace(priors[row], edge_shifts=shifts), self._prepared(parts[row]).model
@@ -75,18 +77,19 @@ class Refiner:
         return self._without_duplicates(parts, results)
 
     def _without_duplicates(self, parts: Sequence[Part], results: list[Refined]) -> list[Refined]:
-        kept: dict[Part, list[np.ndarray]] = {}
-        for row in sorted(range(len(parts)), key=lambda row: -results[row].confidence):
-            if results[row].reason:
-                continue
-            part, pose = parts[row], results[row].pose
-            model, others = self._prepared(part).model, np.reshape(kept.setdefault(part, []), (-1, 4, 4))
+        rows = [row for row, each in enumerate(results) if not each.reason]
+        centres = {row: transform(results[row].pose, parts[row].shape.centre) for row in rows}
+
+        def repeats(row: int, better: int) -> bool:
+            model = self._prepared(parts[row]).model
             limit = _SAME_PLACE_SHARE * model.radius
-            near = others[length(transform(others, part.shape.centre) - transform(pose, part.shape.centre)) < limit]
-            if len(near) and mvd(model.mesh, near, pose, part.symmetry).min() < limit:
-                results[row] = replace(results[row], confidence=0.0, covariance=None, reason="it repeats a better pose")
-            else:
-                kept[part].append(pose)
+            if parts[row] is not parts[better] or length(centres[row] - centres[better]) >= limit:
+                return False
+            return bool(mvd(model.mesh, results[better].pose, results[row].pose, parts[row].symmetry) < limit)
+
+        kept = without_repeats(sorted(rows, key=lambda row: -results[row].confidence), repeats)
+        for row in set(rows) - set(kept):
+            results[row] = replace(results[row], confidence=0.0, covariance=None, reason="it repeats a better pose")
         return results
 
 

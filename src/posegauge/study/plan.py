@@ -11,7 +11,7 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from posegauge import limits
-from posegauge.estimate.cues.pictures import USES
+from posegauge.estimate.cues.kinds import USES
 from posegauge.estimate.refiner import Refiner
 from posegauge.evaluate.options import Requirement
 from posegauge.model.poses import natural_order

@@ -21,7 +21,9 @@ from pydantic import (
 
 from posegauge import limits
 from posegauge.errors import InputError
+from posegauge.estimate.cues.kinds import USES, Use
 from posegauge.formats.files import read_toml
+from posegauge.imaging.choices import FusionMethod
 
 Item = TypeVar("Item")
 
@@ -125,7 +127,7 @@ class Dataset(Section):
 class Grid(Section):
     cameras: Some[str] | None = None
     lighting: Some[str] | None = None
-    fusion: Some[Literal["none", "mertens", "debevec", "robertson", "linear"]] = ["linear"]
+    fusion: Some[FusionMethod] = ["linear"]
     estimator: Some[str] | None = None
     refinement: Some[str] = ["own"]
 
@@ -135,7 +137,7 @@ class Cameras(Section):
     count: Some[Count] | None = None
     baseline_mm: Some[Positive] | None = None
     scale: Some[Positive] | None = None
-    use: Some[Literal["edges", "depth", "polarization"]] = ["edges", "depth", "polarization"]
+    use: Some[Use] = list(USES)
     capture_seconds: Amount | None = None
 
 

@@ -10,7 +10,8 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from posegauge.errors import InputError
-from posegauge.estimate.cues.pictures import DEFAULT_FUSION, USES
+from posegauge.estimate.cues.kinds import USES
+from posegauge.estimate.cues.pictures import DEFAULT_FUSION
 from posegauge.estimate.depth_range import require_depth_suits
 from posegauge.estimate.estimator import LEAST_CONFIDENCE, Estimator, Stages, keep_candidate, require_plausible
 from posegauge.estimate.search.selection import Found

@@ -10,7 +10,8 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from posegauge.errors import InputError
-from posegauge.estimate.cues.pictures import DEFAULT_FUSION, USES
+from posegauge.estimate.cues.kinds import USES
+from posegauge.estimate.cues.pictures import DEFAULT_FUSION
 from posegauge.estimate.depth_range import require_depth_near
 from posegauge.estimate.refine.descent import Refined
 from posegauge.estimate.refiner import Refiner

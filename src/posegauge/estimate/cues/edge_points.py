@@ -5,13 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from posegauge.estimate.cues.evidence import Cue
-from posegauge.geometry.camera import Camera
+from posegauge.estimate.cues.edge_cue import EdgeCue
 from posegauge.geometry.poses import Floats, unit
 
-_LEAST_SLOPE = {"edges": 0.003, "polarization": 0.004, "depth edges": 0.04}
 _SLOPE_PER_NOISE = 3.0
-_JUMP_PX = 6.0
 _LEVELS_PER_THRESHOLD = 40
 
 
@@ -25,19 +22,13 @@ class EdgePoints:
     strengths: Floats
 
 
-def edge_points(cue: Cue) -> EdgePoints:
-    if cue.kind == "depth edges":
-        across, down = _jumps(cue.image[..., 0], cue.camera)
-    else:
-        # The root evens out the shot noise, so that one threshold serves shadow and highlight.
-        smooth = cv2.GaussianBlur(np.sqrt(np.abs(cue.image)) if cue.kind == "edges" else cue.image, (0, 0), 1.0)
-        across, down = cv2.Sobel(smooth, -1, 1, 0, scale=1 / 8), cv2.Sobel(smooth, -1, 0, 1, scale=1 / 8)
-    across, down = np.atleast_3d(across), np.atleast_3d(down)
+def edge_points(cue: EdgeCue) -> EdgePoints:
+    across, down = map(np.atleast_3d, cue.slopes())
     if across.shape[2] == 2:
         # Canny takes one channel or three.
         across, down = (np.ascontiguousarray(each[..., [0, 1, 1]]) for each in (across, down))
     noise = float(np.median(np.hypot(across[::7, ::7], down[::7, ::7]).max(axis=2)))
-    threshold = max(_LEAST_SLOPE[cue.kind], _SLOPE_PER_NOISE * noise)
+    threshold = max(cue.least_slope, _SLOPE_PER_NOISE * noise)
     levels = [
         cv2.multiply(each.reshape(len(each), -1), _LEVELS_PER_THRESHOLD / threshold, dtype=cv2.CV_16S)
         for each in (across, down)
@@ -57,15 +48,3 @@ def edge_points(cue: Cue) -> EdgePoints:
     rays = cue.camera.rays(pixels.astype(float))
     tangents = unit(cue.camera.rays(pixels + slopes[:, ::-1] * [1, -1] / sizes[:, None]) - rays)
     return EdgePoints(pixels, rays, tangents, (sizes / (sizes + 1.5 * threshold)).astype(float))
-
-
-def _jumps(depth: np.ndarray, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
-    """The slopes that a steady slant does not explain, with all large jumps alike. Missing depth counts as far."""
-    filled = np.where(depth > 0, depth, np.float32(2 * depth.max() + 1))
-    filled = np.where(depth > 0, depth, cv2.morphologyEx(filled, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)))
-    heights = np.log(filled) * np.float32(camera.matrix[0, 0] / 4)
-    slopes = [cv2.Sobel(heights, -1, *order) for order in ((1, 0), (0, 1))]
-    across, down = (each - cv2.medianBlur(each, 5) for each in slopes)
-    # The last bit of cv2.magnitude depends on where the arrays lie in memory, so runs would differ.
-    sizes = np.sqrt(across * across + down * down) + _JUMP_PX
-    return cv2.GaussianBlur(across / sizes, (0, 0), 1.0), cv2.GaussianBlur(down / sizes, (0, 0), 1.0)

@@ -7,8 +7,10 @@ import cv2
 import numpy as np
 
 from posegauge.compiled import inlined
+from posegauge.estimate.cues.cue import Cue
+from posegauge.estimate.cues.edge_cue import EdgeCue
 from posegauge.estimate.cues.edge_points import EdgePoints
-from posegauge.estimate.cues.evidence import Cue
+from posegauge.estimate.cues.kinds.depth import DepthSurface
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Floats, Indices, Poses
 from posegauge.imaging.undistortion import undistorted
@@ -52,9 +54,9 @@ def pack_maps(cues: Sequence[Cue], points: Sequence[EdgePoints | None]) -> Maps:
             drawn, density = _drawn(found, cue.camera)
             edges.append(drawn.reshape(-1, 2))
             densities.append(density.ravel())
-    surfaces = [index for index, cue in enumerate(cues) if cue.kind == "surface"]
+    surfaces = [index for index, cue in enumerate(cues) if isinstance(cue, DepthSurface)]
     return Maps(
-        np.array([{"surface": SURFACE, "depth edges": DEPTH_EDGES}.get(cue.kind, IMAGE_EDGES) for cue in cues]),
+        np.array([_role(cue) for cue in cues]),
         np.array([cue.camera.parameters[:4] for cue in cues]),
         np.array([(cue.camera.width, cue.camera.height) for cue in cues]),
         np.array([cue.camera_from_first for cue in cues]),
@@ -64,6 +66,12 @@ def pack_maps(cues: Sequence[Cue], points: Sequence[EdgePoints | None]) -> Maps:
         np.concatenate(densities),
         np.concatenate(depths),
     )
+
+
+def _role(cue: Cue) -> int:
+    if isinstance(cue, EdgeCue):
+        return IMAGE_EDGES if cue.sees_creases else DEPTH_EDGES
+    return SURFACE
 
 
 def _drawn(found: EdgePoints, camera: Camera) -> tuple[np.ndarray, np.ndarray]:

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from posegauge.compiled import kernel
+from posegauge.estimate.cues.cue import Cue
 from posegauge.estimate.cues.edge_points import EdgePoints
-from posegauge.estimate.cues.evidence import Cue
 from posegauge.geometry.poses import Floats, invert, transform, unit
 
 _STRIDE, _REACH = 3, 3

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from posegauge.compiled import kernel
-from posegauge.estimate.cues.evidence import Evidence
+from posegauge.estimate.cues.cue import Evidence
 from posegauge.geometry.poses import Floats, Indices
 
 _NO_MATCH = 0.1

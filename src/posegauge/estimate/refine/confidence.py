@@ -8,7 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from posegauge.estimate.cues.evidence import Cue, by_place, cross_outline, surface_evidence
+from posegauge.estimate.cues.cue import Cue, by_place
+from posegauge.estimate.cues.edge_cue import EdgeCue
+from posegauge.estimate.cues.kinds.depth import DepthSurface, surfaces_in
 from posegauge.estimate.cues.search_lines import find_edges
 from posegauge.estimate.parts.outlines import Outline, PartModel
 from posegauge.geometry.poses import Floats, Mask, Poses, invert, transform, unit
@@ -30,7 +32,7 @@ def confidence_in(cues: Sequence[Cue], model: PartModel, pose: Poses, covariance
     by_depth: dict[bool, list[tuple[float, float]]] = {}
     for own in by_place(cues):
         if (judged := _judge_place(own, model, pose)) is not None:
-            by_depth.setdefault(any(cue.kind == "surface" for cue in own), []).append(judged)
+            by_depth.setdefault(bool(surfaces_in(own)), []).append(judged)
     if not by_depth:
         return 0.0
     agreement = np.mean([np.mean(each, axis=0)[0] for each in by_depth.values()])
@@ -46,31 +48,29 @@ def _judge_place(cues: list[Cue], model: PartModel, pose: Poses) -> tuple[float,
     """How far the cues of one viewpoint agree beyond chance, and the share of samples that they contradict."""
     camera_from_part = cues[0].camera_from_first @ pose
     outline = model.outline(cues[0].camera, camera_from_part, _OUTLINE_SAMPLES)
-    matches, in_view = (
-        np.zeros((2, len(_OFFSETS_PX), len(_WIDTHS_PX), len(outline.points))),
-        np.zeros(len(outline.points), bool),
-    )
+    # What shows creases, and what shows only jumps in depth.
+    matches = np.zeros((2, len(_OFFSETS_PX), len(_WIDTHS_PX), len(outline.points)))
+    in_view = np.zeros(len(outline.points), bool)
+    edge_cues = [cue for cue in cues if isinstance(cue, EdgeCue)]
     picture = None
-    for cue in cues:
-        if cue.kind != "surface":
-            rows, own, contrast = _edge_matches(cue, model, pose, outline)
-            if cue.kind == "edges":
-                picture = cue, contrast
-            in_view[rows], kind = True, int(cue.kind == "depth edges")
-            matches[kind][..., rows] = np.maximum(matches[kind][..., rows], own)
+    for cue in edge_cues:
+        rows, own, contrast = _edge_matches(cue, model, pose, outline)
+        if cue.shows_clutter:
+            picture = cue, contrast
+        in_view[rows] = True
+        layer = matches[0 if cue.sees_creases else 1]
+        layer[..., rows] = np.maximum(layer[..., rows], own)
     if in_view.sum() < _LEAST_SAMPLES:
         return None
     is_shown, surface, contradiction = in_view, None, 0.0
-    if depth := next((cue for cue in cues if cue.kind == "surface"), None):
+    if depth := next(iter(surfaces_in(cues)), None):
         is_hidden, is_flush, is_fold = _depth_beside(depth, model, pose, outline)
         is_shown = in_view & ~is_hidden
         # Where a part rests on something the depth runs on too, but an image then shows an edge.
         runs_on = is_flush * (1 - 0.6 * matches[0, 0, 0]) + 0.3 * is_fold * (1 - matches[0, 0, 0])
         surface, behind = _surface_shares(depth, model, pose)
         contradiction = behind + runs_on.sum() / max(outline.is_occluding.sum(), _LEAST_SAMPLES)
-    weights = np.where(
-        outline.is_occluding, 1, _CREASE_WEIGHT * any(cue.kind in ("edges", "polarization") for cue in cues)
-    )
+    weights = np.where(outline.is_occluding, 1, _CREASE_WEIGHT if any(cue.sees_creases for cue in edge_cues) else 0)
     hit, *chances = matches.max(axis=0) @ (weights * is_shown) / max(weights @ is_shown, 1e-9)
     chance = np.minimum(np.mean(chances, axis=0), 0.9)
     agreement = (_WORTHS * (hit - chance) / (1 - chance)).max(initial=0)
@@ -87,9 +87,9 @@ def _pixel_mm(cue: Cue, model: PartModel, pose: Poses) -> float:
     return transform(cue.camera_from_first @ pose, model.centre)[2] / cue.camera.matrix[0, 0]
 
 
-def _edge_matches(cue: Cue, model: PartModel, pose: Poses, outline: Outline) -> tuple[np.ndarray, Floats, float]:
+def _edge_matches(cue: EdgeCue, model: PartModel, pose: Poses, outline: Outline) -> tuple[np.ndarray, Floats, float]:
     """Which samples are in view, how well an edge lies on each and by chance beside it, and their usual contrast."""
-    crossing = cross_outline(cue, model, pose, outline, _REACH_PX * _pixel_mm(cue, model, pose))
+    crossing = cue.cross_outline(model, pose, outline, _REACH_PX * _pixel_mm(cue, model, pose))
     offsets, contrasts = crossing.edges[:2]
     usual = np.median(contrasts.max(axis=1)) if len(contrasts) else 0
     strengths = np.minimum(contrasts / max(0.3 * usual, _LEAST_CONTRAST), 1)
@@ -115,11 +115,9 @@ def _cluttered_share(cue: Cue, contrast: float, model: PartModel, pose: Poses, o
     return is_busy.sum() / max(len(is_busy), _LEAST_SAMPLES)
 
 
-def _surface_shares(cue: Cue, model: PartModel, pose: Poses) -> tuple[float | None, float]:
+def _surface_shares(cue: DepthSurface, model: PartModel, pose: Poses) -> tuple[float | None, float]:
     """Of the readings on the part, those that agree and those that lie behind it. Something in front may hide it."""
-    misses = surface_evidence(cue, model, pose, _RAYS).candidates[0, :, 0] / (
-        _SURFACE_WIDTH_PX * _pixel_mm(cue, model, pose)
-    )
+    misses = cue.distances(model, pose, _RAYS).candidates[0, :, 0] / (_SURFACE_WIDTH_PX * _pixel_mm(cue, model, pose))
     if len(misses) < _LEAST_SAMPLES:
         return None, 0.0
     return np.exp(-0.5 * misses**2).sum() / (len(misses) - 0.7 * (misses > 3).sum()), float(np.mean(misses < -2))

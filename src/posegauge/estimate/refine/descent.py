@@ -1,16 +1,19 @@
 """Improve a pose against every cue at once, from coarse to fine, dropping the weaker hypotheses on the way."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
+from itertools import islice
 from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from posegauge.estimate.cues.evidence import Cue, gather_evidence
+from posegauge.estimate.cues.cue import Cue, gather_evidence
+from posegauge.estimate.cues.kinds.depth import surfaces_in
 from posegauge.estimate.parts.outlines import PartModel
 from posegauge.estimate.refine.alignment import Aligner, Alignment
 from posegauge.estimate.refine.confidence import confidence_in
+from posegauge.estimate.repeats import without_repeats
 from posegauge.geometry.poses import Floats, Poses, invert, length, nudge, transform, vector_from_rotation
 
 EdgeShifts: TypeAlias = Mapping[tuple[int, str], float]
@@ -29,16 +32,6 @@ class Round:
     starts: int = 1
 
 
-@dataclass(frozen=True)
-class _Noise:
-    """Neighbouring samples share their errors, so in the end a cue counts as only so many `independent` ones."""
-
-    least_width: float
-    width_per_scatter: float
-    trust: float
-    independent: float
-
-
 USUAL = (
     Round(1.0, 0.4, 160, 500, 2, starts=4),
     Round(0.5, 0.2, 250, 1000, 1),
@@ -53,12 +46,6 @@ THOROUGH = (
     *USUAL[2:],
 )
 
-_NOISE = {
-    "edges": _Noise(0.3, 1.35, 1.0, 10),
-    "polarization": _Noise(0.5, 1.35, 0.5, 5),
-    "depth edges": _Noise(0.7, 1.35, 0.3, 2),
-    "surface": _Noise(0.05, 2.0, 1.0, 300),
-}
 _NARROWING_STEPS, _STEPS_FROM_MANY, _MOST_STEPS = 6, 11, 23
 _STARTS = np.vstack([np.zeros(6), np.random.default_rng(0).normal(size=(19, 6))])
 _LEAST_SAMPLES = 20
@@ -100,9 +87,9 @@ def refine_one(
 ) -> Refined:
     """The best hypothesis is about `error_mm` off."""
     cues = _in_front(cues, model, prior.start)
-    rounds = rounds or (WITH_DEPTH if any(cue.kind == "surface" for cue in cues) else USUAL)
-    least, per_scatter, trust, independent = np.reshape([astuple(_NOISE[cue.kind]) for cue in cues], (-1, 4)).T.copy()
-    names = [(cue.view, str(cue.kind)) for cue in cues]
+    rounds = rounds or (WITH_DEPTH if surfaces_in(cues) else USUAL)
+    least, per_scatter, trust, independent = np.reshape([cue.noise for cue in cues], (-1, 4)).T.copy()
+    names = [(cue.view, cue.kind) for cue in cues]
     shifts = usual_shifts = np.array([prior.edge_shifts.get(name, 0.0) for name in names])
     shift_slack = [_KNOWN_SHIFT_PX if name in prior.edge_shifts else _UNKNOWN_SHIFT_PX for name in names]
     poses, noise = list(hypotheses), least
@@ -157,13 +144,7 @@ def _step_to(model: PartModel, pose: Poses, target: Poses) -> Floats:
 
 def _distinct(model: PartModel, ranked: list[tuple[Poses, Alignment]], count: int, apart_mm: float) -> list[Poses]:
     probes = model.centre + model.radius * np.vstack([np.eye(3), -np.eye(3)])
-    kept, places = [], np.empty((0, *probes.shape))
-    for before, alignment in ranked:
-        pose = moved(model, before, alignment.step)
-        place = transform(pose, probes)
-        if (length(places - place).max(axis=1) > apart_mm).all():
-            kept.append(pose)
-            places = np.append(places, [place], axis=0)
-        if len(kept) == count:
-            break
-    return kept
+    poses = (moved(model, before, alignment.step) for before, alignment in ranked)
+    placed = ((pose, transform(pose, probes)) for pose in poses)
+    kept = without_repeats(placed, lambda one, other: length(one[1] - other[1]).max() <= apart_mm)
+    return [pose for pose, _ in islice(kept, count)]

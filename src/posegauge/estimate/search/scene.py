@@ -6,8 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from posegauge.errors import InputError
+from posegauge.estimate.cues.cue import Cue
+from posegauge.estimate.cues.edge_cue import EdgeCue
 from posegauge.estimate.cues.edge_points import EdgePoints, edge_points
-from posegauge.estimate.cues.evidence import Cue
+from posegauge.estimate.cues.kinds.depth import surfaces_in
 from posegauge.estimate.cues.maps import Maps, pack_maps
 from posegauge.estimate.cues.surface_points import lifted_edges, smooth_points
 from posegauge.estimate.search.stereo import edges_in_space
@@ -26,7 +28,7 @@ class PreparedCapture:
 
     @cached_property
     def edges(self) -> list[EdgePoints | None]:
-        return [None if cue.kind == "surface" else edge_points(cue) for cue in self.cues]
+        return [edge_points(cue) if isinstance(cue, EdgeCue) else None for cue in self.cues]
 
     @cached_property
     def maps(self) -> Maps:
@@ -68,7 +70,7 @@ class PreparedCapture:
 
     @cached_property
     def tells_range(self) -> bool:
-        return len(set(self.places)) > 1 or any(cue.kind == "surface" for cue in self.cues)
+        return len(set(self.places)) > 1 or bool(surfaces_in(self.cues))
 
     @cached_property
     def cloud(self) -> Floats:

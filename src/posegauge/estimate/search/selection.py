@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from posegauge.estimate.refine.descent import Refined
+from posegauge.estimate.repeats import without_repeats
 from posegauge.estimate.search.candidates import Candidates, PreparedPart
 from posegauge.estimate.search.scene import PreparedCapture
 from posegauge.geometry.poses import Floats, Poses, invert, length, transform, unit
@@ -83,8 +84,6 @@ def select(
         if not rivals:
             cost = _GLANCE_COST if refined.covariance is None else 1
             failures[prepared] = 0 if refined.confidence >= least_confidence else failures[prepared] + cost
-    kept: list[tuple[Found, _Claim]] = []
-    for found, claim, _ in sorted(passed, key=lambda each: -each[0].confidence):
-        if all(claim.share_within(other) <= _SAME_PLACE_SHARE for _, other in kept):
-            kept.append((found, claim))
-    return [found for found, _ in kept]
+    passed.sort(key=lambda each: -each[0].confidence)
+    kept = without_repeats(passed, lambda one, better: one[1].share_within(better[1]) > _SAME_PLACE_SHARE)
+    return [found for found, _, _ in kept]

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from posegauge.compiled import inlined, kernel
+from posegauge.estimate.cues.cue import Cue
 from posegauge.estimate.cues.edge_points import EdgePoints
-from posegauge.estimate.cues.evidence import Cue
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Floats, Poses, invert, length, transform
 

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from posegauge.errors import InputError
-from posegauge.estimate.cues.pictures import DEFAULT_FUSION, USES, pictures_of
+from posegauge.estimate.cues.pictures import DEFAULT_FUSION, pictures_of
 from posegauge.formats.bop.benchmark import models_folder
 from posegauge.formats.bop.dataset import BopDataset
 from posegauge.formats.meshes.parts import PartFolder
@@ -137,9 +137,8 @@ class Sampler:
 
     def _load(self, example: Example) -> tuple[np.ndarray, Camera]:
         """The last channel is 255 on the parts."""
-        pictures = {
-            str(kind): picture for kind, picture in pictures_of(example.view, USES[::2], DEFAULT_FUSION).items()
-        }
+        by_cue = pictures_of(example.view, ("edges", "polarization"), DEFAULT_FUSION)
+        pictures = {cue.kind: picture for cue, picture in by_cue.items()}
         if (image := network_image(pictures, self._kind)) is None:
             raise InputError("training data", "an image lacks polarization", "Train with --input gray")
         camera = replace(example.view.camera, width=image.shape[1], height=image.shape[0])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from posegauge.estimate.cues.evidence import Cue
+from posegauge.estimate.cues.cue import Cue
 from posegauge.estimate.parts.outlines import PartModel
 from posegauge.geometry.poses import Floats, Poses, invert, length, make_poses, nearest_rotation, transform
 from posegauge.learn.inference.pnp import Sight, matches

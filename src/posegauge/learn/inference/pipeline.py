@@ -10,7 +10,8 @@ import numpy as np
 import torch
 
 from posegauge.errors import InputError
-from posegauge.estimate.cues.evidence import Cue
+from posegauge.estimate.cues.cue import Cue
+from posegauge.estimate.cues.kinds.depth import surfaces_in
 from posegauge.estimate.estimator import Stages, keep_candidate
 from posegauge.estimate.refine.descent import THOROUGH, Prior, Refined, refine_one
 from posegauge.estimate.search.candidates import Candidates, PreparedPart
@@ -107,7 +108,7 @@ class LearnedModel:
     def initial_pose(self, scene: PreparedCapture, prepared: PreparedPart, boxes: Sequence[Box]) -> Candidates:
         """Each box should hold one instance."""
         seen, kind = self._of(scene), self.kind_of(prepared.part)
-        surfaces = [cue for cue in scene.cues if cue.kind == "surface"]
+        surfaces = surfaces_in(scene.cues)
         found = seen.instances[prepared.part] = []
         for centre, is_sure in self._centres(
             seen, surfaces, [box for box in boxes if box.view in seen.images], prepared.part.shape.radius
@@ -162,7 +163,7 @@ class LearnedModel:
         if scene not in self._seen:
             images, kind = {}, self._description.recipe.input
             for view in sorted({cue.view for cue in scene.cues}):
-                pictures = {str(cue.kind): cue.image for cue in scene.cues if cue.view == view}
+                pictures = {cue.kind: cue.image for cue in scene.cues if cue.view == view}
                 if (image := network_image(pictures, kind)) is not None:
                     images[view] = scene.cues[scene.cue_of(view)], image
             if not images:
@@ -171,7 +172,9 @@ class LearnedModel:
             self._seen[scene] = Seen(images)
         return self._seen[scene]
 
-    def _centres(self, seen: Seen, surfaces: list[Cue], boxes: list[Box], radius: float) -> list[tuple[Floats, bool]]:
+    def _centres(
+        self, seen: Seen, surfaces: Sequence[Cue], boxes: list[Box], radius: float
+    ) -> list[tuple[Floats, bool]]:
         """In the first camera's frame, each with whether its distance was measured."""
         if not boxes:
             return []

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from posegauge import progress
-from posegauge.estimate.cues.evidence import cues_of
-from posegauge.estimate.cues.pictures import USES
+from posegauge.estimate.cues.kinds import USES
+from posegauge.estimate.cues.pictures import cues_of
 from posegauge.estimate.estimator import Stages
 from posegauge.estimate.search.scene import PreparedCapture
 from posegauge.learn.extra import require_extra

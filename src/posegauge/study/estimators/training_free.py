@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from platformdirs import user_cache_path
 
-from posegauge.estimate.cues.pictures import USES
+from posegauge.estimate.cues.kinds import USES
 from posegauge.estimate.estimator import LEAST_CONFIDENCE, Estimator, Stages, keep_candidate, refine_candidate
 from posegauge.study.estimators.base import Detected, Method, Shot, Step
 from posegauge.study.sources.base import Frame

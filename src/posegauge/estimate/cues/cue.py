@@ -1,0 +1,85 @@
+"""A cue is one image, and what it says about a pose, to first order.
+
+A step is a translation and a rotation vector times the part's radius, in the part's frame and about its centre.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from posegauge.estimate.parts.outlines import Outline, PartModel
+from posegauge.geometry.camera import Camera
+from posegauge.geometry.poses import Floats, Poses
+
+
+class Noise(NamedTuple):
+    """Neighbouring samples share their errors, so in the end a cue counts as only so many `independent` ones."""
+
+    least_width: float
+    width_per_scatter: float
+    trust: float
+    independent: float
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """A row for each sample. `candidates` are the offsets, strengths in 0..1 and signs of what it may match.
+
+    Offsets are in pixels, or for a surface in millimetres along its normal; `per_mm` converts. A sample with a width in
+    `walls` may also match an edge that lies so much further in, where offsets are negative.
+    """
+
+    jacobians: Floats
+    candidates: Floats
+    per_mm: float
+    walls: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Cue(ABC):
+    """`image` is (rows, columns, channels). `view` numbers its view, and `place` the first cue from the same spot."""
+
+    kind: ClassVar[str]
+    reads: ClassVar[tuple[str, ...]]
+    """The names of the view's images that it is made from."""
+    noise: ClassVar[Noise]
+
+    camera: Camera
+    camera_from_first: Poses
+    image: np.ndarray
+    view: int = 0
+    place: int = 0
+
+    @classmethod
+    def picture(cls, images: Mapping[str, np.ndarray]) -> np.ndarray | None:
+        """Its `image`, from a view's fused ones. None if they lack what it needs."""
+        return next((images[name] for name in cls.reads if name in images), None)
+
+    @abstractmethod
+    def evidence(self, model: PartModel, pose: Poses, outline: Outline, rays: int, reach_mm: float) -> Evidence:
+        """From the samples of the `outline`, searched within `reach_mm`, or from about so many `rays`."""
+
+
+def by_place(cues: Sequence[Cue]) -> list[list[Cue]]:
+    """Cues from one viewpoint share their outline."""
+    places: dict[int, list[Cue]] = {}
+    for cue in cues:
+        places.setdefault(cue.place, []).append(cue)
+    return list(places.values())
+
+
+def gather_evidence(
+    cues: Sequence[Cue], model: PartModel, pose: Poses, outline_samples: int, rays: int, reach_mm: float
+) -> list[Evidence]:
+    outlines = {
+        own[0].place: model.outline(own[0].camera, own[0].camera_from_first @ pose, outline_samples)
+        for own in by_place(cues)
+    }
+    return [cue.evidence(model, pose, outlines[cue.place], rays, reach_mm) for cue in cues]
+
+
+def step_jacobians(model: PartModel, points: Floats, gradients: Floats) -> Floats:
+    return np.hstack([gradients, np.cross((points - model.centre) / model.radius, gradients)])

@@ -1,0 +1,82 @@
+"""Depth in millimetres, with 0 for none: the surface that it shows, and its jumps."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from posegauge.estimate.cues.cue import Cue, Evidence, Noise, step_jacobians
+from posegauge.estimate.cues.edge_cue import EdgeCue
+from posegauge.estimate.cues.search_lines import PEAKS
+from posegauge.estimate.parts.outlines import Outline, PartModel
+from posegauge.geometry.poses import Floats, Poses, invert, length
+from posegauge.imaging.depth import require_millimetres
+from posegauge.raycast.silhouettes import whole_image
+
+_LEAST_FACING = 0.25
+_DEPTH_STEP_PX = 4.0
+_JUMP_PX = 6.0
+
+
+@dataclass(frozen=True, eq=False)
+class DepthSurface(Cue):
+    kind = "surface"
+    reads = ("depth",)
+    noise = Noise(least_width=0.05, width_per_scatter=2.0, trust=1.0, independent=300)
+
+    def __post_init__(self) -> None:
+        require_millimetres(self.image, "views", "Give depth in millimetres")
+
+    def evidence(self, model: PartModel, pose: Poses, outline: Outline, rays: int, reach_mm: float) -> Evidence:
+        return self.distances(model, pose, rays)
+
+    def distances(self, model: PartModel, pose: Poses, rays_wanted: int) -> Evidence:
+        """Point to plane, along rays through pixel centres. A positive one is a reading in front of the part."""
+        camera_from_part = self.camera_from_first @ pose
+        part_from_camera = invert(camera_from_part)
+        window = model.window(self.camera, camera_from_part, whole_image(self.camera))
+        step = max(1, round(np.sqrt(np.prod(window.shape) / rays_wanted)))
+        rows, columns = np.mgrid[window.top : window.bottom : step, window.left : window.right : step].reshape(2, -1)
+        measured = self.image[rows, columns, 0]
+        pixels, measured = np.stack([columns, rows], axis=1)[measured > 0], measured[measured > 0]
+        rays = self.camera.rays(pixels.astype(float)) @ part_from_camera[:3, :3].T
+        depths, faces = model.caster.cast(part_from_camera[:3, 3], rays)
+        slants = np.vecdot(model.normals[faces], rays)
+        hit = np.flatnonzero((faces >= 0) & (np.abs(slants) > _LEAST_FACING * length(rays)))
+        normals = model.normals[faces[hit]] * -np.sign(slants[hit, None])
+        found = np.zeros((3, len(hit), PEAKS))
+        found[0, :, 0], found[1, :, 0] = (depths[hit] - measured[hit]) * np.abs(slants[hit]), 1
+        points = part_from_camera[:3, 3] + depths[hit, None] * rays[hit]
+        return Evidence(step_jacobians(model, points, normals), found, 1.0, np.zeros(len(hit)))
+
+
+class DepthEdges(EdgeCue):
+    kind = "depth edges"
+    reads = ("depth",)
+    noise = Noise(least_width=0.7, width_per_scatter=1.35, trust=0.3, independent=2)
+    least_slope = 0.04
+    sees_creases = False
+    has_bright_side = True
+
+    def slopes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The slopes that a steady slant does not explain, with all large jumps alike. Missing depth counts as far."""
+        depth = self.image[..., 0]
+        filled = np.where(depth > 0, depth, np.float32(2 * depth.max() + 1))
+        filled = np.where(depth > 0, depth, cv2.morphologyEx(filled, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)))
+        heights = np.log(filled) * np.float32(self.camera.matrix[0, 0] / 4)
+        slopes = [cv2.Sobel(heights, -1, *order) for order in ((1, 0), (0, 1))]
+        across, down = (each - cv2.medianBlur(each, 5) for each in slopes)
+        # The last bit of cv2.magnitude depends on where the arrays lie in memory, so runs would differ.
+        sizes = np.sqrt(across * across + down * down) + _JUMP_PX
+        return cv2.GaussianBlur(across / sizes, (0, 0), 1.0), cv2.GaussianBlur(down / sizes, (0, 0), 1.0)
+
+    def ranges(self, depths: Floats, reach_mm: float, per_mm: float) -> Floats:
+        return depths + np.array([-reach_mm, reach_mm + _DEPTH_STEP_PX / per_mm])
+
+
+CUES = (DepthSurface, DepthEdges)
+
+
+def surfaces_in(cues: Iterable[Cue]) -> list[DepthSurface]:
+    return [cue for cue in cues if isinstance(cue, DepthSurface)]
