@@ -372,11 +372,11 @@ def test_a_native_set_is_split_by_lighting(tmp_path, command):
 
 
 def test_a_camera_set_spans_counts_baselines_and_scales(tmp_path):
-    from posegauge.study.plan import Plan
+    from posegauge.study.plan import StudyPlan
     from posegauge.study.settings import read_settings
 
     table = '[cameras.hr]\nsensors = "basler-hr"\ncount = [2, 3]\nbaseline_mm = [200, 800]\nscale = 0.5'
-    plan = Plan(read_settings(write_study(tmp_path, SIMULATED + table), ["grid.cameras=hr"])[0], tmp_path)
+    plan = StudyPlan(read_settings(write_study(tmp_path, SIMULATED + table), ["grid.cameras=hr"])[0], tmp_path)
     cameras, frame = plan.camera_sets["hr, 2 of them, 800 mm apart"], plan.frames["room"][0]
     first, second = (plan.source.view(cameras, frame, number) for number in range(2))
     assert (len(plan.cells), first.camera.width) == (4, 2592 / 8)

@@ -7,30 +7,10 @@ import os
 import sys
 from collections.abc import Sequence
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
-from posegauge.cli import (
-    calibrate,
-    check,
-    compare,
-    convert,
-    demo,
-    estimate,
-    evaluate,
-    fetch,
-    fuse,
-    label,
-    part,
-    plan,
-    polar,
-    refine,
-    score,
-    simulate,
-    study,
-    train,
-    view,
-)
 from posegauge.cli.flags import as_flag
 from posegauge.cli.terminal import outlive_closed_pipes, printable, showing_progress
 from posegauge.errors import InputError, system_refusal
@@ -39,25 +19,25 @@ from posegauge.version import __version__
 from posegauge.workflows.guards import Argument, guarding
 
 _COMMANDS = (
-    demo,
-    evaluate,
-    part,
-    calibrate,
-    plan,
-    label,
-    compare,
-    score,
-    check,
-    view,
-    fetch,
-    convert,
-    fuse,
-    polar,
-    simulate,
-    refine,
-    estimate,
-    train,
-    study,
+    "demo",
+    "evaluate",
+    "part",
+    "calibrate",
+    "plan",
+    "label",
+    "compare",
+    "score",
+    "check",
+    "view",
+    "fetch",
+    "convert",
+    "fuse",
+    "polar",
+    "simulate",
+    "refine",
+    "estimate",
+    "train",
+    "study",
 )
 _BAD_INPUT, _OWN_FAULT, _INTERRUPTED = 2, 70, 130
 
@@ -72,8 +52,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="posegauge", description="Measure 6DoF pose error without labels.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"posegauge {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in _COMMANDS:
-        name = module.__name__.rpartition(".")[2]
+    for name in _COMMANDS:
+        module = import_module(f"posegauge.cli.{name}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(command)
         command.set_defaults(command=module.run, default_of=command.get_default, usage=command.format_usage)

@@ -7,8 +7,6 @@ from typing import Any
 from posegauge.cli.arguments import add_no_report, add_out
 from posegauge.cli.terminal import columns, figure, say, wrapped
 
-_AXES = ("cameras", "lighting", "fusion", "estimator", "refinement")
-
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE.toml")
@@ -47,8 +45,10 @@ def _announce(cost: str) -> None:
 
 
 def _cells(summary: dict[str, Any]) -> list[str]:
+    from posegauge.model.study import GridCell
+
     cells, failures = summary["cells"], []
-    axes = [axis for axis in _AXES if len({cell[axis] for cell in cells}) > 1] or ["cameras"]
+    axes = [axis for axis in GridCell._fields if len({cell[axis] for cell in cells}) > 1] or ["cameras"]
     rows = [[*axes, "mean MVD mm", "in tolerance %", "weakest part %", "verdict"]]
     for cell in cells:
         names = [cell[axis] for axis in axes]
@@ -56,7 +56,7 @@ def _cells(summary: dict[str, Any]) -> list[str]:
             rows.append([*names, "-", "-", "-", "FAILED TO RUN"])
             failures.append(wrapped(f"{', '.join(names)} failed. {cell['failure']}"))
         else:
-            own, mark = cell["overall"], "at least " * cell["is_lower_bound"]
+            own, mark = cell["overall"], "at least " if cell["is_lower_bound"] else ""
             of_parts = [part["within_tolerance"] for part in cell["parts"].values() if part["pairs"]]
             shares = (figure(share, 1, 100) for share in (own["within_tolerance"], min(of_parts, default=None)))
             rows.append([*names, mark + figure(own["mvd_mm"]["mean"]), *shares, cell["verdict"]["outcome"]])

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from posegauge.model.study import GridCell
 from posegauge.report.pages import render_page
 from posegauge.report.study_charts import convergence_chart, cost_chart, validation_chart
 
-_AXES = ("cameras", "lighting", "fusion", "estimator", "refinement")
 _MOST_BLOCKS = 12
 _LEVELS = {
     "pixels_across": "{:.0f} pixels as the root of its area",
@@ -22,8 +22,8 @@ def render_study(summary: dict[str, Any]) -> str:
     if "convergence" in summary:
         return render_page("convergence.html", summary, chart=convergence_chart(summary["convergence"]))
     cells = summary["cells"]
-    values = {axis: list(dict.fromkeys(cell[axis] for cell in cells)) for axis in _AXES}
-    varied = [axis for axis in _AXES if len(values[axis]) > 1]
+    values = {axis: list(dict.fromkeys(cell[axis] for cell in cells)) for axis in GridCell._fields}
+    varied = [axis for axis in GridCell._fields if len(values[axis]) > 1]
     names = [", ".join(cell[axis] for axis in varied or ["cameras"]) for cell in cells]
     changes = {(each["axis"], each["cell"]): each for each in summary["differences"]}
     return render_page(

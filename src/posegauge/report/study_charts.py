@@ -8,8 +8,10 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
+from posegauge.model.result import Outcome
 from posegauge.report.drawing import ACCENT, BLUE, MUTED, SERIES, drawing, inline_svg, short
 
+_COLOURS = {Outcome.PASS: SERIES[2], Outcome.CONSISTENT: BLUE, Outcome.UNDECIDED: BLUE}
 _VIEWS = {"paper": "the paper's motions", "even": "views all around"}
 
 
@@ -30,7 +32,7 @@ def cost_chart(summary: dict[str, Any]) -> Markup | None:
             places: dict[tuple[float, float], list[str]] = {}
             span = max(rig[key] or 0 for _, rig in rigs) or 1
             for number, rig in ((number, rig) for number, rig in rigs if rig[key] is not None):
-                colour = {"pass": SERIES[2], "consistent": BLUE, "undecided": BLUE}.get(rig["outcome"], MUTED)
+                colour = _COLOURS.get(rig["outcome"], MUTED)
                 axes.vlines(rig[key], 100 * rig["lower_bound"], 100 * rig["upper_bound"], colour, alpha=0.35)
                 axes.plot(rig[key], 100 * rig["share"], "o", color=colour, markersize=5, clip_on=False)
                 point = rig[key], 100 * rig["share"]

@@ -1,4 +1,4 @@
-"""How Robot Consistency depends on the number and the spread of the views, in a cell without images."""
+"""How Robot Consistency depends on the number and the spread of the views, in a robot cell without images."""
 
 from collections import Counter
 from itertools import product
@@ -29,15 +29,10 @@ class ConvergenceStudy:
 
     def forecast(self) -> str:
         own, workers = self._settings, self._dispatcher.workers.count
-        seconds = (
-            len(own.views)
-            * own.runs
-            * sum(_SECONDS_A_RUN + _SECONDS_A_POSE * own.instances * each for each in own.frames)
-        )
-        count = counted(len(own.views) * own.runs * len(own.frames), "simulated run")
-        return (
-            f"{count}. Unless cached, they take roughly {duration(seconds / workers)} on {counted(workers, 'worker')}."
-        )
+        runs = len(own.views) * own.runs
+        seconds = runs * sum(_SECONDS_A_RUN + _SECONDS_A_POSE * own.instances * each for each in own.frames)
+        cost = f"roughly {duration(seconds / workers)} on {counted(workers, 'worker')}"
+        return f"{counted(runs * len(own.frames), 'simulated run')}. Unless cached, they take {cost}."
 
     def run(self) -> tuple[dict[str, Any], pl.DataFrame]:
         own = self._settings
@@ -46,12 +41,12 @@ class ConvergenceStudy:
             (views, frames, first, min(first + _RUNS_A_JOB, own.runs))
             for views, frames, first in product(own.views, own.frames, starts)
         ]
-        answers = self._dispatcher.results(
+        batches, failures = self._dispatcher.results(
             "convergence.measure_runs", {each: each for each in wanted}, lambda _: content, "Batch"
         )
-        if failed := [answer["failure"] for answer in answers.values() if "failure" in answer]:
-            raise InputError("convergence", failed[0].rstrip("."), "Check its values")
-        runs = pl.DataFrame([row for answer in answers.values() for row in answer["result"]], infer_schema_length=None)
+        if failures:
+            raise InputError("convergence", next(iter(failures.values())).rstrip("."), "Check its values")
+        runs = pl.DataFrame([row for batch in batches.values() for row in batch], infer_schema_length=None)
         figures = {
             "true_mm": pl.col("true_mm"),
             "mean_pose_error_mm": pl.col("mean_pose_error_mm"),
@@ -75,31 +70,31 @@ def measure_runs(settings: Convergence, views: str, frames: int, first: int, end
     biases = {name: tuple(getattr(settings, name)) for name in ("camera_bias_mm", "part_bias_mm")}
     faults = Faults(settings.noise_mm, settings.noise_deg, **biases)  # type: ignore[arg-type]
     for seed in range(settings.seed + first, settings.seed + end):
-        cell = simulate_cell(
+        simulated = simulate_cell(
             parts, faults, instances=settings.instances, frames=frames, all_around=views == "even", seed=seed
         )
-        counts = Counter(cell.labels.parts[: settings.instances])
-        reference = Recording(cell.estimates, cell.robot, HandEye(cell.hand_eye), cell.labels, counts)
+        counts = Counter(simulated.labels.parts[: settings.instances])
+        reference = Recording(
+            simulated.estimates, simulated.robot, HandEye(simulated.hand_eye), simulated.labels, counts
+        )
         sums = rival_errors(reference, {part.name: part for part in parts}, (), seed)
         means = {
             key: sums[name][0] / sums[name][1] if sums[name][1] else None
             for key, name in (("true_mm", TRUE), ("ours_mm", OURS), ("paper_mm", PAPER))
         }
         rows.append(
-            {"views": views, "frames": frames, "seed": seed, **means, "mean_pose_error_mm": _mean_pose_error(cell)}
+            {"views": views, "frames": frames, "seed": seed, **means, "mean_pose_error_mm": _mean_pose_error(simulated)}
         )
     return rows
 
 
-def _mean_pose_error(cell: Cell) -> float:
+def _mean_pose_error(simulated: Cell) -> float:
     """How far the mean of an instance's estimates, in the gripper's frame, puts its centre from the true one."""
-    centres = {part.name: part.shape.centre for part in cell.parts}
-    points = np.array([centres[name] for name in cell.estimates.parts])
-    gripper_from_camera = (
-        invert(cell.robot.base_from_gripper[np.asarray(cell.estimates.frames).astype(int)]) @ cell.true_hand_eye
-    )
-    seen, true = (
-        transform(gripper_from_camera @ poses, points) for poses in (cell.estimates.camera_from_part, cell.true_poses)
-    )
+    centres = {part.name: part.shape.centre for part in simulated.parts}
+    points = np.array([centres[name] for name in simulated.estimates.parts])
+    base_from_gripper = simulated.robot.base_from_gripper[np.asarray(simulated.estimates.frames).astype(int)]
+    gripper_from_camera = invert(base_from_gripper) @ simulated.true_hand_eye
+    seen = transform(gripper_from_camera @ simulated.estimates.camera_from_part, points)
+    true = transform(gripper_from_camera @ simulated.true_poses, points)
     instances = np.unique(true.round(3), axis=0, return_inverse=True)[1]
     return float(np.mean([length((seen - true)[rows].mean(axis=0)) for rows in rows_by_value(instances).values()]))

@@ -1,20 +1,23 @@
 """A grid from its plan to its result."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
 from posegauge import progress
 from posegauge.evaluate.verdict.table import SCHEMA
+from posegauge.model.study import CellFigures, GridCell
 from posegauge.study.analysis.choice import choose, weigh_rigs
 from posegauge.study.analysis.figures import cell_figures, cycle_seconds, differences, slices
-from posegauge.study.analysis.hardest import hardest_parts
-from posegauge.study.analysis.judging import Judged, joined
+from posegauge.study.analysis.hardest import Example, Inspection, hardest_parts
+from posegauge.study.analysis.judging import Judged, JudgedScene, SeenScene, joined
 from posegauge.study.analysis.validation import summarise_rivals
 from posegauge.study.cache import digest
 from posegauge.study.estimators.models import still_to_train, train_models
-from posegauge.study.plan import UNREFINED, Cell, Plan
+from posegauge.study.plan import UNREFINED, StudyPlan
 from posegauge.study.run.dispatch import Dispatcher
+from posegauge.study.run.estimations import Estimation
 from posegauge.study.run.forecast import training_seconds
 from posegauge.study.run.sweep import Sweep
 from posegauge.study.settings import at_key
@@ -23,20 +26,20 @@ from posegauge.wording import counted, duration
 
 
 class GridStudy:
-    def __init__(self, plan: Plan, dispatcher: Dispatcher) -> None:
+    def __init__(self, plan: StudyPlan, dispatcher: Dispatcher) -> None:
         self._plan, self._dispatcher = plan, dispatcher
         tables = {f"{each.key}.train": each.settings.train for each in plan.methods.values() if each.settings.train}
         self._untrained = still_to_train(plan.cache_folder, tables, plan.source.parts)
         self._sweep = Sweep(plan, dispatcher)
-        self._scenes: dict[Cell, dict[int, tuple[list[Any], list[Any]]]] = {}
+        self._scenes: dict[GridCell, dict[int, SeenScene]] = {}
         self._digests: dict[tuple[str, str, int], str] = {}
-        # A damaged robot log or label file is refused now, not after the trials.
+        # A damaged robot log or label file is refused now, not after the work.
         for cell in plan.cells:
             for scene in {frame.scene for frame in plan.frames[cell.lighting]}:
                 self._references(cell, scene)
 
     def forecast(self) -> str:
-        (left, count), workers = self._sweep.trials, self._dispatcher.workers.count
+        (left, count), workers = self._sweep.counts, self._dispatcher.workers.count
         text = f"{counted(len(self._plan.cells), 'cell')}, {counted(count, 'trial')}, {count - left:,} of them cached."
         if seconds := sum(training_seconds(each) for _, each in self._untrained.values()):
             text += f" Training {counted(len(self._untrained), 'model')} takes about {duration(seconds)}."
@@ -52,16 +55,15 @@ class GridStudy:
         self._dispatcher.cache.remember_files()
         self._sweep.run()
         failures = dict(self._sweep.failures)
-        outcomes = {cell: self._sweep.outcomes(cell) for cell in plan.cells if cell not in failures}
-        seconds = {cell: cycle_seconds(plan, cell, own) for cell, own in outcomes.items()}
-        self._scenes = {cell: self._by_scene(cell, own) for cell, own in outcomes.items()}
-        judged = self._judged(failures)
-        cells = {
-            cell: {**cell._asdict(), "frames": len(plan.frames[cell.lighting]), "failure": failures.get(cell)}
-            | (cell_figures(plan, cell, judged[cell]) | {"cycle_seconds": seconds[cell]} if cell in judged else {})
-            for cell in progress.track(plan.cells, "Summarising cell")
-        }
-        rigs, tables = weigh_rigs(plan, judged, cells), {cell: own.errors for cell, own in judged.items()}
+        estimations = {cell: self._sweep.estimations(cell) for cell in plan.cells if cell not in failures}
+        seconds = {cell: cycle_seconds(plan, cell, own) for cell, own in estimations.items()}
+        self._scenes = {cell: self._by_scene(cell, own) for cell, own in estimations.items()}
+        judged, cells = self._judged(failures), []
+        for cell in progress.track(plan.cells, "Summarising cell"):
+            head = CellFigures(frames=len(plan.frames[cell.lighting]), failure=failures.get(cell))
+            figures = cell_figures(plan, judged[cell], seconds[cell]) if cell in judged else CellFigures()
+            cells.append({**cell._asdict(), **head, **figures})
+        rigs, tables = weigh_rigs(plan, judged, seconds), {cell: own.errors for cell, own in judged.items()}
         progress.stage("Comparing cells")
         summary = {
             "simulated": plan.source.is_simulated,
@@ -70,83 +72,78 @@ class GridStudy:
             "currency": plan.settings.currency,
             "choice": choose(plan, rigs),
             "rigs": rigs,
-            "cells": list(cells.values()),
+            "cells": cells,
             "differences": differences(plan, judged),
             "slices": slices(plan, judged),
-            "hardest": hardest_parts(tables, plan.requirement.tolerance_mm, self._inspect),
+            "hardest": hardest_parts(tables, plan.requirement, self._inspect),
             "validation": self._validation(judged),
         }
-        empty = pl.DataFrame(schema=dict.fromkeys(Cell._fields, pl.String) | SCHEMA)
+        empty = pl.DataFrame(schema=dict.fromkeys(GridCell._fields, pl.String) | SCHEMA)
         named = [
             table.with_columns(**{axis: pl.lit(value) for axis, value in cell._asdict().items()})
             for cell, table in tables.items()
         ]
         return summary, pl.concat([empty, *named], how="diagonal")
 
-    def _by_scene(self, cell: Cell, outcomes: list[dict[str, Any]]) -> dict[int, tuple[list[Any], list[Any]]]:
-        """The frames and their estimates, without the times, which would only spoil the keys."""
-        scenes: dict[int, tuple[list[Any], list[Any]]] = {}
-        for frame, outcome in zip(self._plan.frames[cell.lighting], outcomes, strict=True):
-            frames, estimates = scenes.setdefault(frame.scene, ([], []))
-            frames.append(list(frame))
-            estimates.append({key: value for key, value in outcome.items() if key != "seconds"})
+    def _by_scene(self, cell: GridCell, estimations: Sequence[Estimation]) -> dict[int, SeenScene]:
+        scenes: dict[int, SeenScene] = {}
+        for frame, estimation in zip(self._plan.frames[cell.lighting], estimations, strict=True):
+            scene = scenes.setdefault(frame.scene, SeenScene(frames=[], found=[]))
+            scene["frames"].append(list(frame))
+            scene["found"].append(estimation["found"])
         return scenes
 
-    def _judged(self, failures: dict[Cell, str]) -> dict[Cell, Judged]:
+    def _judged(self, failures: dict[GridCell, str]) -> dict[GridCell, Judged]:
         wanted = {
-            (cell, scene): (cell.cameras, *own, self._refined_outcomes(cell, scene))
+            (cell, scene): (cell.cameras, own, self._refined_scene(cell, scene))
             for cell, scenes in self._scenes.items()
             for scene, own in scenes.items()
         }
-        answers = self._dispatcher.results(
+        found, unjudged = self._dispatcher.results(
             "analysis.judging.judge_scene", wanted, lambda name: self._references(*name), "Judging scene"
         )
-        for (cell, scene), answer in answers.items():
-            if "failure" in answer:
-                failures.setdefault(cell, f"Scene {scene} could not be judged. {answer['failure']}")
+        for (cell, scene), failure in unjudged.items():
+            failures.setdefault(cell, f"Scene {scene} could not be judged. {failure}")
         return {
-            cell: joined({scene: answers[cell, scene]["result"] for scene in scenes})
+            cell: joined({scene: JudgedScene(*found[cell, scene]) for scene in scenes})
             for cell, scenes in self._scenes.items()
             if cell not in failures
         }
 
-    def _refined_outcomes(self, cell: Cell, scene: int) -> list[Any] | None:
+    def _refined_scene(self, cell: GridCell, scene: int) -> SeenScene | None:
         """For the validation of an unrefined cell, from the first refinement in the grid."""
         plan = self._plan
         if not plan.settings.validation or cell.refinement != UNREFINED:
             return None
         others = (cell._replace(refinement=name) for name in plan.settings.grid.refinement)
         refined = (other for other in others if other in self._scenes and plan.refinement_of(other) != UNREFINED)
-        return next((self._scenes[other][scene][1] for other in refined), None)
+        return next((self._scenes[other][scene] for other in refined), None)
 
-    def _validation(self, judged: dict[Cell, Judged]) -> dict[str, Any]:
+    def _validation(self, judged: dict[GridCell, Judged]) -> dict[str, Any]:
         """By refinement, since a ranking across refinements would be too easy."""
         groups: dict[str, dict[int, Any]] = {}
         for cell, own in judged.items():
             groups.setdefault(cell.refinement, {})[self._plan.cells.index(cell)] = own.rivals
         return {name: found for name, cells in groups.items() if (found := summarise_rivals(cells))}
 
-    def _inspect(self, rows: dict[tuple[Cell, int], dict[str, Any]]) -> dict[tuple[Cell, int], dict[str, Any]]:
+    def _inspect(self, examples: Sequence[tuple[GridCell, Example]]) -> list[Inspection]:
         wanted = {
-            (cell, number): (cell.cameras, cell.fusion, *self._scenes[cell][row["scene"]], row)
-            for (cell, number), row in rows.items()
+            number: (cell.cameras, cell.fusion, self._scenes[cell][row["scene"]], row)
+            for number, (cell, row) in enumerate(examples)
         }
-        answers = self._dispatcher.results(
-            "analysis.causes.inspect_instance",
-            wanted,
-            lambda name: [self._references(name[0], rows[name]["scene"]), self._sweep.keys[name[0]]],
-            "Measuring hard case",
+        contents = [[self._references(cell, row["scene"]), self._sweep.keys[cell]] for cell, row in examples]
+        found, _ = self._dispatcher.results(
+            "analysis.causes.inspect_instance", wanted, contents.__getitem__, "Measuring hard case"
         )
-        return {name: answer.get("result", {}) for name, answer in answers.items()}
+        return [found.get(number, {}) for number in wanted]
 
-    def _references(self, cell: Cell, scene: int) -> str:
+    def _references(self, cell: GridCell, scene: int) -> str:
         """The hash of all that a scene is judged by."""
         if (key := (cell.cameras, cell.lighting, scene)) not in self._digests:
             plan = self._plan
             frames = [frame for frame in plan.frames[cell.lighting] if frame.scene == scene]
             with at_key("dataset"):
                 found = plan.source.reference(plan.camera_sets[cell.cameras], frames, NO_ESTIMATES)
-            on_robot = plan.settings.dataset and plan.settings.dataset.camera_on_robot
             options = plan.settings.model_dump(include={"requirement", "reference", "validation"})
-            self._digests[key] = digest([found, options, on_robot, plan.source.parts])
+            self._digests[key] = digest([found, options, plan.camera_on_robot, plan.source.parts])
         return self._digests[key]

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -15,6 +14,7 @@ from posegauge.estimate.cues.kinds import USES
 from posegauge.estimate.refiner import Refiner
 from posegauge.evaluate.options import Requirement
 from posegauge.model.poses import natural_order
+from posegauge.model.study import GridCell
 from posegauge.study.estimators.base import Method
 from posegauge.study.estimators.kinds import method_of
 from posegauge.study.estimators.training_free import TrainingFree
@@ -28,18 +28,11 @@ OWN, UNREFINED = "own", "none"
 ONLY_CAMERA = "camera"
 
 
-class Cell(NamedTuple):
-    cameras: str
-    lighting: str
-    fusion: str
-    estimator: str
-    refinement: str
-
-
-class Plan:
+class StudyPlan:
     def __init__(self, settings: Settings, cache_folder: Path) -> None:
         self.settings, self.cache_folder, grid = settings, cache_folder, settings.grid
         self.requirement = Requirement(settings.requirement.tolerance_mm, settings.requirement.recall)
+        self.camera_on_robot = bool(settings.dataset and settings.dataset.camera_on_robot)
         self.source: Source
         if settings.simulation:
             self.source = SimulatedSource(settings.simulation, settings.parts, cache_folder)
@@ -65,15 +58,19 @@ class Plan:
             found.setdefault(frame.lighting, []).append(frame)
         return found
 
+    @property
+    def all_frames(self) -> list[Frame]:
+        return [frame for own in self.frames.values() for frame in own]
+
     @cached_property
-    def cells(self) -> list[Cell]:
+    def cells(self) -> list[GridCell]:
         """A camera set without a results file has no cell for that estimator."""
         axes = self.camera_sets, self.frames, self.settings.grid.fusion, self.methods, self.settings.grid.refinement
         if (count := np.prod([len(axis) for axis in axes], dtype=float)) > limits.STUDY_CELLS:
             raise KeyMistakeError(
                 "grid", f"it has {count:,.0f} cells, over the limit of {limits.STUDY_CELLS}", "Split the study"
             )
-        cells = map(Cell._make, product(*axes))
+        cells = map(GridCell._make, product(*axes))
         return [cell for cell in cells if self.methods[cell.estimator].covers(cell.cameras)]
 
     def check(self) -> None:
@@ -82,7 +79,7 @@ class Plan:
             cause = f"its cells have {count:,} captures, over the limit of {limits.STUDY_CAPTURES:,}"
             raise KeyMistakeError("grid", cause, "Split the study")
         for method in self.methods.values():
-            method.check(self.camera_sets, [frame for own in self.frames.values() for frame in own])
+            method.check(self.camera_sets, self.all_frames)
         known = [*self.source.models, *self.source.models.values(), ONLY_CAMERA]
         if unknown := [name for name in self.settings.prices if name not in known]:
             raise KeyMistakeError(
@@ -90,11 +87,11 @@ class Plan:
             )
         self._require_references()
 
-    def refinement_of(self, cell: Cell) -> str:
+    def refinement_of(self, cell: GridCell) -> str:
         """Another's estimator, as it comes, is not refined here."""
         return UNREFINED if cell.refinement == OWN and not self.methods[cell.estimator].can_refine else cell.refinement
 
-    def needs_images(self, cell: Cell) -> bool:
+    def needs_images(self, cell: GridCell) -> bool:
         return self.methods[cell.estimator].reads_images or self.refinement_of(cell) != UNREFINED
 
     def price_of(self, cameras: str) -> float | None:

@@ -72,8 +72,8 @@ def _study(settings: Settings, dispatcher: Dispatcher) -> Any:
         return ConvergenceStudy(settings.convergence, dispatcher)
 
     from posegauge.study.grid_study import GridStudy
-    from posegauge.study.plan import Plan
+    from posegauge.study.plan import StudyPlan
 
-    plan = Plan(settings, dispatcher.cache.folder)
+    plan = StudyPlan(settings, dispatcher.cache.folder)
     plan.check()
     return GridStudy(plan, dispatcher)

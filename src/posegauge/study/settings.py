@@ -124,7 +124,7 @@ class Dataset(Section):
     expect: dict[str, Annotated[int, Field(ge=0, le=limits.ESTIMATES_PER_FRAME)]] = {}
 
 
-class Grid(Section):
+class Axes(Section):
     cameras: Some[str] | None = None
     lighting: Some[str] | None = None
     fusion: Some[FusionMethod] = ["linear"]
@@ -191,25 +191,22 @@ class Settings(Section):
     simulation: Simulation | None = None
     dataset: Dataset | None = None
     convergence: Convergence | None = None
-    grid: Grid = Field(default_factory=Grid)
+    grid: Axes = Field(default_factory=Axes)
     cameras: dict[str, Cameras] = {}
     estimators: dict[str, Algorithm] = {}
     prices: dict[str, Amount] = {}
     validation: Validation | None = None
 
 
+_TABLES: dict[str, type[Section]] = {
+    "train": Training,
+    "grid": Axes,
+    "dataset": Dataset,
+    "simulation": Simulation,
+    "requirement": Required,
+}
 # The library's parameters that a study sets: those that a table has under the same name, and then the others.
-_KEYS = {
-    name: f"{table}.{name}"
-    for table, section in {
-        "train": Training,
-        "grid": Grid,
-        "dataset": Dataset,
-        "simulation": Simulation,
-        "requirement": Required,
-    }.items()
-    for name in section.model_fields
-} | {
+_KEYS = {name: f"{table}.{name}" for table, section in _TABLES.items() for name in section.model_fields} | {
     "dataset": "dataset.path",
     "parts": "parts.path",
     "objects": "parts.objects",

@@ -1,9 +1,7 @@
 """Why a part is hard: what its images show, measured where it is known to be."""
 
 import base64
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import cv2
 import numpy as np
@@ -19,33 +17,21 @@ from posegauge.model.poses import Estimates, Labels
 from posegauge.model.recording import Recording
 from posegauge.raycast.overlay import close_up
 from posegauge.raycast.silhouettes import PartRenderer, whole_image
-from posegauge.study.analysis.judging import estimates_of
-from posegauge.study.plan import Plan
-from posegauge.study.run.trials import develop
-from posegauge.study.sources.base import Frame
+from posegauge.study.analysis.hardest import Example, Inspection, Sighting
+from posegauge.study.analysis.judging import SeenScene, frames_of, recording_of
+from posegauge.study.plan import StudyPlan
+from posegauge.study.run.estimations import develop
 
 _DARK_LEVEL = 0.05
 _SAME_PLACE_MM = 10.0
 
 
-def inspect_instance(
-    plan: Plan,
-    cameras_name: str,
-    fusion: str,
-    frame_fields: Sequence[Sequence[Any]],
-    outcomes: Sequence[dict[str, Any]],
-    row: dict[str, Any],
-) -> dict[str, Any]:
-    """Measures, and a picture from the first camera. `row` is of the errors, with a `sighting` of its instance."""
-    frames, cameras, part = (
-        list(map(Frame._make, frame_fields)),
-        plan.camera_sets[cameras_name],
-        plan.parts[row["part"]],
-    )
-    reference = plan.source.reference(cameras, frames, estimates_of(frames, outcomes))
+def inspect_instance(plan: StudyPlan, cameras_name: str, fusion: str, scene: SeenScene, row: Example) -> Inspection:
+    cameras, part = plan.camera_sets[cameras_name], plan.parts[row["part"]]
+    reference = recording_of(plan, cameras_name, scene)
     if (pose := _where(plan, reference, row)) is None or part.mesh is None:
         return {}
-    frame, renderer = next(each for each in frames if each.name == row["frame"]), PartRenderer(part.mesh)
+    frame, renderer = next(each for each in frames_of(scene) if each.name == row["frame"]), PartRenderer(part.mesh)
     facts = plan.source.facts(cameras, frame)
     raw = plan.source.view(cameras, frame, 0)
     (view,) = develop(plan, cameras, fusion, raw)
@@ -74,7 +60,7 @@ def inspect_instance(
     return {"measures": measures, "png": base64.b64encode(png_bytes(crop)).decode()}
 
 
-def _where(plan: Plan, reference: Recording, row: dict[str, Any]) -> Poses | None:
+def _where(plan: StudyPlan, reference: Recording, row: Example) -> Poses | None:
     """Its label, or else a good estimate of it, carried to this frame by the robot's motion."""
     if reference.labels and row["x_mm"] is not None:
         return _nearest(reference.labels, row["frame"], row["part"], _place(row), plan, np.inf)
@@ -90,15 +76,12 @@ def _where(plan: Plan, reference: Recording, row: dict[str, Any]) -> Poses | Non
     here, there = (
         reference.robot.base_from_gripper[reference.robot.frames == each["frame"]][0] for each in (row, sighting)
     )
-    mount, on_robot = (
-        reference.hand_eye.mount_from_camera,
-        plan.settings.dataset and plan.settings.dataset.camera_on_robot,
-    )
-    return invert(mount) @ (invert(here) @ there if on_robot else here @ invert(there)) @ mount @ pose
+    mount = reference.hand_eye.mount_from_camera
+    return invert(mount) @ (invert(here) @ there if plan.camera_on_robot else here @ invert(there)) @ mount @ pose
 
 
-def _place(row: dict[str, Any]) -> np.ndarray:
-    return np.array([row[f"{axis}_mm"] for axis in "xyz"])
+def _place(row: Sighting) -> np.ndarray:
+    return np.array([row["x_mm"], row["y_mm"], row["z_mm"]])
 
 
 def _least_found(labels: Labels, estimates: Estimates, frame: str, part: Part) -> Poses | None:
@@ -112,7 +95,9 @@ def _poses_in(table: Estimates, frame: str, part: str) -> Poses:
     return table.camera_from_part[(table.frames == frame) & (table.parts == part)]
 
 
-def _nearest(table: Estimates, frame: str, part: str, place: np.ndarray, plan: Plan, reach_mm: float) -> Poses | None:
+def _nearest(
+    table: Estimates, frame: str, part: str, place: np.ndarray, plan: StudyPlan, reach_mm: float
+) -> Poses | None:
     poses = _poses_in(table, frame, part)
     gaps = length(transform(poses, plan.parts[part].shape.centre) - place)
     return poses[gaps.argmin()] if (gaps < reach_mm).any() else None

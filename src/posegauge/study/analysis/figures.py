@@ -8,18 +8,20 @@ import polars as pl
 
 from posegauge.evaluate.compare.moves import Moves, moved_on_carrier
 from posegauge.evaluate.compare.runs import compare_errors, least_move_mm, with_moves
+from posegauge.evaluate.options import Requirement
 from posegauge.evaluate.statistics.figures import summarise, summarise_by
 from posegauge.evaluate.verdict.decision import Standard, decide
+from posegauge.model.study import CellFigures, GridCell
 from posegauge.study.analysis.judging import Judged
-from posegauge.study.plan import Cell, Plan
-from posegauge.study.run.trials import effective
+from posegauge.study.plan import StudyPlan
+from posegauge.study.run.estimations import Estimation, effective
 
 
-def standard_of(plan: Plan) -> Standard:
+def standard_of(plan: StudyPlan) -> Standard:
     return Standard(plan.requirement, plan.settings.requirement.fixed_sample)
 
 
-def cell_figures(plan: Plan, cell: Cell, judged: Judged) -> dict[str, Any]:
+def cell_figures(plan: StudyPlan, judged: Judged, seconds: float | None) -> CellFigures:
     tolerance = plan.requirement.tolerance_mm
     verdicts = decide(judged.errors, standard_of(plan), judged.limits)
     parts = summarise_by(judged.errors, "part", tolerance)
@@ -30,27 +32,27 @@ def cell_figures(plan: Plan, cell: Cell, judged: Judged) -> dict[str, Any]:
         "overall": summarise(judged.errors, tolerance),
         "parts": {name: figures | {"verdict": verdicts.of(name)} for name, figures in parts.items()},
         "findings": judged.findings,
+        "cycle_seconds": seconds,
     }
 
 
-def cycle_seconds(plan: Plan, cell: Cell, outcomes: Sequence[dict[str, Any]]) -> float | None:
+def cycle_seconds(plan: StudyPlan, cell: GridCell, estimations: Sequence[Estimation]) -> float | None:
     """The capture, with all cameras at once, and the median time of the computing, which leaves the warm-up out."""
     cameras, method = plan.camera_sets[cell.cameras], plan.methods[cell.estimator]
     if not method.reads_images and method.settings.seconds is None:
         return None
     capture = cameras.capture_seconds
     if capture is None:
-        capture = (
-            max(sum(each.exposures_ms) for each in plan.source.facts(cameras, plan.frames[cell.lighting][0])) / 1000
-        )
-    return capture + (method.settings.seconds or 0) + float(np.median([outcome["seconds"] for outcome in outcomes]))
+        facts = plan.source.facts(cameras, plan.frames[cell.lighting][0])
+        capture = max(sum(each.exposures_ms) for each in facts) / 1000
+    return capture + (method.settings.seconds or 0) + float(np.median([each["seconds"] for each in estimations]))
 
 
-def differences(plan: Plan, judged: Mapping[Cell, Judged]) -> list[dict[str, Any]]:
+def differences(plan: StudyPlan, judged: Mapping[GridCell, Judged]) -> list[dict[str, Any]]:
     """Each cell against the first that differs on one axis alone. A lower bound is held only against another."""
     found, numbers = [], {cell: number for number, cell in enumerate(plan.cells)}
-    for axis in Cell._fields:
-        firsts: dict[Cell, Cell] = {}
+    for axis in GridCell._fields:
+        firsts: dict[GridCell, GridCell] = {}
         for cell, own in judged.items():
             first = firsts.setdefault(cell._replace(**{axis: ""}), cell)
             if first != cell and judged[first].is_lower_bound == own.is_lower_bound:
@@ -69,23 +71,24 @@ def differences(plan: Plan, judged: Mapping[Cell, Judged]) -> list[dict[str, Any
                         "cell": numbers[cell],
                         "baseline": numbers[first],
                         "is_same_work": is_same,
-                        **with_moves(compared, _moves(judged[first], own, plan.requirement.tolerance_mm)),
+                        **with_moves(compared, _moves(judged[first], own, plan.requirement)),
                     }
                 )
     return found
 
 
-def _moves(first: Judged, second: Judged, tolerance_mm: float) -> Moves:
+def _moves(first: Judged, second: Judged, wanted: Requirement) -> Moves:
     moves: Moves = {}
+    least_mm = least_move_mm(wanted.tolerance_mm)
     for scene in sorted(first.references.keys() & second.references.keys()):
-        found = moved_on_carrier(first.references[scene], second.references[scene], least_move_mm(tolerance_mm))
+        found = moved_on_carrier(first.references[scene], second.references[scene], least_mm)
         moves |= {part: max(size, moves.get(part, 0)) for part, size in found.items()}
     return moves
 
 
-def slices(plan: Plan, judged: Mapping[Cell, Judged]) -> list[dict[str, Any]]:
+def slices(plan: StudyPlan, judged: Mapping[GridCell, Judged]) -> list[dict[str, Any]]:
     """Cameras x lighting x material x geometry, each with the first fusion, estimator and refinement that ran."""
-    firsts: dict[tuple[str, str], Cell] = {}
+    firsts: dict[tuple[str, str], GridCell] = {}
     for cell in judged:
         firsts.setdefault((cell.cameras, cell.lighting), cell)
     kinds: dict[tuple[str, str], list[str]] = {}

@@ -1,15 +1,16 @@
 """The parts that fail most, each where it does worst, and the conditions that were measured on its failures."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypedDict, cast
 
 import numpy as np
 import polars as pl
 
 from posegauge.evaluate.instances.matching import PAPER_GATE_MM
+from posegauge.evaluate.options import Requirement
 from posegauge.evaluate.statistics.figures import Rows
 from posegauge.model.result import Status
-from posegauge.study.plan import Cell
+from posegauge.model.study import GridCell
 
 _PARTS, _EXAMPLES = 6, 3
 # Each cause's measure, and the value below or above which it counts.
@@ -22,16 +23,43 @@ CAUSES = {
     "ambiguous": ("turned", 1, 0.3),
 }
 
-Inspect = Callable[[dict[tuple[Cell, int], dict[str, Any]]], dict[tuple[Cell, int], dict[str, Any]]]
+
+class Sighting(TypedDict):
+    frame: str
+    x_mm: float | None
+    y_mm: float | None
+    z_mm: float | None
 
 
-def hardest_parts(tables: Mapping[Cell, pl.DataFrame], tolerance_mm: float, inspect: Inspect) -> list[dict[str, Any]]:
-    """`inspect` turns rows of the errors into what `inspect_instance` finds."""
+class Example(Sighting):
+    """A failure's row of the errors, with the best estimate of its instance."""
+
+    scene: int
+    part: str
+    instance: str
+    status: str
+    mvd_mm: float | None
+    sighting: Sighting | None
+
+
+class Inspection(TypedDict, total=False):
+    """Measures, and a picture from the first camera."""
+
+    measures: dict[str, float]
+    png: str
+
+
+Inspect = Callable[[Sequence[tuple[GridCell, Example]]], list[Inspection]]
+
+
+def hardest_parts(
+    tables: Mapping[GridCell, pl.DataFrame], wanted: Requirement, inspect: Inspect
+) -> list[dict[str, Any]]:
     marked = {}
     for cell, errors in tables.items():
         rows = Rows(errors)
-        marked[cell] = errors.with_columns(is_within=rows.within(tolerance_mm) > 0).filter(rows.is_expected)
-    shares: dict[str, dict[Cell, float]] = {}
+        marked[cell] = errors.with_columns(is_within=rows.within(wanted.tolerance_mm) > 0).filter(rows.is_expected)
+    shares: dict[str, dict[GridCell, float]] = {}
     for cell, table in marked.items():
         for part, share in table.group_by("part", maintain_order=True).agg(pl.col("is_within").mean()).rows():
             shares.setdefault(part, {})[cell] = share
@@ -40,16 +68,10 @@ def hardest_parts(tables: Mapping[Cell, pl.DataFrame], tolerance_mm: float, insp
     cells = {part: min(shares[part], key=shares[part].__getitem__) for part in chosen}
     own = {part: marked[cells[part]].filter(part=part) for part in chosen}
     examples = {part: _examples(own[part]) for part in chosen}
-    found = inspect(
-        {
-            (cells[part], _EXAMPLES * rank + index): row
-            for rank, part in enumerate(chosen)
-            for index, row in enumerate(examples[part])
-        }
-    )
+    found = iter(inspect([(cells[part], row) for part in chosen for row in examples[part]]))
     listed = []
-    for rank, part in enumerate(chosen):
-        seen = [found[cells[part], _EXAMPLES * rank + index] for index in range(len(examples[part]))]
+    for part in chosen:
+        seen = [next(found) for _ in examples[part]]
         taken = [each.get("measures", {}) for each in seen]
         names = dict.fromkeys(name for each in taken for name in each)
         measures = {name: float(np.median([each[name] for each in taken if name in each])) for name in names}
@@ -70,7 +92,7 @@ def hardest_parts(tables: Mapping[Cell, pl.DataFrame], tolerance_mm: float, insp
                     if sign * measures.get(name, limit) > sign * limit
                 ],
                 "pictures": [
-                    {key: row[key] for key in ("frame", "status", "mvd_mm")} | {"png": each["png"]}
+                    {"frame": row["frame"], "status": row["status"], "mvd_mm": row["mvd_mm"], "png": each["png"]}
                     for row, each in zip(examples[part], seen, strict=True)
                     if "png" in each
                 ],
@@ -79,9 +101,9 @@ def hardest_parts(tables: Mapping[Cell, pl.DataFrame], tolerance_mm: float, insp
     return listed
 
 
-def _examples(table: pl.DataFrame) -> list[dict[str, Any]]:
-    """Failures spread over the run, each with the best estimate of its instance."""
-    failed, keys = table.filter(~pl.col("is_within")), ("frame", "x_mm", "y_mm", "z_mm")
+def _examples(table: pl.DataFrame) -> list[Example]:
+    """Failures spread over the run."""
+    failed, keys = table.filter(~pl.col("is_within")), list(Sighting.__annotations__)
     rows = (
         failed[np.unique(np.linspace(0, failed.height - 1, _EXAMPLES).astype(int))]
         .select(*keys, "scene", "part", "instance", "status", "mvd_mm")
@@ -92,4 +114,4 @@ def _examples(table: pl.DataFrame) -> list[dict[str, Any]]:
             pl.col("frame") != row["frame"], "mvd_mm"
         )
         row["sighting"] = good.select(keys).row(0, named=True) if good.height else None
-    return rows
+    return cast(list[Example], rows)

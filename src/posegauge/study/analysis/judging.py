@@ -1,8 +1,8 @@
 """Judge each cell's estimates, a scene at a time, and join its scenes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 import polars as pl
@@ -17,8 +17,28 @@ from posegauge.model.poses import Estimates
 from posegauge.model.recording import Recording
 from posegauge.model.result import Status
 from posegauge.study.analysis.validation import rival_errors
-from posegauge.study.plan import Plan
+from posegauge.study.plan import StudyPlan
+from posegauge.study.run.estimations import PlainPoses
 from posegauge.study.sources.base import Frame
+
+
+class SeenScene(TypedDict):
+    """The fields of each `Frame`, and what a cell found in it."""
+
+    frames: list[list[Any]]
+    found: list[PlainPoses]
+
+
+class JudgedScene(NamedTuple):
+    """In plain data: the errors by column, and parts of the evaluation's summary."""
+
+    errors: Mapping[str, Sequence[Any]]
+    basis: str = ""
+    is_lower_bound: bool = False
+    limits: Sequence[Mapping[str, Any]] = ()
+    references: dict[str, Any] | None = None
+    findings: Sequence[str] = ()
+    rivals: Mapping[str, list[float]] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,35 +54,30 @@ class Judged:
     rivals: dict[str, list[float]]
 
 
-def estimates_of(frames: Sequence[Frame], outcomes: Sequence[dict[str, Any]]) -> Estimates:
-    parts, poses, scores = (
-        [each for outcome in outcomes for each in outcome[key]] for key in ("parts", "poses", "scores")
+def frames_of(scene: SeenScene) -> list[Frame]:
+    return list(map(Frame._make, scene["frames"]))
+
+
+def recording_of(plan: StudyPlan, cameras: str, scene: SeenScene) -> Recording:
+    frames, found = frames_of(scene), scene["found"]
+    estimates = Estimates(
+        np.repeat([frame.name for frame in frames], [len(own["parts"]) for own in found]),
+        [part for own in found for part in own["parts"]],
+        np.reshape([pose for own in found for pose in own["poses"]], (-1, 4, 4)),
+        scores=[score for own in found for score in own["scores"]],
     )
-    names = np.repeat([frame.name for frame in frames], [len(outcome["parts"]) for outcome in outcomes])
-    return Estimates(names, parts, np.reshape(poses, (-1, 4, 4)), scores=scores)
+    return plan.source.reference(plan.camera_sets[cameras], frames, estimates)
 
 
-def judge_scene(
-    plan: Plan,
-    cameras: str,
-    frame_fields: Sequence[Sequence[Any]],
-    outcomes: Sequence[dict[str, Any]],
-    refined_outcomes: Sequence[dict[str, Any]] | None,
-) -> dict[str, Any]:
-    """`refined_outcomes` serve only the validation."""
-    frames = list(map(Frame._make, frame_fields))
-
-    def reference_for(own: Sequence[dict[str, Any]]) -> Recording:
-        return plan.source.reference(plan.camera_sets[cameras], frames, estimates_of(frames, own))
-
-    reference = reference_for(outcomes)
+def judge_scene(plan: StudyPlan, cameras: str, scene: SeenScene, refined_scene: SeenScene | None) -> JudgedScene:
+    """`refined_scene` serves only the validation."""
+    frames, reference = frames_of(scene), recording_of(plan, cameras, scene)
     labels = None if plan.settings.reference == "robot" else reference.labels or None
     if not len(reference.estimates):
-        return _all_missed(reference, frames)
-    on_robot = bool(plan.settings.dataset and plan.settings.dataset.camera_on_robot)
+        return JudgedScene(_all_missed(reference, frames))
     options = Options(
         plan.requirement,
-        on_robot,
+        plan.camera_on_robot,
         reference.counts,
         diagnose=plan.settings.dataset is not None,
         grasp=plan.settings.requirement.grasp,
@@ -71,50 +86,43 @@ def judge_scene(
     result = evaluate_poses(reference.estimates, plan.parts, options=options, **given)  # type: ignore[arg-type]
     rivals = {}
     if validation := plan.settings.validation:
-        refined = reference_for(refined_outcomes).estimates if refined_outcomes else None
+        refined = recording_of(plan, cameras, refined_scene).estimates if refined_scene else None
         rivals = rival_errors(reference, plan.parts, validation.label_jitter_mm, frames[0].scene, refined)
-    return {
-        "errors": result.errors.to_dict(as_series=False),
-        "basis": result.summary["basis"],
-        "is_lower_bound": result.summary["is_lower_bound"],
-        "limits": result.summary["verdict"]["limits"],
-        "references": result.summary["references"],
-        "findings": [finding["text"] for finding in result.summary["findings"]],
-        "rivals": rivals,
-    }
+    return JudgedScene(
+        result.errors.to_dict(as_series=False),
+        result.summary["basis"],
+        result.summary["is_lower_bound"],
+        result.summary["verdict"]["limits"],
+        result.summary["references"],
+        [finding["text"] for finding in result.summary["findings"]],
+        rivals,
+    )
 
 
-def joined(scenes: dict[int, dict[str, Any]]) -> Judged:
+def joined(scenes: Mapping[int, JudgedScene]) -> Judged:
     """Each scene's instances and trials are its own."""
     tables, trials = [], 0
     rivals: dict[str, list[float]] = {}
     for number, scene in scenes.items():
-        table = in_current_format(pl.DataFrame(scene["errors"], {name: SCHEMA[name] for name in scene["errors"]}))
-        tables.append(
-            table.with_columns(
-                pl.col("trial") + trials, scene=pl.lit(number, pl.Int64), instance=f"{number}/" + pl.col("instance")
-            )
-        )
-        trials += max(scene["errors"]["trial"], default=-1) + 1
-        for name, sums in scene.get("rivals", {}).items():
+        table = in_current_format(pl.DataFrame(scene.errors, {name: SCHEMA[name] for name in scene.errors}))
+        instance = f"{number}/" + pl.col("instance")
+        tables.append(table.with_columns(pl.col("trial") + trials, scene=pl.lit(number, pl.Int64), instance=instance))
+        trials += max(scene.errors["trial"], default=-1) + 1
+        for name, sums in scene.rivals.items():
             rivals[name] = np.add(rivals.get(name, 0), sums).tolist()
-
-    findings = dict.fromkeys(text for scene in scenes.values() for text in scene.get("findings", ()))
-    limits = dict.fromkeys(
-        Limit(Effect(each["effect"]), each["text"], tuple(each["parts"]))
-        for scene in scenes.values()
-        for each in scene.get("limits", ())
-    )
-    references = {number: scene["references"] for number, scene in scenes.items() if scene.get("references")}
-    errors = pl.concat([pl.DataFrame(schema=SCHEMA), *tables], how="diagonal")
-    bases = sorted({scene["basis"] for scene in scenes.values() if "basis" in scene})
-    is_lower_bound = any(scene.get("is_lower_bound") for scene in scenes.values())
+    limits = (each for scene in scenes.values() for each in scene.limits)
     return Judged(
-        errors, " and ".join(bases) or "counts", is_lower_bound, list(limits), references, list(findings), rivals
+        pl.concat([pl.DataFrame(schema=SCHEMA), *tables], how="diagonal"),
+        " and ".join(sorted({scene.basis for scene in scenes.values() if scene.basis})) or "counts",
+        any(scene.is_lower_bound for scene in scenes.values()),
+        list(dict.fromkeys(Limit(Effect(each["effect"]), each["text"], tuple(each["parts"])) for each in limits)),
+        {number: scene.references for number, scene in scenes.items() if scene.references},
+        list(dict.fromkeys(text for scene in scenes.values() for text in scene.findings)),
+        rivals,
     )
 
 
-def _all_missed(reference: Recording, frames: Sequence[Frame]) -> dict[str, Any]:
+def _all_missed(reference: Recording, frames: Sequence[Frame]) -> dict[str, list[Any]]:
     if not any(reference.counts.values()):
         raise InputError(
             "dataset.expect", "nothing was found, and nothing says what was there", "Give each part's count"
@@ -125,12 +133,5 @@ def _all_missed(reference: Recording, frames: Sequence[Frame]) -> dict[str, Any]
         for part, count in reference.counts.items()
         for instance in range(count)
     ]
-    return {
-        "errors": dict(
-            zip(
-                ("frame", "part", "instance", "status", "frame_index", "trial"),
-                map(list, zip(*rows, strict=True)),
-                strict=True,
-            )
-        )
-    }
+    columns = "frame", "part", "instance", "status", "frame_index", "trial"
+    return dict(zip(columns, map(list, zip(*rows, strict=True)), strict=True))

@@ -26,18 +26,19 @@ class Dispatcher:
 
     def results(
         self, function: str, wanted: Mapping[Name, Sequence[Any]], content: Callable[[Name], Any], doing: str
-    ) -> dict[Name, Any]:
-        """Each `result` or `failure`, for a function of the arguments and of `content`. A failure is not cached."""
+    ) -> tuple[dict[Name, Any], dict[Name, str]]:
+        """The results of a function of the arguments and of `content`, and its failures, which are not cached."""
         head = self.cache.key([whole_code(), function])
         keys = {name: self.cache.key([head, content(name), arguments]) for name, arguments in wanted.items()}
         found = {name: self.cache.get(key) for name, key in keys.items()}
-        queue = deque(name for name in wanted if found[name] is None)
-        count = len(queue)
-        for done, (name, answer) in enumerate(
-            completed(self.workers, queue, lambda name: self.job(function, *wanted[name])), 1
-        ):
-            progress.stage(f"{doing} {done}/{count}")
-            found[name] = answer or {"failure": DIED}
-            if "result" in found[name]:
-                self.cache.put(keys[name], answer)
-        return found
+        missing, failures = [name for name in wanted if found[name] is None], {}
+        answers = completed(self.workers, deque(missing), lambda name: self.job(function, *wanted[name]))
+        for done, (name, answer) in enumerate(answers, 1):
+            progress.stage(f"{doing} {done}/{len(missing)}")
+            if answer and "result" in answer:
+                found[name] = answer["result"]
+                self.cache.put(keys[name], found[name])
+            else:
+                failures[name] = answer["failure"] if answer else DIED
+        results = {name: found[name] for name in wanted if name not in failures}
+        return results, {name: failures[name] for name in wanted if name in failures}

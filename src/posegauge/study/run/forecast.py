@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from posegauge.study.plan import OWN, UNREFINED, Cell, Plan
+from posegauge.model.study import GridCell
+from posegauge.study.plan import OWN, UNREFINED, StudyPlan
 from posegauge.study.settings import Training
 from posegauge.study.sources.base import ViewFacts
 
@@ -19,7 +20,7 @@ def training_seconds(wanted: Training) -> float:
     return wanted.steps * (_KEYPOINT_STEP + _DETECTOR_STEP_AND_SCENES * (wanted.base is None))
 
 
-def expected_seconds(plan: Plan, facts: Mapping[str, Sequence[ViewFacts]], cells: Sequence[Cell]) -> float:
+def expected_seconds(plan: StudyPlan, facts: Mapping[str, Sequence[ViewFacts]], cells: Sequence[GridCell]) -> float:
     simulation = plan.settings.simulation
     loading = _LOADING[simulation.renderer if simulation else "recorded"]
     loading *= simulation.samples / 16 if simulation and simulation.renderer == "physical" else 1

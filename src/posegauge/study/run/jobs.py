@@ -4,12 +4,19 @@ import threading
 from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from posegauge.errors import InputError
 from posegauge.parameters import spelt
 from posegauge.study.cache import code_digest
 from posegauge.study.settings import Settings, as_key
+
+
+class Answer(TypedDict, total=False):
+    """One of the two."""
+
+    result: Any
+    failure: str
 
 
 def whole_code() -> str:
@@ -22,8 +29,8 @@ def describe_failure(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"[:2000]
 
 
-def perform(code: str, settings: str, cache_folder: str, run: str, function: str, *arguments: Any) -> dict[str, Any]:
-    """`function` is one of this package's, as `module.name`. Returns its `result`, or the `failure`."""
+def perform(code: str, settings: str, cache_folder: str, run: str, function: str, *arguments: Any) -> Answer:
+    """`function` is one of this package's, as `module.name`."""
     import cv2
 
     try:
@@ -45,6 +52,6 @@ def _context(text: str, cache_folder: str, run: str, thread: int) -> Any:
     if settings.convergence:
         return settings.convergence
 
-    from posegauge.study.plan import Plan
+    from posegauge.study.plan import StudyPlan
 
-    return Plan(settings, Path(cache_folder))
+    return StudyPlan(settings, Path(cache_folder))

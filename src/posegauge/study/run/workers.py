@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import closing, contextmanager, suppress
 from importlib.util import find_spec
-from typing import Any, Protocol
+from typing import Any, TypeAlias, TypeVar
 
 import loky
 import psutil
 
 from posegauge.errors import InputError
 from posegauge.parameters import parameter
-from posegauge.study.run.jobs import whole_code
+from posegauge.study.run.jobs import Answer, whole_code
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
 # Loky restarts a worker that has grown by this many bytes. Its own 300 MB is less than a few models take.
@@ -24,24 +24,11 @@ _CONNECT_SECONDS, _PATIENCE_SECONDS = 20, 10
 _BYTES_A_WORKER = 3 * 2**30
 
 Job = tuple[Any, ...]
-
-
-class Workers(Protocol):
-    @property
-    def count(self) -> int: ...
-
-    @property
-    def room(self) -> int:
-        """How many jobs may be under way."""
-
-    def submit(self, job: Job) -> "Future[Any]":
-        """The future fails only if the job's process dies."""
-
-    def close(self) -> None: ...
+Item = TypeVar("Item")
 
 
 class LocalWorkers:
-    """Each process has a pool of its own, so that a crash is that one job's."""
+    """Each process has a pool of its own, so that a crash is that one job's. `room` jobs may be under way."""
 
     def __init__(self, work: Callable[..., Any], count: int) -> None:
         self.count = self.room = count
@@ -49,6 +36,7 @@ class LocalWorkers:
         self._lanes: list[tuple[Any, Future[Any]]] = []
 
     def submit(self, job: Job) -> "Future[Any]":
+        """The future fails only if the job's process dies."""
         pool = None
         if idle := next((lane for lane in self._lanes if lane[1].done()), None):
             self._lanes.remove(idle)
@@ -111,6 +99,9 @@ class ClusterWorkers:
         self._client.close()
 
 
+Workers: TypeAlias = LocalWorkers | ClusterWorkers
+
+
 @contextmanager
 def open_workers(work: Callable[..., Any], count: int | None, scheduler: str | None) -> Iterator[Workers]:
     """By default a process for each core, as far as the memory goes."""
@@ -119,13 +110,16 @@ def open_workers(work: Callable[..., Any], count: int | None, scheduler: str | N
             parameter("workers"), f"{count} local processes make no sense here", "Give 1 to 1,024, and no scheduler"
         )
     usual = max(1, min(loky.cpu_count(), psutil.virtual_memory().total // _BYTES_A_WORKER))
-    with closing(ClusterWorkers(work, scheduler) if scheduler else LocalWorkers(work, count or usual)) as workers:
+    workers: Workers = ClusterWorkers(work, scheduler) if scheduler else LocalWorkers(work, count or usual)
+    with closing(workers):
         yield workers
 
 
-def completed(workers: Workers, queue: deque[Any], job_of: Callable[[Any], Job | None]) -> Iterator[tuple[Any, Any]]:
+def completed(
+    workers: Workers, queue: deque[Item], job_of: Callable[[Item], Job | None]
+) -> Iterator[tuple[Item, Answer | None]]:
     """Each item with its job's result, or with None if its process died. The queue may grow meanwhile."""
-    running: dict[Future[Any], Any] = {}
+    running: dict[Future[Answer], Item] = {}
     while queue or running:
         room = workers.room
         while queue and len(running) < room:

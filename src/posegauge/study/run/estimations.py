@@ -1,31 +1,47 @@
-"""One capture through the cells that want it. Cells share each step that they have in common, and each is timed."""
+"""An estimation is one capture through one cell of the grid. Cells share the steps that they have in common."""
 
 from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
 from posegauge.estimate.cues.pictures import DEFAULT_FUSION, fused, reduced_view
 from posegauge.model.capture import View
+from posegauge.model.study import GridCell
 from posegauge.study.cache import code_digest, digest
 from posegauge.study.estimators.base import Detected, Shot, Step
-from posegauge.study.plan import OWN, UNREFINED, Cell, Plan
-from posegauge.study.run.jobs import describe_failure
+from posegauge.study.plan import OWN, UNREFINED, StudyPlan
+from posegauge.study.run.jobs import Answer, describe_failure
 from posegauge.study.sources.base import CameraSet, Frame, ViewFacts
 
-_CODE = ("estimate", "simulate", "formats", "study/estimators", "study/sources", "study/run/trials.py")
+_CODE = ("estimate", "simulate", "formats", "study/estimators", "study/sources", "study/run/estimations.py")
 
 
-def effective(plan: Plan, cell: Cell, facts: Sequence[ViewFacts]) -> Cell:
+class PlainPoses(TypedDict):
+    """`Detected`, as jobs and the cache hold it."""
+
+    parts: list[str]
+    poses: list[list[list[float]]]
+    scores: list[float]
+
+
+class Estimation(TypedDict):
+    found: PlainPoses
+    seconds: float
+
+
+def effective(plan: StudyPlan, cell: GridCell, facts: Sequence[ViewFacts]) -> GridCell:
     """The cell that does the same work: a fusion changes nothing without exposures, or for a results file alone."""
     stacks = [each for each in facts if each.exposures_ms and not (each.is_mosaic and cell.fusion != "none")]
     fusion = cell.fusion if stacks and plan.needs_images(cell) else DEFAULT_FUSION
     return cell._replace(fusion=fusion, refinement=plan.refinement_of(cell))
 
 
-def trial_content(plan: Plan, cell: Cell, frame: Frame, facts: Sequence[ViewFacts], parts_digest: str) -> Any:
+def estimation_content(
+    plan: StudyPlan, cell: GridCell, frame: Frame, facts: Sequence[ViewFacts], parts_digest: str
+) -> Any:
     cameras, method = plan.camera_sets[cell.cameras], plan.methods[cell.estimator]
     content = [code_digest(*_CODE), parts_digest, method.content(cell.cameras, frame)]
     if plan.needs_images(cell):
@@ -33,10 +49,10 @@ def trial_content(plan: Plan, cell: Cell, frame: Frame, facts: Sequence[ViewFact
     return content
 
 
-def run_trials(plan: Plan, frame_fields: Sequence[Any], cell_fields: Sequence[Sequence[str]]) -> list[dict[str, Any]]:
-    """For each cell its estimates and seconds, or its `failure`."""
-    frame, cells = Frame(*frame_fields), list(map(Cell._make, cell_fields))
-    outcomes: dict[Cell, dict[str, Any]] = {}
+def run_estimations(plan: StudyPlan, frame_fields: Sequence[Any], cell_fields: Sequence[Sequence[str]]) -> list[Answer]:
+    """For each cell its `Estimation`, or its failure."""
+    frame, cells = Frame(*frame_fields), list(map(GridCell._make, cell_fields))
+    answers: dict[GridCell, Answer] = {}
     raw: dict[str, Step[View]] = {}
     names = {
         name: [digest(each.content, str) for each in plan.source.facts(plan.camera_sets[name], frame)]
@@ -50,18 +66,18 @@ def run_trials(plan: Plan, frame_fields: Sequence[Any], cell_fields: Sequence[Se
         ]
         for fusion, alike in groupby(sorted(cell for cell in cells if cell.cameras == name), lambda cell: cell.fusion):
             shot = Shot(name, frame, Step(partial(develop, plan, cameras, fusion), *views))
-            outcomes |= {cell: _outcome(plan, cell, shot) for cell in alike}
+            answers |= {cell: _estimated(plan, cell, shot) for cell in alike}
         raw = {each: view for each, view in raw.items() if any(each in later for later in names.values())}
-    return [outcomes[cell] for cell in cells]
+    return [answers[cell] for cell in cells]
 
 
-def develop(plan: Plan, cameras: CameraSet, fusion: str, *views: View) -> list[View]:
+def develop(plan: StudyPlan, cameras: CameraSet, fusion: str, *views: View) -> list[View]:
     """The simulator has applied the scale already."""
     scale = 1.0 if plan.settings.simulation else cameras.scale
     return [reduced_view(fused(view, cameras.use, fusion), scale) for view in views]
 
 
-def _outcome(plan: Plan, cell: Cell, shot: Shot) -> dict[str, Any]:
+def _estimated(plan: StudyPlan, cell: GridCell, shot: Shot) -> Answer:
     refine = cell.refinement == OWN
     try:
         step = shot.shared.setdefault((cell.estimator, refine), plan.methods[cell.estimator].step(shot, refine))
@@ -70,15 +86,11 @@ def _outcome(plan: Plan, cell: Cell, shot: Shot) -> dict[str, Any]:
         found = step()
     except (Exception, SystemExit) as error:
         return {"failure": f"Frame {shot.frame.name}: {describe_failure(error)}"}
-    return {
-        "parts": found.parts,
-        "poses": found.poses.tolist(),
-        "scores": found.scores.tolist(),
-        "seconds": step.seconds,
-    }
+    plain = PlainPoses(parts=found.parts, poses=found.poses.tolist(), scores=found.scores.tolist())
+    return {"result": Estimation(found=plain, seconds=step.seconds)}
 
 
-def _refined(plan: Plan, refinement: str, views: list[View], start: Detected) -> Detected:
+def _refined(plan: StudyPlan, refinement: str, views: list[View], start: Detected) -> Detected:
     """It moves poses, and leaves which are reported, and their scores, as they were."""
     refined = plan.refiner(refinement).refine(views, [plan.parts[name] for name in start.parts], start.poses)
     return start._replace(poses=np.reshape([each.pose for each in refined], (-1, 4, 4)))
