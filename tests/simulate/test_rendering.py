@@ -15,10 +15,9 @@ from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import frame_along, invert, make_poses, rotation_from_vector, transform, unit
 from posegauge.raycast.silhouettes import PartRenderer, whole_image
 from posegauge.simulate.lighting import Disc, Lighting, Spot, make_lighting, map_directions
-from posegauge.simulate.materials import MATERIALS, Material
+from posegauge.simulate.materials import LUMINANCE, MATERIALS, Material
 from posegauge.simulate.parts import post
-from posegauge.simulate.renderer_choice import make_renderer
-from posegauge.simulate.renderers import LUMINANCE
+from posegauge.simulate.renderers import make_renderer
 from posegauge.simulate.sensors import electrons_per_ms, expose, responsivity, through_lens
 from posegauge.simulate.shading import fresnel
 from posegauge.simulate.stage import Body, Scene, Stage

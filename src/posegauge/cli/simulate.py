@@ -5,15 +5,18 @@ from pathlib import Path
 
 from posegauge.cli.arguments import add_out, add_part_options, keyed, positive
 from posegauge.cli.terminal import say
+from posegauge.simulate.choices import CARRIERS, LIGHTINGS, RENDERERS, SAMPLE_COUNTS
+from posegauge.simulate.materials import MATERIALS
 from posegauge.wording import counted
 
-MATERIALS = ("steel", "polished-steel", "aluminium", "brass", "black-oxide", "plastic")
+_SCENE_OPTIONS = ("parts", "material", "part_units", "frames", "instances", "lighting", "carrier", "seed")
+_IMAGE_OPTIONS = ("rig", "cameras", "scale", "renderer", "samples")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--parts", type=Path, metavar="DIR", help="your meshes (default: seven built-in parts)")
     parser.add_argument(
-        "--material", type=keyed(None, MATERIALS), action="append", default=[], metavar="[PART=]NAME",
+        "--material", type=keyed(None, list(MATERIALS)), action="append", default=[], metavar="[PART=]NAME",
         help=f"of your parts, or of one: {', '.join(MATERIALS)} (default: steel)",
     )  # fmt: skip
     add_part_options(parser)
@@ -25,15 +28,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--instances", type=int, default=10, metavar="N", help="parts on the carrier, in all (default: 10)"
     )
+    parser.add_argument("--lighting", choices=(*LIGHTINGS, "all"), default="room", help="default: room")
+    parser.add_argument("--carrier", choices=CARRIERS, default="basket", help="default: basket")
+    parser.add_argument("--renderer", choices=RENDERERS, default="draft", help="default: draft")
     parser.add_argument(
-        "--lighting", choices=("room", "daylight", "spotlight", "all"), default="room", help="default: room"
-    )
-    parser.add_argument(
-        "--carrier", choices=("basket", "dark-board", "patterned-board"), default="basket", help="default: basket"
-    )
-    parser.add_argument("--renderer", choices=("draft", "physical"), default="draft", help="default: draft")
-    parser.add_argument(
-        "--samples", type=int, choices=(4, 16, 64, 256), default=16, help="per pixel, for physical (default: 16)"
+        "--samples", type=int, choices=SAMPLE_COUNTS, default=16, help="per pixel, for physical (default: 16)"
     )
     parser.add_argument("--scale", type=positive, default=1.0, metavar="FACTOR", help="of every camera's resolution")
     parser.add_argument("--seed", type=int, default=0, metavar="N")
@@ -41,9 +40,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from posegauge.cli.simulation_files import simulate_to_folder
+    from posegauge.workflows.simulate import simulate_dataset
 
-    session = simulate_to_folder(arguments)
+    options = {name: getattr(arguments, name) for name in (*_SCENE_OPTIONS, *_IMAGE_OPTIONS)}
+    session = simulate_dataset(arguments.out, symmetry_tolerance_mm=arguments.symmetry_tolerance, **options)
     names = ", ".join(sensor.name for sensor in session.rig.sensors)
     say(
         f"Simulated {counted(len(session.lightings), 'frame')} "

@@ -1,10 +1,13 @@
 """Train a detector and a keypoint network from CAD. Needs the `learn` extra."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import fields
 from pathlib import Path
 
 from posegauge.cli.arguments import add_out, add_part_options, names, positive
 from posegauge.cli.terminal import say
+
+_OPTIONS = ("parts", "objects", "part_units", "minutes", "weights", "steps", "snapshots", "base")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -22,13 +25,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--distance-mm", type=positive, default=1750.0, metavar="MM", help="to the parts; default: 1750"
     )
     parser.add_argument(
-        "--data",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="SPLIT",
+        "--data", type=Path, action="append", default=[], metavar="SPLIT",
         help="a labelled BOP split's folder to mix in",
-    )
+    )  # fmt: skip
     parser.add_argument("--snapshots", type=int, default=0, metavar="N", help="of the keypoint network, for a study")
     parser.add_argument("--base", type=Path, metavar="MODEL", help="reuse its scenes and its detector")
     parser.add_argument("--seed", type=int, default=0, metavar="N")
@@ -37,31 +36,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from posegauge.learn.extra import require_extra
     from posegauge.learn.recipe import Recipe
-    from posegauge.simulate.catalogue import built_in_parts
-    from posegauge.workflows.inputs import part_folder
+    from posegauge.workflows.train import train_model
 
-    require_extra()
-    recipe = Recipe(
-        arguments.input, arguments.backbone, arguments.detector_backbone, arguments.distance_mm, arguments.seed
-    )
-    names = arguments.objects
-    parts = (
-        part_folder(arguments.parts, arguments.part_units, arguments.symmetry_tolerance).chosen(names)
-        if arguments.parts
-        else built_in_parts(names)
-    )
-
-    from posegauge.formats.output import write_whole
-    from posegauge.learn.training.steps import train
-    from posegauge.report.training import curves_png
-
-    options = {name: getattr(arguments, name) for name in ("weights", "steps", "snapshots", "base")}
-    state = train(parts, arguments.out, arguments.minutes, recipe, more_data=arguments.data, **options)
-    runs = {name: run for name, run in state["training"].items() if "curve" in run}
-    if not (picture := arguments.out / "curves.png").exists():
-        write_whole(picture, curves_png({name: run["curve"] for name, run in runs.items()}))
+    recipe = Recipe(**{field.name: getattr(arguments, field.name) for field in fields(Recipe)})
+    options = {name: getattr(arguments, name) for name in _OPTIONS}
+    options |= {"more_data": arguments.data, "symmetry_tolerance_mm": arguments.symmetry_tolerance}
+    runs = train_model(arguments.out, recipe=recipe, **options)
     for name, run in runs.items():
         first, last = (run["curve"][index]["validation"] for index in (0, -1))
         say(f"{name}: {run['steps']} steps on the {run['device']}, validation loss from {first:.2f} to {last:.2f}")

@@ -49,7 +49,7 @@ def note_replaced(paths: Iterable[Path], below: Path | None = None) -> None:
     """Refuse to replace or delete an input. If one of these is read later in the run, that is refused too.
 
     For files that are written to the folder `below`, an input folder inside it protects all that it holds. An input
-    folder around it, as with `--parts . --out result`, protects only what is read.
+    folder around it, such as the working directory, protects only what is read.
     """
     ledger = _current()
     replaced = {identity: path for path in paths if (identity := _identity(path))}

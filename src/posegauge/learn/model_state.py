@@ -3,18 +3,28 @@
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from posegauge.errors import InputError
 from posegauge.formats.files import expecting, read_json
 from posegauge.formats.output import write_whole
 from posegauge.learn.recipe import mesh_digest
 from posegauge.model.part import Part
+from posegauge.parameters import parameter
 from posegauge.version import __version__
 
 DESCRIPTION, MODEL_FORMAT = "model.json", 1
 NETWORKS = ("detector", "keypoints")
 LAYOUT = "what `posegauge train` writes"
+
+
+class FitReport(TypedDict):
+    """Each point of `curve` has its `step`, and the `training` and the `validation` loss there."""
+
+    steps: int
+    seconds: float
+    curve: list[dict[str, float]]
+    device: str
 
 
 def weights_file(folder: Path, network: str, snapshot: int | None = None) -> Path:
@@ -45,7 +55,8 @@ def is_trained(folder: Path) -> bool:
 def position_in(digests: Sequence[str], part: Part, folder: Path) -> int:
     if part.mesh is None or (digest := mesh_digest(part.mesh)) not in digests:
         cause = f"the model in {folder} was not trained on this mesh"
-        raise InputError(part.source or part.name, cause, "Use the same file and --part-units, or train again")
+        remedy = f"Use the same file and {parameter('part_units')}, or train again"
+        raise InputError(part.source or part.name, cause, remedy)
     return digests.index(digest)
 
 
@@ -56,7 +67,7 @@ def require_usable(folder: Path, parts: Sequence[Part] = (), snapshot: int | Non
         if not state["is_complete"]:
             raise InputError(folder, "its training has not finished", "Run the same `posegauge train` again")
         if snapshot is not None and not 0 < snapshot <= state["snapshots"]:
-            raise InputError(folder, f"it has no snapshot {snapshot}", "Train with more --snapshots")
+            raise InputError(folder, f"it has no snapshot {snapshot}", f"Train with more {parameter('snapshots')}")
         for part in parts:
             position_in([each["mesh_sha256"] for each in state["parts"]], part, folder)
     return state

@@ -17,6 +17,7 @@ from torchvision.ops import MultiScaleRoIAlign
 from posegauge.errors import InputError
 from posegauge.learn.keypoints import CHANNELS
 from posegauge.learn.recipe import Recipe
+from posegauge.parameters import parameter
 
 HUB, RANDOM = "hub", "none"
 
@@ -121,4 +122,5 @@ def _backbone(name: str, channels: int, weights: str) -> nn.Module:
         if weights == RANDOM:
             raise
         cause = f"the pretrained weights of {name} could not be loaded ({type(error).__name__})"
-        raise InputError("--weights", cause, "Give a folder that holds them, or `none` to start without") from error
+        remedy = "Give a folder that holds them, or `none` to start without"
+        raise InputError(parameter("weights"), cause, remedy) from error

@@ -8,8 +8,6 @@ import numpy as np
 
 from posegauge.geometry.poses import Floats, unit
 
-LIGHTINGS = ("room", "daylight", "spotlight")
-
 _MAP_ROWS = 64
 _FLOOR_ALBEDO = 0.09
 

@@ -1,11 +1,14 @@
-"""Surfaces, described so that both renderers can take them."""
+"""Surfaces, described so that both renderers can take them. The command line lists them, without loading numpy."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
-import numpy as np
+if TYPE_CHECKING:
+    import numpy as np
 
 Colour: TypeAlias = tuple[float, float, float]
+
+LUMINANCE = (0.2126, 0.7152, 0.0722)
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +23,7 @@ class Material:
     roughness: float
     index: float = 1.5
     extinction: float = 0.0
-    texture: np.ndarray | None = None
+    texture: "np.ndarray | None" = None
     texture_mm: float = 1000.0
 
 

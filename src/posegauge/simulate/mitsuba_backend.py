@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from posegauge.errors import InputError
+from posegauge.parameters import parameter
 
 _LIBRARY_SETTING = "DRJIT_LIBLLVM_PATH"
 _OLDEST_LLVM = 17
@@ -25,9 +26,8 @@ mi.render(mi.load_dict(scene), spp=1).numpy()
 def load_mitsuba(polarized: bool) -> Any:
     """Mitsuba, set to a variant that works here: with LLVM if it can, which is several times faster."""
     if find_spec("mitsuba") is None:
-        raise InputError(
-            "--renderer physical", "it needs an optional package", "Install posegauge[sim], or use the draft renderer"
-        )
+        remedy = "Install posegauge[sim], or use the draft renderer"
+        raise InputError(parameter("renderer", "physical"), "it needs an optional package", remedy)
     variants = (
         ("llvm_ad_rgb", "llvm_ad_mono_polarized") if has_working_llvm() else ("scalar_rgb", "scalar_spectral_polarized")
     )

@@ -11,9 +11,8 @@ from posegauge.geometry.normals import corner_normals
 from posegauge.geometry.poses import Poses, frame_along, invert, make_poses, scale_translation, transform
 from posegauge.imaging.stack import Image
 from posegauge.simulate.lighting import Lighting, map_directions
-from posegauge.simulate.materials import Material
+from posegauge.simulate.materials import LUMINANCE, Material
 from posegauge.simulate.mitsuba_backend import load_mitsuba
-from posegauge.simulate.renderers import LUMINANCE
 from posegauge.simulate.stage import Scene
 
 _MAP_ROWS = 256

@@ -1,14 +1,14 @@
-"""What both renderers offer."""
+"""What both renderers offer, and each by its name."""
 
 from typing import Protocol
 
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Poses
 from posegauge.imaging.stack import Image
+from posegauge.simulate.choices import RENDERERS, require_among
+from posegauge.simulate.draft import DraftRenderer
+from posegauge.simulate.physical import PhysicalRenderer
 from posegauge.simulate.stage import Scene
-
-RENDERERS = ("draft", "physical")
-LUMINANCE = (0.2126, 0.7152, 0.0722)
 
 
 class Renderer(Protocol):
@@ -20,3 +20,8 @@ class Renderer(Protocol):
         The channels are RGB, or if `polarized` the luminance's S0, S1 and S2. Angles run from the image's x axis,
         counter-clockwise as the image is shown.
         """
+
+
+def make_renderer(name: str, samples: int = 16) -> Renderer:
+    require_among("renderer", name, RENDERERS)
+    return DraftRenderer() if name == "draft" else PhysicalRenderer(samples)

@@ -12,7 +12,8 @@ from posegauge.imaging.choices import SONY_LAYOUT
 from posegauge.imaging.stack import Image
 from posegauge.model.rig import Sensor
 from posegauge.raycast.silhouettes import whole_image
-from posegauge.simulate.renderers import LUMINANCE, Renderer
+from posegauge.simulate.materials import LUMINANCE
+from posegauge.simulate.renderers import Renderer
 from posegauge.simulate.stage import Scene
 
 # Photons on a square micrometre in one lux-second, at 555 nm.

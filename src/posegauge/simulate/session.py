@@ -15,14 +15,15 @@ from posegauge.imaging.polarization import decode_polarization
 from posegauge.kinematics.motion import poses_in_volume
 from posegauge.model.part import Part
 from posegauge.model.rig import Rig, Sensor
+from posegauge.parameters import parameter
 from posegauge.raycast.silhouettes import PartRenderer, whole_image
 from posegauge.raycast.visibility import Visibility, measure_visibility
 from posegauge.simulate.catalogue import built_in_parts
-from posegauge.simulate.lighting import LIGHTINGS, make_lighting
-from posegauge.simulate.renderer_choice import make_renderer
-from posegauge.simulate.renderers import Renderer
+from posegauge.simulate.choices import CARRIERS, LIGHTINGS, CarrierName, RendererName, require_among
+from posegauge.simulate.lighting import make_lighting
+from posegauge.simulate.renderers import Renderer, make_renderer
 from posegauge.simulate.sensors import electrons_per_ms, expose, through_lens
-from posegauge.simulate.stage import CARRIERS, Scene, build_stage, make_floor
+from posegauge.simulate.stage import Scene, build_stage, make_floor
 from posegauge.simulate.structured_light import measure_depth
 
 _VOLUME_CENTRE_MM = np.array([700.0, 0, 900])
@@ -42,9 +43,10 @@ class Recorded:
 
 
 class Session:
-    """Everything follows from the seed, and each frame and sensor can be made alone, in any order.
+    """`instances` of `parts` (default: the built-in ones) on a `carrier`, which a robot shows to the `rig`.
 
-    Lighting may be "all", which takes each robot pose under each of the three.
+    There are `frames` robot poses. `lighting` is "room", "daylight", "spotlight", or "all" for each pose under each.
+    Everything follows from the `seed`, and each frame and sensor can be made alone, in any order. Poses are in mm.
     """
 
     def __init__(
@@ -55,8 +57,8 @@ class Session:
         frames: int = 5,
         instances: int = 10,
         lighting: str = "room",
-        carrier: str = "basket",
-        renderer: Renderer | str = "draft",
+        carrier: CarrierName = "basket",
+        renderer: Renderer | RendererName = "draft",
         seed: int = 0,
     ) -> None:
         self.rig, self.parts, self._seed = rig, list(parts or built_in_parts()), seed
@@ -134,19 +136,18 @@ def develop(sensor: Sensor, exposures: dict[float, np.ndarray]) -> dict[str, np.
 
 
 def _require_sense(parts: list[Part], frames: int, instances: int, lighting: str, carrier: str, seed: int) -> None:
-    for option, value, least, most in (
-        ("--frames", frames, 1, limits.SIMULATED_FRAMES),
-        ("--instances", instances, 1, limits.SIMULATED_INSTANCES),
-        ("--seed", seed, 0, 2**63),
+    for name, value, least, most in (
+        ("frames", frames, 1, limits.SIMULATED_FRAMES),
+        ("instances", instances, 1, limits.SIMULATED_INSTANCES),
+        ("seed", seed, 0, 2**63),
     ):
         if not least <= value <= most:
-            raise InputError(option, f"{value} is out of range", f"Give {least} to {most:,}")
-    for option, name, known in (("--lighting", lighting, (*LIGHTINGS, "all")), ("--carrier", carrier, CARRIERS)):
-        if name not in known:
-            raise InputError(option, f"`{name}` is not known", f"Choose among {', '.join(known)}")
+            raise InputError(parameter(name), f"{value} is out of range", f"Give {least} to {most:,}")
+    require_among("lighting", lighting, (*LIGHTINGS, "all"))
+    require_among("carrier", carrier, CARRIERS)
     for part in parts:
         if part.mesh is None or len(part.mesh.faces) == 0:
             raise InputError(part.source or part.name, "it has no surface to render", "Give a mesh with faces")
         if not (1 if part.unit else 8) <= part.mesh.diameter <= 1000:
             cause = f"the mesh is {part.mesh.diameter:.4g} mm across, an implausible size for a part on a carrier"
-            raise InputError(part.source or part.name, cause, "Pass --part-units m, in or mm")
+            raise InputError(part.source or part.name, cause, f"Pass {parameter('part_units')} m, in or mm")

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from posegauge.compiled import kernel
-from posegauge.simulate.renderers import LUMINANCE
+from posegauge.simulate.materials import LUMINANCE
 
 Vector: TypeAlias = tuple[float, float, float]
 

@@ -17,8 +17,6 @@ from posegauge.simulate.lighting import Lighting
 from posegauge.simulate.materials import MATERIALS, Material
 from posegauge.simulate.parts import post
 
-CARRIERS = ("basket", "dark-board", "patterned-board")
-
 _GAP_MM = 4.0
 _WIRE_MM, _WIRE_PITCH_MM, _WALL_MM = 2.0, 16.0, 64.0
 _BOX_FACES = np.array(

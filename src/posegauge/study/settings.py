@@ -24,6 +24,7 @@ from posegauge.errors import InputError
 from posegauge.estimate.cues.kinds import USES, Use
 from posegauge.formats.files import read_toml
 from posegauge.imaging.choices import FusionMethod
+from posegauge.simulate.choices import CarrierName, RendererName, SampleCount
 
 Item = TypeVar("Item")
 
@@ -101,9 +102,9 @@ class Simulation(Section):
     scenes: Annotated[int, Field(ge=1, le=limits.STUDY_SCENES)] = 1
     frames: Count = 30
     instances: Instances = 10
-    carrier: Literal["basket", "dark-board", "patterned-board"] = "basket"
-    renderer: Literal["draft", "physical"] = "draft"
-    samples: Literal[4, 16, 64, 256] = 16
+    carrier: CarrierName = "basket"
+    renderer: RendererName = "draft"
+    samples: SampleCount = 16
     rig: Existing | None = None
     scale: Positive = 1.0
     seed: Seed = 0

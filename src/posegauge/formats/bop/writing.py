@@ -3,16 +3,73 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
-from posegauge.formats.bop.dataset import sensor_file
+from posegauge.formats.bop.dataset import CELL_FILE, sensor_file
 from posegauge.formats.meshes.reading import ply_bytes
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Poses
 from posegauge.model.part import Part
 from posegauge.model.poses import Labels, natural_order
+
+Picture = TypeVar("Picture")
+
+
+@dataclass(frozen=True)
+class SceneFiles:
+    """Names and encodes the files of one scene, whose images are numbered. `object_ids` are by the parts' names."""
+
+    object_ids: Mapping[str, int]
+    split: str = "test"
+    number: int = 0
+
+    @property
+    def folder(self) -> str:
+        return f"{self.split}/{self.number:06d}"
+
+    def of_image(
+        self, sensor: str, image: int, by_modality: Mapping[str, Picture], by_exposure_us: Mapping[int, Picture]
+    ) -> dict[str, Picture]:
+        files = {image_file(self.folder, kind, sensor, image): each for kind, each in by_modality.items()}
+        for time, each in by_exposure_us.items():
+            files[image_file(self.folder, "exposures", sensor, image, f"_{time}.png")] = each
+        return files
+
+    def of_sensor(
+        self, sensor: str, cameras: Mapping[int, Mapping[str, Any]], labels: Labels | None, **documents: Any
+    ) -> dict[str, bytes]:
+        """`cameras` hold each image's `camera_entry`. Their file comes last, since it marks a scene as whole."""
+        if labels is not None:
+            documents["scene_gt"] = scene_gt(labels, {str(image): image for image in cameras}, self.object_ids)
+        documents["scene_camera"] = cameras
+        return {f"{self.folder}/{sensor_file(stem, sensor)}": json_bytes(each) for stem, each in documents.items()}
+
+    def of_cell(
+        self, robot: Mapping[int, Poses], lighting: Mapping[int, str], hand_eyes: Mapping[str, Poses], **more: Any
+    ) -> dict[str, bytes]:
+        """Our side file, and every image as a target. `robot` holds each image's `base_from_gripper`.
+
+        The first of `hand_eyes`, each `base_from_camera`, is the sensor that results refer to.
+        """
+        frames = {
+            image: {"base_from_gripper": pose.ravel().tolist(), "lighting": lighting[image]}
+            for image, pose in robot.items()
+        }
+        hand_eye = {sensor: np.ravel(pose).tolist() for sensor, pose in hand_eyes.items()}
+        cell = {"first_sensor": next(iter(hand_eyes)), **more, "hand_eye": hand_eye, "frames": frames}
+        targets = [{"scene_id": self.number, "im_id": image} for image in robot]
+        return {f"{self.folder}/{CELL_FILE}": json_bytes(cell), f"{self.split}_targets_bop24.json": json_bytes(targets)}
+
+    def of_counts(self, counts: Mapping[tuple[int, str], int]) -> dict[str, bytes]:
+        """The targets of localization, from how many instances there are of each image and part."""
+        targets = [
+            {"scene_id": self.number, "im_id": image, "obj_id": self.object_ids[part], "inst_count": count}
+            for (image, part), count in counts.items()
+        ]
+        return {f"{self.split}_targets_bop19.json": json_bytes(targets)}
 
 
 def bop_ids(names: Iterable[str], first: int) -> dict[str, int]:
@@ -76,18 +133,6 @@ def model_files(parts: Mapping[int, Part]) -> dict[str, bytes]:
         described[str(number)] = entry
     files["models_info.json"] = json_bytes(described)
     return {f"{folder}/{name}": content for folder in ("models", "models_eval") for name, content in files.items()}
-
-
-def cell_file(
-    base_from_gripper: Mapping[int, Poses], lighting: Mapping[int, str], hand_eyes: Mapping[str, Poses], **more: Any
-) -> bytes:
-    """Our side file. The first of `hand_eyes`, each `base_from_camera`, is the sensor that results refer to."""
-    frames = {
-        str(image): {"base_from_gripper": pose.ravel().tolist(), "lighting": lighting[image]}
-        for image, pose in base_from_gripper.items()
-    }
-    hand_eye = {sensor: np.ravel(pose).tolist() for sensor, pose in hand_eyes.items()}
-    return json_bytes({"first_sensor": next(iter(hand_eyes)), **more, "hand_eye": hand_eye, "frames": frames})
 
 
 def _pose_entry(pose: Poses, suffix: str) -> dict[str, list[float]]:

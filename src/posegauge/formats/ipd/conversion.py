@@ -7,16 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from posegauge import limits
-from posegauge.formats.bop.dataset import CELL_FILE, sensor_file
-from posegauge.formats.bop.writing import (
-    bop_ids,
-    camera_entry,
-    cell_file,
-    image_file,
-    json_bytes,
-    model_files,
-    scene_gt,
-)
+from posegauge.formats.bop.writing import SceneFiles, bop_ids, camera_entry, model_files
 from posegauge.formats.files import read_bytes
 from posegauge.formats.images.reading import read_image
 from posegauge.formats.ipd.dataset import (
@@ -35,7 +26,6 @@ from posegauge.geometry.poses import invert
 from posegauge.model.poses import index_of
 from posegauge.wording import some_of
 
-_SCENE = "test/000000"
 _MAIN_EXPOSURE_US = 30_000
 
 
@@ -60,7 +50,7 @@ def convert_ipd(dataset: Path, split: str = "test", depth_scale: float | None = 
     made.object_ids = bop_ids(parts.keys() - lacking, 1)
     made.files |= model_files({number: parts[name] for name, number in made.object_ids.items()})
 
-    image_ids = {name: int(name) for name in scenes}
+    target = SceneFiles(made.object_ids)
     for sensor, each in recorded.items():
         cameras = {}
         for (name, scene), camera_from_base in zip(scenes.items(), each.camera_from_base, strict=True):
@@ -74,32 +64,20 @@ def convert_ipd(dataset: Path, split: str = "test", depth_scale: float | None = 
                 made.notes.append(
                     f"The set states no depth scale; {depth_scale:g} mm a unit fits the labels' distance."
                 )
-            cameras[name] = camera_entry(camera, camera_from_base, depth_scale or stated or 1.0)
-            made.files |= _images(source, sensor, image_ids[name])
-        made.files[f"{_SCENE}/{sensor_file('scene_camera', sensor)}"] = json_bytes(cameras)
-        if each.labels:
-            labels = each.labels.take(index_of(each.labels.parts, lacking) < 0)
-            made.files[f"{_SCENE}/{sensor_file('scene_gt', sensor)}"] = json_bytes(
-                scene_gt(labels, image_ids, made.object_ids)
-            )
-    robot = dict(zip(image_ids.values(), next(iter(recorded.values())).robot.base_from_gripper, strict=True))
+            cameras[int(name)] = camera_entry(camera, camera_from_base, depth_scale or stated or 1.0)
+            made.files |= _images(source, target, sensor, int(name))
+        labels = each.labels.take(index_of(each.labels.parts, lacking) < 0) if each.labels else None
+        made.files |= target.of_sensor(sensor, cameras, labels)
+    robot = dict(zip(map(int, scenes), next(iter(recorded.values())).robot.base_from_gripper, strict=True))
     hand_eyes = {sensor: invert(each.camera_from_base[0]) for sensor, each in recorded.items()}
-    made.files[f"{_SCENE}/{CELL_FILE}"] = cell_file(
-        robot, {number: lighting(name) for name, number in image_ids.items()}, hand_eyes
-    )
-    made.files["test_targets_bop24.json"] = json_bytes(
-        [{"scene_id": 0, "im_id": number} for number in image_ids.values()]
-    )
+    made.files |= target.of_cell(robot, {int(name): lighting(name) for name in scenes}, hand_eyes)
     return made
 
 
-def _images(source: Path, sensor: str, image: int) -> dict[str, Content]:
+def _images(source: Path, target: SceneFiles, sensor: str, image: int) -> dict[str, Content]:
     """Every exposure is kept, and the one nearest to 30 ms also stands as the image."""
-    paths = {image_file(_SCENE, kind, sensor, image): source / kind / "000000.png" for kind in ("rgb", "depth")}
-    exposures = exposure_files(source)
-    paths |= {image_file(_SCENE, "exposures", sensor, image, f"_{time}.png"): path for time, path in exposures.items()}
-    if exposures:
-        paths[image_file(_SCENE, "rgb", sensor, image)] = exposures[
-            min(exposures, key=lambda time: abs(time - _MAIN_EXPOSURE_US))
-        ]
+    by_modality = {kind: source / kind / "000000.png" for kind in ("rgb", "depth")}
+    if exposures := exposure_files(source):
+        by_modality["rgb"] = exposures[min(exposures, key=lambda time: abs(time - _MAIN_EXPOSURE_US))]
+    paths = target.of_image(sensor, image, by_modality, exposures)
     return {name: partial(read_bytes, path, limits.IMAGE_BYTES) for name, path in paths.items() if path.exists()}

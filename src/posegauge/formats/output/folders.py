@@ -17,6 +17,7 @@ from posegauge.formats.files import opening
 from posegauge.formats.ledger import note_replaced
 from posegauge.formats.output.locks import locked_folder, locked_name, require_folder
 from posegauge.formats.output.summaries import SEAL, own_summary, sealed
+from posegauge.parameters import parameter
 
 SUMMARY = "summary.json"
 
@@ -40,7 +41,7 @@ def require_room(folder: Path, names: Iterable[str], kind: str) -> list[str]:
             path = folder / name
             if name not in known and (os.path.lexists(path) or any(each.is_file() for each in path.parents)):
                 cause = f"it is not part of an earlier `{kind}` result, or was changed since, and would be overwritten"
-                raise InputError(path, cause, "Move it, or give --out another folder")
+                raise InputError(path, cause, f"Move it, or give {parameter('out')} another folder")
     return own
 
 

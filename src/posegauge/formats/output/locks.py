@@ -8,6 +8,7 @@ from pathlib import Path
 
 from posegauge.errors import InputError
 from posegauge.formats.files import opening
+from posegauge.parameters import parameter
 
 LOCK = ".posegauge-lock"
 
@@ -45,7 +46,7 @@ def require_folder(folder: Path) -> None:
     """One that can be written to, or made."""
     nearest = next(filter(os.path.lexists, (folder, *folder.parents)), folder)
     if not nearest.is_dir():
-        raise InputError(nearest, "it is a file, not a folder", "Give --out another name")
+        raise InputError(nearest, "it is a file, not a folder", f"Give {parameter('out')} another name")
     if not os.access(nearest, os.W_OK):
         raise InputError(nearest, "it is read-only", "Check its permissions, or write elsewhere")
 

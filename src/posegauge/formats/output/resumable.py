@@ -18,6 +18,7 @@ from posegauge.formats.files import opening
 from posegauge.formats.output.folders import SUMMARY, file_digest
 from posegauge.formats.output.locks import is_empty, locked_folder
 from posegauge.formats.output.summaries import SEAL, own_summary, sealed
+from posegauge.parameters import parameter
 
 _RECORDS = ".posegauge-steps"
 
@@ -68,7 +69,8 @@ class ResumableFolder:
         earlier, wanted = own_summary(self.path / SUMMARY) or {}, json.loads(sealed(self._summary))
         if any(earlier.get(key) != value for key, value in wanted.items() if key not in ("format", SEAL)):
             cause = "it holds other files, an edited summary, or a run with other options or parts"
-            raise InputError(self.path, cause, "Give --out an empty folder, or repeat that run's command to resume it")
+            remedy = f"Give {parameter('out')} an empty folder, or repeat that run's command to resume it"
+            raise InputError(self.path, cause, remedy)
         return earlier
 
     def _record(self, step: str) -> dict[str, Any]:

@@ -11,13 +11,14 @@ from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Poses, invert, make_poses, rotation_from_vector, transform
 from posegauge.model.part import Part
 from posegauge.model.rig import Sensor
+from posegauge.simulate.choices import CARRIERS, LIGHTINGS
 from posegauge.simulate.draft import DraftRenderer
-from posegauge.simulate.lighting import LIGHTINGS, make_lighting
+from posegauge.simulate.lighting import make_lighting
 from posegauge.simulate.materials import MATERIALS, Material
 from posegauge.simulate.parts import post
 from posegauge.simulate.sensors import electrons_per_ms, expose
 from posegauge.simulate.session import develop
-from posegauge.simulate.stage import CARRIERS, Body, Scene, Stage, build_stage, make_floor
+from posegauge.simulate.stage import Body, Scene, Stage, build_stage, make_floor
 
 VIEWS_A_STAGE = 3
 

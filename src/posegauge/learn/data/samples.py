@@ -21,6 +21,7 @@ from posegauge.learn.keypoints import KeypointSet, target_maps
 from posegauge.learn.recipe import Recipe
 from posegauge.model.capture import View
 from posegauge.model.part import Part
+from posegauge.parameters import parameter
 from posegauge.raycast.silhouettes import PartRenderer
 from posegauge.raycast.visibility import instance_map
 
@@ -140,7 +141,7 @@ class Sampler:
         by_cue = pictures_of(example.view, ("edges", "polarization"), DEFAULT_FUSION)
         pictures = {cue.kind: picture for cue, picture in by_cue.items()}
         if (image := network_image(pictures, self._kind)) is None:
-            raise InputError("training data", "an image lacks polarization", "Train with --input gray")
+            raise InputError("training data", "an image lacks polarization", f"Train with {parameter('input', 'gray')}")
         camera = replace(example.view.camera, width=image.shape[1], height=image.shape[0])
         cover = cv2.GaussianBlur(255 * (self._owners(example, camera) >= 0).astype(np.uint8), (3, 3), 0.5)
         return np.dstack(

@@ -10,7 +10,7 @@ import loky
 import numpy as np
 
 from posegauge import progress
-from posegauge.formats.bop.writing import camera_entry, image_file, json_bytes, model_files, scene_gt
+from posegauge.formats.bop.writing import SceneFiles, camera_entry, model_files
 from posegauge.formats.images.reading import png_bytes
 from posegauge.formats.output import write_whole
 from posegauge.learn.data.randomisation import Rendered, random_views
@@ -22,7 +22,6 @@ from posegauge.raycast.visibility import instance_map
 
 SPLIT = "train"
 
-_LAST_FILE = "scene_camera.json"
 _AT_ONCE = min(loky.cpu_count(), 8)
 
 
@@ -33,13 +32,13 @@ def write_training_set(root: Path, parts: Sequence[Part], recipe: Recipe, most_s
     renderers, end = [PartRenderer(part.mesh) for part in parts if part.mesh], time.monotonic() + seconds
 
     def write(scene: int) -> None:
-        folder = f"{SPLIT}/{scene:06d}"
-        if (root / folder / _LAST_FILE).exists() or (scene > 1 and time.monotonic() > end):
+        target = SceneFiles({str(number): number for number in range(1, len(parts) + 1)}, SPLIT, scene)
+        if (root / target.folder / "scene_camera.json").exists() or (scene > 1 and time.monotonic() > end):
             return
         progress.stage(f"Rendering training scene {scene + 1}")
         random = np.random.default_rng([recipe.seed, scene])
         views = list(random_views(parts, recipe.input, recipe.distance_mm, 1.3 * recipe.px_per_mm(parts), random))
-        for name, content in _scene_files(folder, views, renderers).items():
+        for name, content in _scene_files(target, views, renderers).items():
             write_whole(root / name, content)
 
     with ThreadPoolExecutor(_AT_ONCE) as pool:
@@ -47,16 +46,15 @@ def write_training_set(root: Path, parts: Sequence[Part], recipe: Recipe, most_s
             list(pool.map(write, range(first, min(first + 4 * _AT_ONCE, most_scenes))))
 
 
-def _scene_files(folder: str, views: list[Rendered], renderers: list[PartRenderer]) -> dict[str, bytes]:
+def _scene_files(target: SceneFiles, views: list[Rendered], renderers: list[PartRenderer]) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
-    numbers = range(1, len(renderers) + 1)
     coco: dict[str, list[dict[str, Any]]] = {
-        "categories": [{"id": each, "name": str(each)} for each in numbers],
+        "categories": [{"id": number, "name": name} for name, number in target.object_ids.items()],
         "images": [],
         "annotations": [],
     }
     for image, view in enumerate(views):
-        files |= {image_file(folder, kind, "", image): png_bytes(picture) for kind, picture in view.images.items()}
+        files |= target.of_image("", image, {kind: png_bytes(picture) for kind, picture in view.images.items()}, {})
         name = f"{next(iter(view.images))}/{image:06d}.png"
         coco["images"].append(
             {"id": image, "file_name": name, "width": view.camera.width, "height": view.camera.height}
@@ -71,10 +69,8 @@ def _scene_files(folder: str, views: list[Rendered], renderers: list[PartRendere
     labels = Labels(
         frames, np.concatenate([view.kinds + 1 for view in views]), np.vstack([view.camera_from_part for view in views])
     )
-    truth = scene_gt(labels, {str(image): image for image in range(len(views))}, {str(each): each for each in numbers})
     cameras = {image: camera_entry(view.camera, np.eye(4), 1.0) for image, view in enumerate(views)}
-    documents = {"scene_gt_coco.json": coco, "scene_gt.json": truth, _LAST_FILE: cameras}
-    return files | {f"{folder}/{name}": json_bytes(content) for name, content in documents.items()}
+    return files | target.of_sensor("", cameras, labels, scene_gt_coco=coco)
 
 
 def _coco_shape(columns: np.ndarray) -> dict[str, Any]:

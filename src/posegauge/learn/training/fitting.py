@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from posegauge import progress
 from posegauge.learn.model_folder import reading_tensors, write_tensors
+from posegauge.learn.model_state import FitReport
 from posegauge.learn.networks import best_device, on_device
 
 Loss = Callable[[nn.Module, np.random.Generator, bool], Tensor]
@@ -45,8 +46,8 @@ def fit(
     seed: int,
     checkpoint: Path,
     snapshots: Sequence[Path] = (),
-) -> dict[str, Any]:
-    """Returns the steps, the seconds, and the loss curves. `snapshots` get the weights at even shares of the budget."""
+) -> FitReport:
+    """`snapshots` get the weights at even shares of the budget."""
     device = best_device()
     on_device(network).train()
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.02, fused=True)
@@ -82,7 +83,7 @@ def fit(
             flat = {f"optimiser/{index}/{key}": value for index, own in moments.items() for key, value in own.items()}
             write_tensors(checkpoint, network.state_dict() | flat, notes)
             saved = time.monotonic()
-    return {key: notes[key] for key in ("steps", "seconds", "curve")} | {"device": device.type}
+    return FitReport(steps=notes["steps"], seconds=notes["seconds"], curve=notes["curve"], device=device.type)
 
 
 def _has_bfloat16(device: torch.device) -> bool:

@@ -36,6 +36,7 @@ from posegauge.learn.networks import HUB, best_device
 from posegauge.learn.recipe import Recipe, mesh_digest
 from posegauge.learn.training.fitting import Budget, fit
 from posegauge.model.part import Part
+from posegauge.parameters import parameter
 
 DATA = "data"
 
@@ -67,7 +68,7 @@ def train(
             "train", "the parts or the budget are out of range", f"Give 1 to {_MOST_PARTS} parts, and a budget above 0"
         )
     if not 0 <= snapshots <= limits.SNAPSHOTS:
-        raise InputError("--snapshots", f"{snapshots} is out of range", f"Give at most {limits.SNAPSHOTS}")
+        raise InputError(parameter("snapshots"), f"{snapshots} is out of range", f"Give at most {limits.SNAPSHOTS}")
     require_plausible(parts)
     digests = [mesh_digest(part.mesh) for part in parts if part.mesh]
     layouts = [layout_of(part) for part in parts]
@@ -148,7 +149,8 @@ def _earlier_state(folder: Path, wanted: dict[str, Any]) -> dict[str, Any]:
         return wanted | {"is_complete": False, "training": {}}
     state = read_state(folder) if (folder / DESCRIPTION).exists() else {}
     if {key: state.get(key) for key in wanted} != json.loads(json.dumps(wanted)):
-        raise InputError(folder, "it holds something other than this same training", "Give --out a new folder")
+        cause = "it holds something other than this same training"
+        raise InputError(folder, cause, f"Give {parameter('out')} a new folder")
     return state
 
 

@@ -19,10 +19,9 @@ from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog
 from posegauge.model.recording import Recording
 from posegauge.model.rig import Sensor
 from posegauge.simulate.catalogue import built_in_parts, tagged
-from posegauge.simulate.lighting import LIGHTINGS
+from posegauge.simulate.choices import LIGHTINGS
 from posegauge.simulate.materials import MATERIALS
-from posegauge.simulate.renderer_choice import make_renderer
-from posegauge.simulate.renderers import Renderer
+from posegauge.simulate.renderers import Renderer, make_renderer
 from posegauge.simulate.session import Recorded, Session
 from posegauge.study.cache import code_digest, digest
 from posegauge.study.settings import KeyMistakeError, Parts, Simulation, at_key
