@@ -34,9 +34,8 @@ class DraftRenderer:
         patch, pixels = image[window.within(whole_image(camera))], window.pixels().reshape(-1, 2)
         behind, nothing = patch.reshape(-1, 3).copy(), np.full(len(pixels), -1, dtype=np.int32)
         sharp, faces = shot.over(pixels, behind, behind, nothing)
-        (low, high), (first, last) = map(
-            _range_around, (sharp[:, 0 if polarized else 1].reshape(window.shape), faces.reshape(window.shape))
-        )
+        low, high = _range_around(sharp[:, 0 if polarized else 1].reshape(window.shape))
+        first, last = _range_around(faces.reshape(window.shape))
         edges = np.flatnonzero((high - low > _EDGE_CONTRAST * high) & (first != last))
         known = [each.take(edges, axis=0).repeat(4, axis=0) for each in (behind, sharp, faces)]
         more = shot.over((pixels.take(edges, axis=0)[:, None] + _SUBPIXELS).reshape(-1, 2), *known)[0]
@@ -51,10 +50,8 @@ class Shot:
     def __init__(self, scene: Scene, camera: Camera, camera_from_world: Poses, polarized: bool = False) -> None:
         self._camera, self._polarized, self._stage = camera, polarized, _prepare(scene.stage, scene.floor)
         self._camera_from_carrier = camera_from_world @ scene.world_from_carrier
-        self._carrier_from_camera, carrier_from_world = (
-            invert(self._camera_from_carrier),
-            invert(scene.world_from_carrier),
-        )
+        self._carrier_from_camera = invert(self._camera_from_carrier)
+        carrier_from_world = invert(scene.world_from_carrier)
         lighting, spot = scene.lighting, scene.lighting.spot
         lights = [
             [*rotate(carrier_from_world, disc.direction), *disc.lux, disc.radius, *[0] * 6] for disc in lighting.discs
@@ -119,28 +116,17 @@ class Shot:
         mirrored[rows] = caster.faces(points.take(rows, axis=0), mirrors.take(rows, axis=0))
         looks = stage.materials, stage.textures, stage.face_materials, stage.normals
         up = -self._carrier_from_camera[:3, 1]
-        return shade(
-            rays,
-            (points, normals, mirrors, materials),
-            is_shaded,
-            mirrored,
-            looks,
-            self._lights,
-            self._room,
-            up,
-            self._polarized,
-        ), depths
+        surface = points, normals, mirrors, materials
+        return shade(rays, surface, is_shaded, mirrored, looks, self._lights, self._room, up, self._polarized), depths
 
 
 class _PreparedStage:
     """The carrier is rigid, so this serves every robot pose and every camera."""
 
     def __init__(self, stage: Stage, floor: Material) -> None:
-        self.renderer, self.triangles, self.normals = (
-            PartRenderer(stage.mesh),
-            stage.mesh.triangles,
-            corner_normals(stage.mesh),
-        )
+        self.renderer = PartRenderer(stage.mesh)
+        self.triangles = stage.mesh.triangles
+        self.normals = corner_normals(stage.mesh)
         self.sphere = np.append(stage.mesh.box_centre, length(stage.mesh.extents) / 2 + 1)
         counts = [len(body.mesh.faces) for body in stage.bodies]
         self.face_materials = np.repeat(np.arange(1, len(counts) + 1, dtype=np.int32), counts)
@@ -150,10 +136,8 @@ class _PreparedStage:
                 textures.append(cv2.resize(each.texture, (_TEXTURE_SIZE, _TEXTURE_SIZE)))
             number = -1 if each.texture is None else len(textures) - 1
             rows.append([*each.colour, each.roughness, each.index, each.extinction, number, each.texture_mm])
-        self.materials, self.textures = (
-            np.array(rows, dtype=float),
-            np.array(textures, np.float32).reshape(-1, _TEXTURE_SIZE, _TEXTURE_SIZE),
-        )
+        self.materials = np.array(rows, dtype=float)
+        self.textures = np.array(textures, np.float32).reshape(-1, _TEXTURE_SIZE, _TEXTURE_SIZE)
         # The last entry is the sky's, number -1.
         self.shows_neighbours = np.array(
             [False, *(each.extinction > 0 or each.roughness < 0.2 for each in materials[1:]), False]

@@ -44,14 +44,10 @@ def has_working_llvm() -> bool:
     if _LIBRARY_SETTING not in os.environ and "drjit" not in sys.modules and (newest := _newest_llvm()):
         os.environ[_LIBRARY_SETTING] = str(newest)
     try:
-        return (
-            subprocess.run(
-                [sys.executable, "-I", "-c", _TRIAL], capture_output=True, timeout=120, check=False
-            ).returncode
-            == 0
-        )
+        trial = subprocess.run([sys.executable, "-I", "-c", _TRIAL], capture_output=True, timeout=120, check=False)
     except (OSError, subprocess.TimeoutExpired):
         return False
+    return trial.returncode == 0
 
 
 def _newest_llvm() -> Path | None:

@@ -47,9 +47,8 @@ class PhysicalRenderer:
         bands = -(-camera.width * camera.height * self._samples // _SAMPLES_AT_ONCE)
         rows, images = -(-camera.height // bands), []
         for band in range(bands):
-            sensor = adapter.sensor(
-                camera.cropped(0, band * rows, camera.width, rows), camera_from_world, self._samples
-            )
+            strip = camera.cropped(0, band * rows, camera.width, rows)
+            sensor = adapter.sensor(strip, camera_from_world, self._samples)
             image = np.array(mitsuba.render(loaded, sensor=sensor, seed=(seed * 1021 + band) % 2**31))
             if polarized:
                 image = image[..., -12:-3].reshape(rows, -1, 3, 3) @ np.array(LUMINANCE, np.float32)
@@ -135,10 +134,8 @@ class _Adapter:
         return {"type": "pplastic", **rough, "int_ior": material.index, "ext_ior": 1.0, "diffuse_reflectance": diffuse}
 
     def _colour(self, colour: Any) -> dict[str, Any]:
-        return {
-            "type": "rgb",
-            "value": [float(np.dot(colour, LUMINANCE))] * 3 if self._polarized else list(map(float, colour)),
-        }
+        channels = [np.dot(colour, LUMINANCE)] * 3 if self._polarized else colour
+        return {"type": "rgb", "value": list(map(float, channels))}
 
     def _transform(self, pose: Poses) -> Any:
         return self._mitsuba.ScalarTransform4f(scale_translation(pose, 1e-3))

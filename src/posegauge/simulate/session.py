@@ -85,12 +85,8 @@ class Session:
     def scene(self, frame: int) -> Scene:
         """The room keeps its light; daylight and the spot's aim change from frame to frame."""
         name, pose = self.lightings[frame], self.world_from_carrier[frame]
-        return Scene(
-            self.stage,
-            pose,
-            make_lighting(name, pose[:3, 3], self._random(name, frame * (name != "room"))),
-            self._floor,
-        )
+        lighting = make_lighting(name, pose[:3, 3], self._random(name, 0 if name == "room" else frame))
+        return Scene(self.stage, pose, lighting, self._floor)
 
     def record(self, frame: int, sensor: Sensor, camera: Camera | None = None, *, developed: bool = True) -> Recorded:
         """`camera` may be a crop of the sensor's own, at even offsets for a polarization sensor. Unless `developed`,
@@ -98,10 +94,8 @@ class Session:
         sensor, random = replace(sensor, camera=camera or sensor.camera), self._random(sensor.name, frame)
         scene, camera_from_world = self.scene(frame), invert(self.base_from_camera(sensor))
         is_polarized, seed = sensor.kind == "polarization", int(random.integers(2**20))
-        rates = electrons_per_ms(
-            sensor,
-            through_lens(self.renderer, scene, sensor.camera, camera_from_world, polarized=is_polarized, seed=seed),
-        )
+        light = through_lens(self.renderer, scene, sensor.camera, camera_from_world, polarized=is_polarized, seed=seed)
+        rates = electrons_per_ms(sensor, light)
         exposures = {time: expose(sensor, rates, time, random) for time in sensor.exposures_ms}
         if sensor.kind != "structured-light":
             return Recorded(exposures, develop(sensor, exposures) if developed else {})
@@ -110,10 +104,8 @@ class Session:
 
     def visibility(self, frame: int, sensor: Sensor) -> list[Visibility]:
         """Exact masks at pixel centres, with the carrier's wires and walls hiding what they hide."""
-        camera, camera_from_carrier = (
-            sensor.camera,
-            invert(self.base_from_camera(sensor)) @ self.world_from_carrier[frame],
-        )
+        camera = sensor.camera
+        camera_from_carrier = invert(self.base_from_camera(sensor)) @ self.world_from_carrier[frame]
         depth = self._occluders.render(camera, camera_from_carrier).depth_over(whole_image(camera))
         renderers = [self._silhouettes[kind] for kind in self.kinds]
         return measure_visibility(camera, renderers, self.camera_from_part(frame, sensor), depth, _CONTACT_MM, offset=0)

@@ -19,22 +19,8 @@ from posegauge.simulate.parts import post
 
 _GAP_MM = 4.0
 _WIRE_MM, _WIRE_PITCH_MM, _WALL_MM = 2.0, 16.0, 64.0
-_BOX_FACES = np.array(
-    [
-        (0, 1, 3),
-        (0, 3, 2),
-        (4, 6, 7),
-        (4, 7, 5),
-        (0, 4, 5),
-        (0, 5, 1),
-        (2, 3, 7),
-        (2, 7, 6),
-        (0, 2, 6),
-        (0, 6, 4),
-        (1, 5, 7),
-        (1, 7, 3),
-    ]
-)
+_BOX_SIDES = np.array([(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)])
+_BOX_FACES = _BOX_SIDES[:, [(0, 1, 2), (0, 2, 3)]].reshape(-1, 3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +60,8 @@ def build_stage(parts: Sequence[Part], carrier: str, random: np.random.Generator
     poses, footprints = [], []
     for part in parts:
         options, chances = resting[id(part)]
-        pose = (
-            make_poses(rotation_from_vector([0, 0, random.uniform(0, 2 * np.pi)]))
-            @ options[random.choice(len(options), p=chances)]
-        )
+        turn = make_poses(rotation_from_vector([0, 0, random.uniform(0, 2 * np.pi)]))
+        pose = turn @ options[random.choice(len(options), p=chances)]
         assert part.mesh is not None
         poses.append(pose)
         footprints.append(length(transform(pose, part.mesh.vertices)[:, :2]).max() + _GAP_MM / 2)
@@ -116,9 +100,8 @@ def resting_poses(part: Part) -> tuple[Poses, Floats]:
     # A face is as likely as it looks large from the centre, and a low pose far likelier than a tall one.
     chances = (np.minimum(areas / heights**2, 4) / heights**2)[is_stable]
     rotations = np.roll(frame_along(-normals[is_stable]), -1, axis=2).mT
-    return make_poses(rotations, np.outer(heights[is_stable], (0, 0, 1))) @ make_poses(
-        None, -centre
-    ), chances / chances.sum()
+    poses = make_poses(rotations, np.outer(heights[is_stable], (0, 0, 1))) @ make_poses(None, -centre)
+    return poses, chances / chances.sum()
 
 
 def _scatter(radii: Floats, random: np.random.Generator) -> tuple[Floats, Floats]:
@@ -139,9 +122,8 @@ def _scatter(radii: Floats, random: np.random.Generator) -> tuple[Floats, Floats
 
 def _carrier(kind: str, half_size: Floats, random: np.random.Generator) -> Body:
     if kind == "basket":
-        return Body(
-            _basket(np.ceil(half_size / _WIRE_PITCH_MM) * _WIRE_PITCH_MM), Material((0.9, 0.92, 0.95), 0.3, 2.8, 3.3)
-        )
+        wires = _basket(np.ceil(half_size / _WIRE_PITCH_MM) * _WIRE_PITCH_MM)
+        return Body(wires, Material((0.9, 0.92, 0.95), 0.3, 2.8, 3.3))
     board = _boxes(np.array([[(*-half_size, -12), (*half_size, 0)]]))
     if kind == "dark-board":
         return Body(board, Material((0.012, 0.012, 0.014), 0.08))

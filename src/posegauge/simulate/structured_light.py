@@ -29,17 +29,14 @@ def measure_depth(
     projector = Spot(position, unit(aim - position), np.full(3, sensor.projector_lux * 2.0**2), 0.9 * _CONE, _CONE)
     shot = Shot(replace(scene, lighting=Lighting(spot=projector)), sensor.camera, camera_from_world)
     returned, depth = shot.radiance_and_depth(whole_image(sensor.camera))
-    signal_rates, ratio = (
-        electrons_per_ms(replace(sensor, blur_px=0), returned),
-        np.zeros(depth.shape, dtype=np.float32),
-    )
+    signal_rates = electrons_per_ms(replace(sensor, blur_px=0), returned)
+    ratio = np.zeros(depth.shape, dtype=np.float32)
     for time in _SCANS_MS:
         signal = signal_rates * time
         charge = signal + ambient_rates * (sensor.ambient_share * time)
         # A stripe is the difference of two images, and a saturated pixel shows none.
-        np.maximum(
-            ratio, signal / np.sqrt(2 * (charge + sensor.read_noise**2) + 1e-9) * (charge < sensor.full_well), out=ratio
-        )
+        noise = np.sqrt(2 * (charge + sensor.read_noise**2) + 1e-9)
+        np.maximum(ratio, signal / noise * (charge < sensor.full_well), out=ratio)
     is_read = ratio + random.standard_normal(depth.shape, dtype=np.float32) > _LEAST_SIGNAL_TO_NOISE
     is_read &= (signal_rates > 0) & (ratio > 1)
     disparity_noise = np.sqrt(_SPECKLE_PX**2 + np.square(_STRIPE_PX / np.maximum(ratio, 1)))

@@ -8,7 +8,6 @@ from posegauge.formats.output import write_whole
 from posegauge.learn.extra import require_extra
 from posegauge.learn.model_state import NETWORKS, FitReport
 from posegauge.learn.recipe import Recipe
-from posegauge.report.training import curves_png
 from posegauge.simulate.catalogue import built_in_parts
 from posegauge.workflows.guards import guarded
 from posegauge.workflows.inputs import PerName, part_folder
@@ -39,6 +38,7 @@ def train_model(
     chosen = folder.chosen(objects) if folder else built_in_parts(objects)
     # Loading torch takes seconds, so the parts are checked first.
     from posegauge.learn.training.steps import train
+    from posegauge.report.training import curves_png
 
     state = train(
         chosen, out, minutes, recipe, weights=weights, more_data=more_data, steps=steps, snapshots=snapshots, base=base
