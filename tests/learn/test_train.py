@@ -10,9 +10,13 @@ from safetensors.torch import load_file
 import posegauge as pg
 from posegauge.cli import main
 from posegauge.formats.meshes.reading import stl_bytes
+from posegauge.geometry.poses import invert, transform
 from posegauge.learn import extra
+from posegauge.learn.crops import crop_at
 from posegauge.learn.data.samples import read_examples
-from posegauge.learn.inference.detection import detect
+from posegauge.learn.inference import pipeline
+from posegauge.learn.inference.detection import Detections, detect
+from posegauge.learn.keypoints import layout_of, target_maps
 from posegauge.learn.networks import KeypointNetwork
 from posegauge.learn.training import fitting
 from posegauge.learn.training import steps as training
@@ -154,12 +158,41 @@ def test_a_killed_training_resumes_to_the_same_weights(cell, tmp_path, monkeypat
 
 
 @pytest.mark.parametrize("kind", ["rgb", "polarization"])
-def test_colour_and_polarization_models_train_and_run(tmp_path, kind):
-    recipe = pg.Recipe(kind, "hrnet_w18_small", "mobilenetv3_large_100")
-    state = pg.train([PARTS["bushing"]], tmp_path, recipe=recipe, weights="none", steps=1)
+def test_the_learned_stages_turn_true_boxes_and_heatmaps_into_the_true_poses(tmp_path, monkeypatch, kind):
+    """Both networks run on this kind of image, and their answers are then replaced by the labels'."""
+    part, recipe = PARTS["bracket"], pg.Recipe(kind, "hrnet_w18_small", "mobilenetv3_large_100")
+    state = pg.train([part, PARTS["bushing"]], tmp_path, recipe=recipe, weights="none", steps=1)
     assert np.isfinite(state["training"]["keypoints"]["curve"][0]["validation"])
-    estimator = pg.Estimator([PARTS["bushing"]], stages=pg.LearnedModel(tmp_path).stages())
-    assert estimator.estimate([pg.BopDataset(tmp_path / "data").view((0, 0), "")]) == []
+    dataset, layout, crops = pg.BopDataset(tmp_path / "data"), layout_of(part), []
+    view, labels = dataset.view((0, 0), ""), dataset.labels([(0, 0)], "")
+    labels = labels.poses[labels.part == 1]
+    pixels = view.camera.project(transform(labels, part.shape.centre))
+    truth = labels[np.argsort(np.abs(pixels - (view.camera.width / 2, view.camera.height / 2)).max(axis=1))[:3]]
+    network = KeypointNetwork.forward
+
+    def true_boxes(detector, image, largest_px):
+        detect(detector, image, largest_px)
+        outlines = [view.camera.project(transform(pose, part.mesh.vertices)) + 0.5 for pose in truth]
+        boxes = np.array([[*each.min(axis=0), *each.max(axis=0)] for each in outlines])
+        return Detections(np.zeros(3, int), boxes * image.shape[2] / view.camera.width, np.ones(3))
+
+    def noted_crop(*arguments):
+        crops.append(crop_at(*arguments))
+        return crops[-1]
+
+    def true_heatmaps(self, images, kinds):
+        poses = crops[-1].crop_from_camera @ truth
+        pose = poses[np.linalg.norm(transform(poses, part.shape.centre)[:, :2], axis=1).argmin()]
+        cells = crops[-1].camera.project(transform(pose, layout.seen_from(invert(pose)[:3, 3])))
+        return torch.from_numpy(target_maps(cells, layout.channels)).log().view_as(network(self, images, kinds))
+
+    monkeypatch.setattr(pipeline, "detect", true_boxes)
+    monkeypatch.setattr(pipeline, "crop_at", noted_crop)
+    monkeypatch.setattr(KeypointNetwork, "forward", true_heatmaps)
+    found = pg.Estimator([part], stages=pg.LearnedModel(tmp_path).stages(refine=False)).estimate([view])
+    assert len(found) == 3
+    errors = pg.mvd(part.mesh, np.array([each.pose for each in found]), truth[:, None], part.symmetry)
+    assert errors.min(axis=1).max() < 1
 
 
 def test_backbone_weights_can_come_from_a_folder(tmp_path):

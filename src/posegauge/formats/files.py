@@ -82,26 +82,19 @@ def _real_number(text: str) -> float:
 def read_toml(path: Path) -> dict[str, Any]:
     text = read_text(path)
     try:
-        return parse_toml(text, path)
+        content = tomllib.loads(text, parse_float=_real_number)
+        # TOML's integers have 64 bits, which tomllib does not check.
+        json.loads(json.dumps(content, default=str), parse_int=_whole_number)
     except tomllib.TOMLDecodeError as error:
         remedy = "Correct it; a path with backslashes needs 'single quotes'"
         raise InputError(path, f"it is not TOML: {error}", remedy) from None
-
-
-def parse_toml(text: str, source: str | Path) -> dict[str, Any]:
-    """Raises TOMLDecodeError for what is not TOML. TOML's integers have 64 bits, which tomllib does not check."""
-    try:
-        content = tomllib.loads(text, parse_float=_real_number)
-        json.loads(json.dumps(content, default=str), parse_int=_whole_number)
-    except tomllib.TOMLDecodeError:
-        raise
     except (RecursionError, ValueError):
-        raise _too_large(source) from None
+        raise _too_large(path) from None
     return content
 
 
-def _too_large(source: str | Path) -> InputError:
-    return InputError(source, "its nesting or its numbers are too large", "Keep whole numbers below 19 digits")
+def _too_large(path: Path) -> InputError:
+    return InputError(path, "its nesting or its numbers are too large", "Keep whole numbers below 19 digits")
 
 
 @contextmanager

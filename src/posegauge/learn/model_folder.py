@@ -60,7 +60,7 @@ def read_model(folder: Path, snapshot: int | None = None) -> tuple[Description, 
                 np.array(each["keypoints_mm"], float),
                 np.array(each["channels"], int),
                 float(each["radius_mm"]),
-                each["axis"] and np.array(each["axis"], float),
+                None if each["axis"] is None else np.array(each["axis"], float),
             )
             for each in parts
         ]

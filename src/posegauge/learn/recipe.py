@@ -11,22 +11,18 @@ from posegauge.geometry.mesh import Mesh
 from posegauge.model.part import Part
 
 INPUTS = ("gray", "rgb", "polarization")
-BACKBONES = (
-    "resnet18",
-    "hrnet_w18_small",
-    "hrnet_w18_small_v2",
-    "hrnet_w18",
-    "resnet34",
-    "resnet50",
-    "mobilenetv3_large_100",
-)
+_HRNETS = ("hrnet_w18_small", "hrnet_w18_small_v2", "hrnet_w18")
+BACKBONES = ("resnet18", *_HRNETS, "resnet34", "resnet50", "mobilenetv3_large_100")
 
 _SMALLEST_PART_PX, _USUAL_PART_PX = 16, 56
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """`distance_mm` is the parts' usual distance from the cameras. A third more or less is covered."""
+    """`input` is "gray", "rgb" or "polarization". The backbones, for keypoints and for boxes, have timm's names.
+
+    `distance_mm` is the parts' usual distance from the cameras. A third more or less is covered.
+    """
 
     input: str = "gray"
     backbone: str = "resnet18"

@@ -5,8 +5,6 @@ from dataclasses import replace
 
 from posegauge.errors import InputError
 from posegauge.model.part import Part
-from posegauge.simulate.choices import require_among
-from posegauge.simulate.materials import MATERIALS
 from posegauge.simulate.parts import bracket, bushing, capsule, clamp, gear, nut, tee
 
 _THIN_SHARE, _SMALL_MM = 0.05, 30.0
@@ -34,7 +32,6 @@ def built_in_parts(names: Sequence[str] | None = None) -> list[Part]:
 def tagged(part: Part, material: str) -> Part:
     """A user's part, with its geometry judged from its size and symmetry."""
     assert part.mesh is not None
-    require_among("material", material, MATERIALS)
     diameter = part.mesh.diameter
     kinds = {
         "small": diameter < _SMALL_MM,

@@ -57,7 +57,7 @@ class Faults:
 
 
 @dataclass(frozen=True, eq=False)
-class Cell:
+class SimulatedCell:
     """`hand_eye` and `robot` are what the cell believes; `labels` and `true_hand_eye` are exact.
 
     `true_poses` has the label of each row of `estimates`, and NaN for duplicates and false positives.
@@ -94,10 +94,10 @@ def simulate_cell(
     volume_mm: Triple = (1000.0, 1000.0, 500.0),
     resting: Floats | None = None,
     seed: int = 0,
-) -> Cell:
-    """The paper's motions by default. Parts lie at random, or all turned by the 3 x 3 rotation `resting`.
+) -> SimulatedCell:
+    """`instances` of `parts` in `frames` robot poses, within `volume_mm`, `tilt_deg` and `yaw_deg` (the paper's).
 
-    `all_around` spreads the views evenly over the sphere, whatever the tilt.
+    `all_around` spreads the views evenly over the sphere. Parts lie at random, or turned by the 3 x 3 `resting`.
     Every estimate is on a random symmetry branch, and the rows of each frame are shuffled.
     """
     parts, faults = list(parts or [bracket(), clamp(), bushing()]), faults or Faults()
@@ -137,7 +137,7 @@ def simulate_cell(
     true_hand_eye, base_from_gripper = _robot(camera_from_carrier, camera_on_robot)
     wobble = _noise(frames, faults.robot_noise_mm, faults.robot_noise_deg, random)
     wrong_by = np.concatenate([faults.hand_eye_error_mm, np.radians(faults.hand_eye_error_deg)])
-    return Cell(
+    return SimulatedCell(
         parts,
         estimates,
         RobotLog(np.arange(frames), base_from_gripper @ nudge(wobble, np.zeros(3))),

@@ -12,7 +12,7 @@ from posegauge.geometry.poses import invert, length, transform
 from posegauge.kinematics.sightings import rows_by_value
 from posegauge.model.poses import HandEye
 from posegauge.model.recording import Recording
-from posegauge.simulate.cell import Cell, Faults, simulate_cell
+from posegauge.simulate.cell import Faults, SimulatedCell, simulate_cell
 from posegauge.simulate.parts import bracket, bushing, clamp
 from posegauge.study.analysis.validation import OURS, PAPER, TRUE, rival_errors
 from posegauge.study.run.dispatch import Dispatcher
@@ -88,7 +88,7 @@ def measure_runs(settings: Convergence, views: str, frames: int, first: int, end
     return rows
 
 
-def _mean_pose_error(simulated: Cell) -> float:
+def _mean_pose_error(simulated: SimulatedCell) -> float:
     """How far the mean of an instance's estimates, in the gripper's frame, puts its centre from the true one."""
     centres = {part.name: part.shape.centre for part in simulated.parts}
     points = np.array([centres[name] for name in simulated.estimates.parts])

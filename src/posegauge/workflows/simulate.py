@@ -23,6 +23,7 @@ from posegauge.model.rig import Rig, Sensor
 from posegauge.parameters import parameter
 from posegauge.simulate.catalogue import tagged
 from posegauge.simulate.choices import SAMPLE_COUNTS, CarrierName, RendererName, SampleCount, require_among
+from posegauge.simulate.materials import MATERIALS
 from posegauge.simulate.renderers import make_renderer
 from posegauge.simulate.session import Session
 from posegauge.workflows.guards import guarded
@@ -86,6 +87,8 @@ def _chosen(rig: Rig, cameras: str | None, scale: float) -> Rig:
 
 def _with_materials(folder: PartFolder, given: dict[str | None, str]) -> list[Part]:
     materials = {name and plain_name(name): material for name, material in given.items()}
+    for material in materials.values():
+        require_among("material", material, MATERIALS)
     parts = folder.read(folder.names)
     if not parts or not materials.keys() <= {None, *parts}:
         cause = f"it lacks a part that {parameter('material')} names" if parts else "it holds no mesh"

@@ -48,7 +48,6 @@ def require_room(folder: Path, names: Iterable[str], kind: str) -> list[str]:
 def write_folder(folder: Path, summary: Mapping[str, Any], files: Mapping[str, Content]) -> None:
     with opening(folder):
         require_folder(folder)
-        folder.parent.mkdir(parents=True, exist_ok=True)
         if not folder.exists():
             with locked_name(folder) as staging:
                 # Another run may have made the folder while this one waited.

@@ -17,6 +17,7 @@ from posegauge.errors import InputError
 from posegauge.formats.files import opening
 from posegauge.formats.output.folders import SUMMARY, file_digest
 from posegauge.formats.output.locks import is_empty, locked_folder
+from posegauge.formats.output.single_files import write_whole
 from posegauge.formats.output.summaries import SEAL, own_summary, sealed
 from posegauge.parameters import parameter
 
@@ -83,8 +84,5 @@ class ResumableFolder:
         self._replace(SUMMARY, sealed(self._summary | state))
 
     def _replace(self, name: str, content: bytes) -> None:
-        staged = self.path / _RECORDS / "staged"
-        for folder in (staged.parent, (self.path / name).parent):
-            folder.mkdir(parents=True, exist_ok=True)
-        staged.write_bytes(content)
-        staged.replace(self.path / name)
+        # What a kill leaves among the records goes with them.
+        write_whole(self.path / name, content, staging=self.path / _RECORDS / "staged")

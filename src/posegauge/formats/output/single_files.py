@@ -16,11 +16,12 @@ Ownership: TypeAlias = Callable[[Path], bool]
 """Whether an existing file is still as posegauge wrote it."""
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_whole(path: Path, content: bytes, staging: Path | None = None) -> None:
     """For files that posegauge names itself, in a cache or a locked folder. A kill leaves the old or the new one."""
-    staging = path.with_name(f".posegauge-{uuid.uuid4().hex}")
+    staging = staging or path.with_name(f".posegauge-{uuid.uuid4().hex}")
     with opening(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
+        for each in (path, staging):
+            each.parent.mkdir(parents=True, exist_ok=True)
         try:
             staging.write_bytes(content)
             staging.replace(path)

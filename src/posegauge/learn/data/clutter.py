@@ -28,9 +28,8 @@ def cluttered(light: np.ndarray, cover: np.ndarray, part_px: float, random: np.r
         over = np.zeros((side, side), np.uint8)
         for start, end in random.integers(-side // 4, side + side // 4, (random.integers(1, 4), 2, 2)).tolist():
             cv2.line(over, start, end, (255,), 1 + int(0.2 * part_px * random.random() ** 2), cv2.LINE_AA)
-        light = light + over[..., None] / np.float32(255) * (
-            np.float32(min(level * random.uniform(0.2, 1.6), 1)) - light
-        )
+        shade = np.float32(min(level * random.uniform(0.2, 1.6), 1))
+        light = light + over[..., None] / np.float32(255) * (shade - light)
     return light
 
 

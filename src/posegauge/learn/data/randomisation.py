@@ -20,8 +20,7 @@ from posegauge.simulate.sensors import electrons_per_ms, expose
 from posegauge.simulate.session import develop
 from posegauge.simulate.stage import Body, Scene, Stage, build_stage, make_floor
 
-VIEWS_A_STAGE = 3
-
+_VIEWS_A_STAGE = 3
 _INSTANCES = 16
 _CARRIER_CHANCES, _LIGHTING_CHANCES = (0.5, 0.2, 0.3), (0.6, 0.3, 0.1)
 _TUMBLED_STAGES, _TUMBLED_SHARE = 0.3, 0.4
@@ -49,14 +48,13 @@ def random_views(
     floor = replace(make_floor(random), colour=(10 ** random.uniform(-1.7, -0.3),) * 3)
     points = np.vstack([body.mesh.bounds for body in stage.bodies[: len(kinds)]])
     corners = np.array(list(product(*np.transpose([points.min(axis=0), points.max(axis=0)]))))
-    for _ in range(VIEWS_A_STAGE):
+    for _ in range(_VIEWS_A_STAGE):
         world_from_carrier = make_poses(_leaning(_TILT, random), (0, 0, random.uniform(500, 1000)))
         distance = distance_mm * random.uniform(0.8, 1.2)
         world_from_camera = make_poses(_leaning(_OFF_AXIS, random), world_from_carrier[:3, 3])
         camera_from_world = invert(world_from_camera @ make_poses(np.diag([1.0, -1, -1]), (0, 0, distance)))
-        camera = _framing(
-            transform(camera_from_world @ world_from_carrier, corners), px_per_mm * distance * random.uniform(1, 2)
-        )
+        focal = px_per_mm * distance * random.uniform(1, 2)
+        camera = _framing(transform(camera_from_world @ world_from_carrier, corners), focal)
         lighting = make_lighting(random.choice(LIGHTINGS, p=_LIGHTING_CHANCES), world_from_carrier[:3, 3], random)
         scene = Scene(stage, world_from_carrier, lighting, floor)
         radiance = DraftRenderer().render(scene, camera, camera_from_world, polarized=kind == "polarization")
@@ -84,17 +82,13 @@ def _random_stage(parts: list[Part], random: np.random.Generator) -> Stage:
         bodies.append(Body(part.mesh.moved(pose), _random_material(random)))
     carrier, arm = stage.bodies[-2:]
     if random.random() < 0.4:
-        carrier = Body(
-            carrier.mesh,
-            replace(_random_material(random), texture=carrier.material.texture, texture_mm=random.uniform(150, 900)),
-        )
+        material = replace(_random_material(random), texture=carrier.material.texture)
+        carrier = Body(carrier.mesh, replace(material, texture_mm=random.uniform(150, 900)))
     size, clutter = np.median([part.shape.radius for part in parts]), []
     for _ in range(random.integers(4)):
         place = np.append(random.uniform(*carrier.mesh.bounds[:, :2]), 0)
-        shape = post(*(size * random.uniform([0.05, 0.3], [0.7, 3]))).moved(
-            make_poses(_leaning(np.pi / 2, random), place)
-        )
-        clutter.append(Body(shape, _random_material(random)))
+        shape = post(*(size * random.uniform([0.05, 0.3], [0.7, 3])))
+        clutter.append(Body(shape.moved(make_poses(_leaning(np.pi / 2, random), place)), _random_material(random)))
     return Stage((*bodies, *clutter, carrier, arm), stage.parts, poses)
 
 

@@ -97,9 +97,8 @@ class Sampler:
         for _ in range(count // _CROPS_AN_IMAGE):
             example = self._choose(random)
             image, camera = self._image(example)
-            centres = transform(
-                example.camera_from_part, np.array([self._layouts[kind].points[0] for kind in example.kinds])
-            )
+            in_parts = np.array([self._layouts[kind].points[0] for kind in example.kinds])
+            centres = transform(example.camera_from_part, in_parts)
             pixels = camera.project(centres)
             is_inside = ((pixels > 0) & (pixels < [camera.width, camera.height])).all(axis=1) + 1e-9
             for row in random.choice(len(centres), _CROPS_AN_IMAGE, p=is_inside / is_inside.sum()):
@@ -117,11 +116,8 @@ class Sampler:
         example = self._choose(random)
         image, owners = self._overview(example)
         middle = random.uniform(-0.05, 1.05, 2) * owners.shape[::-1]
-        warp = cv2.getRotationMatrix2D(
-            middle.tolist(),
-            0 if self._kind == "polarization" else random.uniform(0, 360),
-            np.exp(random.uniform(-0.55, 0.1)),
-        )
+        angle = 0 if self._kind == "polarization" else random.uniform(0, 360)
+        warp = cv2.getRotationMatrix2D(middle.tolist(), angle, np.exp(random.uniform(-0.55, 0.1)))
         middle = np.clip(middle, TILE_PX / 2, np.array(owners.shape[::-1]) - TILE_PX / 2)
         warp[:, 2] = TILE_PX / 2 - warp[:, :2] @ middle
         border = [*np.median(image[::9, ::9, :-1], axis=(0, 1)).tolist(), 0]
@@ -144,9 +140,8 @@ class Sampler:
             raise InputError("training data", "an image lacks polarization", f"Train with {parameter('input', 'gray')}")
         camera = replace(example.view.camera, width=image.shape[1], height=image.shape[0])
         cover = cv2.GaussianBlur(255 * (self._owners(example, camera) >= 0).astype(np.uint8), (3, 3), 0.5)
-        return np.dstack(
-            [image if self._kind == "polarization" else cv2.convertScaleAbs(image, alpha=255), cover]
-        ), camera
+        stored = image if self._kind == "polarization" else cv2.convertScaleAbs(image, alpha=255)
+        return np.dstack([stored, cover]), camera
 
     def _owners(self, example: Example, camera: Camera) -> np.ndarray:
         return instance_map(camera, [self._renderers[kind] for kind in example.kinds], example.camera_from_part)
@@ -165,8 +160,7 @@ class Sampler:
         light = cluttered(light, image[..., -1:] / np.float32(255), part_px, random)
         if random.random() < 0.3:
             light = np.atleast_3d(cv2.GaussianBlur(light, (0, 0), random.uniform(0.4, 1.0)))
-        light = np.minimum(
-            np.maximum(light, 0) ** np.float32(np.exp(random.uniform(-0.4, 0.7))) * random.uniform(0.7, 1.5), 1
-        )
+        gamma = np.float32(np.exp(random.uniform(-0.4, 0.7)))
+        light = np.minimum(np.maximum(light, 0) ** gamma * random.uniform(0.7, 1.5), 1)
         light = light + random.uniform(0, 0.03) * light.mean() * random.standard_normal(light.shape, np.float32)
         return np.dstack([light, image[..., count:-1]])

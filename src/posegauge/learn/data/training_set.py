@@ -56,9 +56,8 @@ def _scene_files(target: SceneFiles, views: list[Rendered], renderers: list[Part
     for image, view in enumerate(views):
         files |= target.of_image("", image, {kind: png_bytes(picture) for kind, picture in view.images.items()}, {})
         name = f"{next(iter(view.images))}/{image:06d}.png"
-        coco["images"].append(
-            {"id": image, "file_name": name, "width": view.camera.width, "height": view.camera.height}
-        )
+        size = {"width": view.camera.width, "height": view.camera.height}
+        coco["images"].append({"id": image, "file_name": name, **size})
         owners = instance_map(view.camera, [renderers[kind] for kind in view.kinds], view.camera_from_part)
         columns = owners.T.copy()
         for index, kind in enumerate(view.kinds.tolist()):
@@ -66,9 +65,8 @@ def _scene_files(target: SceneFiles, views: list[Rendered], renderers: list[Part
                 own = {"id": len(coco["annotations"]) + 1, "image_id": image, "category_id": kind + 1, "iscrowd": 0}
                 coco["annotations"].append(own | _coco_shape(mask))
     frames = np.repeat(range(len(views)), [len(view.kinds) for view in views])
-    labels = Labels(
-        frames, np.concatenate([view.kinds + 1 for view in views]), np.vstack([view.camera_from_part for view in views])
-    )
+    numbers = np.concatenate([view.kinds + 1 for view in views])
+    labels = Labels(frames, numbers, np.vstack([view.camera_from_part for view in views]))
     cameras = {image: camera_entry(view.camera, np.eye(4), 1.0) for image, view in enumerate(views)}
     return files | target.of_sensor("", cameras, labels, scene_gt_coco=coco)
 

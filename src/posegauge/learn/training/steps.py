@@ -59,14 +59,16 @@ def train(
     snapshots: int = 0,
     base: str | PathLike[str] | None = None,
 ) -> dict[str, Any]:
-    """Returns what model.json holds. The same call resumes after a kill. With `steps` for each network in place of a
-    time, the result is the same on every run on a CPU. `snapshots` keeps the keypoint network at that many stages.
-    A `base` model lends its scenes and its detector, and all the time goes to the keypoints."""
+    """Train a detector and a keypoint network for `parts` into the folder `out`, and return what model.json holds.
+
+    It takes `minutes`, or `steps` for each network, which on a CPU gives the same model every time. The same call
+    resumes after a kill. `weights` start the backbones: "hub", "none" or a folder. `more_data` are labelled BOP splits
+    to mix in. `snapshots` keeps that many stages of the keypoint network. A `base` model lends its scenes and detector.
+    """
     parts, folder, recipe = list(parts), Path(out), recipe or Recipe()
     if not (0 < len(parts) <= _MOST_PARTS and 0 < minutes < 1e5 and (steps is None or steps > 0)):
-        raise InputError(
-            "train", "the parts or the budget are out of range", f"Give 1 to {_MOST_PARTS} parts, and a budget above 0"
-        )
+        remedy = f"Give 1 to {_MOST_PARTS} parts, and a budget above 0"
+        raise InputError("train", "the parts or the budget are out of range", remedy)
     if not 0 <= snapshots <= limits.SNAPSHOTS:
         raise InputError(parameter("snapshots"), f"{snapshots} is out of range", f"Give at most {limits.SNAPSHOTS}")
     require_plausible(parts)
@@ -117,14 +119,14 @@ def _continue_training(
     examples = read_examples((base or folder) / DATA, parts, SPLIT)
     held = 3 * max(1, int(_VALIDATION_SHARE * len(examples) / 3))
     samplers = [Sampler(sets, parts, layouts, recipe) for sets in ([examples[held:], *extra], [examples[:held]])]
-    for name, loss in (("detector", _detector_loss), ("keypoints", _keypoint_loss))[base is not None :]:
+    losses = {"detector": _detector_loss, "keypoints": _keypoint_loss}
+    for name in NETWORKS if base is None else ["keypoints"]:
         checkpoint = folder / f"{name}.checkpoint.safetensors"
         if name not in state["training"]:
             budget = Budget(60 * minutes * (_TIME_SHARES[name] if base is None else sum(_TIME_SHARES.values())), steps)
-            kept = [weights_file(folder, name, number + 1) for number in range(snapshots * (name == "keypoints"))]
-            report = fit(
-                name, networks[name], partial(loss, samplers), _RATES[name], budget, recipe.seed, checkpoint, kept
-            )
+            kept = [weights_file(folder, name, number + 1) for number in range(snapshots) if name == "keypoints"]
+            loss = partial(losses[name], samplers)
+            report = fit(name, networks[name], loss, _RATES[name], budget, recipe.seed, checkpoint, kept)
             write_tensors(weights_file(folder, name), networks[name].state_dict())
             state["training"][name] = report
             state["is_complete"], state["images"] = name == "keypoints", len(examples)
@@ -160,9 +162,8 @@ def _detector_loss(samplers: list[Sampler], network: nn.Module, random: np.rando
         masks = torch.from_numpy(tile.masks).to(device, torch.uint8)
         boxes = masks_to_boxes(masks) + torch.tensor([0, 0, 1, 1], device=device)
         targets.append({"boxes": boxes, "labels": torch.from_numpy(tile.kinds + 1).to(device), "masks": masks})
-    return torch.stack(
-        list(network([torch.from_numpy(tile.image).to(device) for tile in tiles], targets).values())
-    ).sum()
+    losses = network([torch.from_numpy(tile.image).to(device) for tile in tiles], targets)
+    return torch.stack(list(losses.values())).sum()
 
 
 def _keypoint_loss(samplers: list[Sampler], network: nn.Module, random: np.random.Generator, is_held: bool) -> Tensor:

@@ -19,7 +19,7 @@ from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog
 from posegauge.model.recording import Recording
 from posegauge.model.rig import Sensor
 from posegauge.simulate.catalogue import built_in_parts, tagged
-from posegauge.simulate.choices import LIGHTINGS
+from posegauge.simulate.choices import LIGHTINGS, require_among
 from posegauge.simulate.materials import MATERIALS
 from posegauge.simulate.renderers import Renderer, make_renderer
 from posegauge.simulate.session import Recorded, Session
@@ -41,10 +41,9 @@ class SimulatedSource:
                 folder = PartFolder(Path(parts.path), {None: parts.units} if parts.units else {})
                 own = [tagged(part, "steel") for part in folder.chosen(parts.objects)]
             self.parts = with_materials(own if parts.path else built_in_parts(parts.objects), parts.materials)
-        if unknown := set(parts.materials.values()) - set(MATERIALS):
-            raise KeyMistakeError(
-                "parts.materials", f"`{min(unknown)}` is not known", f"Choose among {', '.join(MATERIALS)}"
-            )
+        with at_key("parts.materials"):
+            for material in sorted(parts.materials.values()):
+                require_among("material", material, MATERIALS)
         if simulation.instances < len(self.parts):
             remedy = "Raise it, or name fewer in parts.objects"
             raise KeyMistakeError("simulation.instances", f"it leaves out some of the {len(self.parts)} parts", remedy)
@@ -52,19 +51,17 @@ class SimulatedSource:
         self._session, self._sensors = lru_cache(4)(self._make_session), cache(self._make_sensors)
 
     def frames(self, camera_sets: Sequence[CameraSet], lightings: Sequence[str] | None) -> list[Frame]:
-        if unknown := [name for name in lightings or () if name not in LIGHTINGS]:
-            raise KeyMistakeError(
-                "grid.lighting", f"`{unknown[0]}` is not known", f"Choose among {', '.join(LIGHTINGS)}"
-            )
+        with at_key("grid.lighting"):
+            for lighting in lightings or ():
+                require_among("lighting", lighting, LIGHTINGS)
         for cameras in camera_sets:
             self._sensors(cameras)
         with at_key("simulation"):
             self._session("room", 0)
         scenes, count = range(self._simulation.scenes), self._simulation.frames
         if len(scenes) * count > limits.STUDY_CAPTURES:
-            raise KeyMistakeError(
-                "simulation", f"it has over {limits.STUDY_CAPTURES:,} frames", "Give fewer scenes or frames"
-            )
+            cause = f"it has over {limits.STUDY_CAPTURES:,} frames"
+            raise KeyMistakeError("simulation", cause, "Give fewer scenes or frames")
         return [
             Frame(lighting, scene, f"{scene}/{number}")
             for lighting in lightings or ["room"]
@@ -102,18 +99,10 @@ class SimulatedSource:
         names, numbers = [frame.name for frame in frames], list(map(_number, frames))
         parts = [self.parts[kind].name for kind in session.kinds]
         poses = np.concatenate([session.camera_from_part(number, sensor) for number in numbers])
-        return Recording(
-            estimates,
-            RobotLog(names, session.base_from_gripper[numbers]),
-            HandEye(session.base_from_camera(sensor)),
-            Labels(
-                np.repeat(names, len(parts)),
-                parts * len(names),
-                poses,
-                instances=np.tile(range(len(parts)), len(names)),
-            ),
-            Counter(parts),
-        )
+        instances = np.tile(range(len(parts)), len(names))
+        labels = Labels(np.repeat(names, len(parts)), parts * len(names), poses, instances=instances)
+        robot = RobotLog(names, session.base_from_gripper[numbers])
+        return Recording(estimates, robot, HandEye(session.base_from_camera(sensor)), labels, Counter(parts))
 
     @cached_property
     def _cell_digest(self) -> str:
