@@ -87,7 +87,7 @@ def test_an_instance_seen_twice_is_found():
 
 def test_expected_counts_reveal_an_instance_that_is_never_detected():
     cell = pg.simulate_cell([shapes.bracket()], instances=4)
-    assert "--expect" in evaluate(cell).summary["verdict"]["obstacles"][0]
+    assert "expect=" in evaluate(cell).summary["verdict"]["obstacles"][0]
     summary = evaluate(cell, expect={"bracket": 5}).summary
     assert (summary["overall"]["instances"], summary["overall"]["recall"]) == (5, 0.8)
     assert "never_seen" in findings(summary)

@@ -157,15 +157,15 @@ def changed(row, column, cell):
         (changed(1, 5, "7"), "line 3: the quaternion has length"),
         (changed(1, 2, "1e30"), "line 3.*from the origin"),
         (changed(1, 2, "1,5"), "line 3: it has 10 cells"),
-        (text().replace("_mm", ""), "unit of length is not stated.*--units"),
+        (text().replace("_mm", ""), "unit of length is not stated.*units="),
         (text().replace("_mm", " [ft]"), "`ft` is not a known unit"),
         (text().replace("qw", "w2"), "no column for qw"),
         (text().replace("frame", "x (m)"), "name the same thing"),
         (text().replace("frame", "shot"), "no `frame` column"),
         (text().encode("utf-8").replace("ä".encode(), b"\xe4"), "line 2: it is not UTF-8"),
-        (text(ROWS[0], ROWS[1:]), "no header.*--estimates-format"),
-        (numbers([*HEADER[2:5], "rx", "ry", "rz"], XYZ, ANGLES), "rotation vector or Euler angles.*--estimates-format"),
-        (numbers([*HEADER[2:5], "roll", "pitch", "yaw"], XYZ, ANGLES / 100), "degrees or radians.*--angles"),
+        (text(ROWS[0], ROWS[1:]), "no header.*estimates_format"),
+        (numbers([*HEADER[2:5], "rx", "ry", "rz"], XYZ, ANGLES), "rotation vector or Euler angles.*estimates_format"),
+        (numbers([*HEADER[2:5], "roll", "pitch", "yaw"], XYZ, ANGLES / 100), "degrees or radians.*angles="),
         (VARIANTS["12 entries"].replace("T1,T2", "T2,T1"), "line 2: the matrix is not a rotation"),
         (text(rows=[["0", "a", "1,234", "0", "0", "0", "0", "0", "1"]], separator="\t"), "decimal mark or a thousands"),
         (b"PK\x03\x04 not a workbook", "workbook"),
@@ -231,7 +231,7 @@ HAND_EYES = {
 def test_a_hand_eye_matrix_needs_only_its_unit(tmp_path, name):
     path = saved(tmp_path, HAND_EYES[name], name)
     assert pg.read_hand_eye(path, pg.Convention(default_unit="mm")).mount_from_camera == pytest.approx(POSES[0])
-    with pytest.raises(pg.InputError, match="--units"):
+    with pytest.raises(pg.InputError, match="units='mm'"):
         pg.read_hand_eye(path)
 
 

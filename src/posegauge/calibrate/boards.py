@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from posegauge.errors import InputError
 from posegauge.geometry.poses import Floats, length
 from posegauge.geometry.symmetry.group import Symmetry
+from posegauge.parameters import parameter
 
 _FORMS = (
     "chessboard:COLUMNSxROWS:SQUARE_MM, charuco:COLUMNSxROWS:SQUARE_MM:MARKER_MM:DICTIONARY "
@@ -56,7 +57,7 @@ class Board:
             tag_id = int(found[3]) if found[3] else None
             board = cls("apriltag", float(found[2]), dictionary=f"apriltag_{found[1]}", tag_id=tag_id)
         if board is None:
-            raise InputError("--board", f"`{text}` does not describe a board", f"Write {_FORMS}")
+            raise InputError(parameter("board"), f"`{text}` does not describe a board", f"Write {_FORMS}")
         counts_fit = (
             board.kind == "apriltag"
             or 3 <= min(board.columns, board.rows) <= max(board.columns, board.rows) <= _MOST_CORNERS
@@ -70,11 +71,10 @@ class Board:
             remedy = (
                 f"Give 3 to {_MOST_CORNERS} columns and rows, sizes in millimetres, and markers smaller than squares"
             )
-            raise InputError("--board", f"`{text}` is not a possible board", remedy)
+            raise InputError(parameter("board"), f"`{text}` is not a possible board", remedy)
         if board.dictionary and not hasattr(cv2.aruco, f"DICT_{board.dictionary.upper()}"):
-            raise InputError(
-                "--board", f"OpenCV has no dictionary `{board.dictionary}`", "Name one such as 5x5_100 or 36h11"
-            )
+            cause = f"OpenCV has no dictionary `{board.dictionary}`"
+            raise InputError(parameter("board"), cause, "Name one such as 5x5_100 or 36h11")
         return board
 
     @property
@@ -126,7 +126,7 @@ class Board:
         wanted = [quad for quad, number in zip(quads, np.ravel(ids), strict=False) if self.tag_id in (None, number)]
         if len(wanted) > 1:
             cause = f"an image shows several tags, with ids {sorted(np.ravel(ids).tolist())}"
-            raise InputError("--board", cause, "Name one that appears once, as in apriltag:36h11:48:0")
+            raise InputError(parameter("board"), cause, "Name one that appears once, as in apriltag:36h11:48:0")
         return Corners(self._grid(2, 2)[[0, 1, 3, 2]], wanted[0].reshape(4, 2).astype(float)) if wanted else None
 
     @cached_property

@@ -26,6 +26,7 @@ from posegauge.geometry.poses import (
 from posegauge.geometry.symmetry.group import Symmetry
 from posegauge.model.poses import natural_order
 from posegauge.optimize.solver import Solution, solve, sum_by
+from posegauge.parameters import parameter
 from posegauge.wording import counted
 
 _PARAMETERS = (
@@ -143,9 +144,8 @@ def _opencv_intrinsics(views: Views) -> Camera:
         cause = (
             f"{counted(len(seen), 'view')} of {counted(len(seen[0].points), 'corner')} cannot fix a camera's intrinsics"
         )
-        raise InputError(
-            views.name, cause, "Pass --intrinsics, or photograph a chessboard or ChArUco board in 10 or more poses"
-        )
+        remedy = f"Pass {parameter('intrinsics')}, or photograph a chessboard or ChArUco board in 10 or more poses"
+        raise InputError(views.name, cause, remedy)
     seen = seen[:: -(-len(seen) // _MOST_START_VIEWS)]
     points, pixels = ([getattr(each, side).astype(np.float32) for each in seen] for side in ("points", "pixels"))
     try:
@@ -162,7 +162,8 @@ def _opencv_intrinsics(views: Views) -> Camera:
 
 def _too_little_tilt(views: Views) -> InputError:
     cause = "the board's motion does not fix the focal length: it is hardly tilted from view to view"
-    return InputError(views.name, cause, "Add views with the board tilted by 20 to 40 degrees, or pass --intrinsics")
+    remedy = f"Add views with the board tilted by 20 to 40 degrees, or pass {parameter('intrinsics')}"
+    return InputError(views.name, cause, remedy)
 
 
 def _board_pose(corners: Corners, camera: Camera) -> Poses:
@@ -171,7 +172,7 @@ def _board_pose(corners: Corners, camera: Camera) -> Poses:
         _, turn, shift = cv2.solvePnP(corners.points, plane, np.eye(3), np.zeros(5), flags=cv2.SOLVEPNP_SQPNP)
     except cv2.error:
         cause = "under them the board's corners fall on one point"
-        raise InputError("--intrinsics", cause, "Check the focal length and the distortion terms") from None
+        raise InputError(parameter("intrinsics"), cause, "Check the focal length and the distortion terms") from None
     return make_poses(rotation_from_vector(turn.ravel()), shift.ravel())
 
 
@@ -186,9 +187,8 @@ def _chained(rig: list[Views], poses: list[dict[str, Poses]], symmetry: Symmetry
             cause = (
                 f"it shares {counted(len(shared), 'frame')} of the board with the other cameras, too few to place it"
             )
-            raise InputError(
-                rig[index].name, cause, "Give images of the same moment the same number, in 3 or more poses"
-            )
+            remedy = "Give images of the same moment the same number, in 3 or more poses"
+            raise InputError(rig[index].name, cause, remedy)
         own, known = (np.array([side[frame] for frame in shared]) for side in (poses[index], first_from_board))
         options = (own[:, None] @ symmetry.branches @ invert(known)[:, None]).reshape(-1, 1, 4, 4)
         predicted = options @ known
@@ -229,7 +229,8 @@ def _require_sound(views: Views, camera: Camera, margins: Floats, errors: dict[s
     if not margins[6] <= _LOOSEST_FOCAL_LENGTH * camera.matrix[0, 0]:
         raise _too_little_tilt(views)
     if (usual := np.median(list(errors.values()))) > _WORST_RMS_PX:
-        remedy = "Check --board and --intrinsics, that the board is flat, and that equal numbers mean the same moment"
+        given = f"{parameter('board')} and {parameter('intrinsics')}"
+        remedy = f"Check {given}, that the board is flat, and that equal numbers mean the same moment"
         raise InputError(views.name, f"the board's corners misfit by {usual:.1f} pixels", remedy)
 
 

@@ -178,9 +178,8 @@ def _require_motion(robot: Poses, source: str, when: str = "") -> None:
     if (count := len(np.unique(number_trials(robot)))) < _FEWEST_FRAMES:
         poses = counted(count, "frame" if count == len(robot) else "different pose")
         cause = f"{poses} of motion{when} cannot fix a hand-eye transform and check it too"
-        raise InputError(
-            source, cause, f"Record at least {_FEWEST_FRAMES} poses, better 15, with rotations about two axes"
-        )
+        remedy = f"Record at least {_FEWEST_FRAMES} poses, better 15, with rotations about two axes"
+        raise InputError(source, cause, remedy)
 
 
 def _require_agreement(links: Links, residuals: Floats, source: str) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from posegauge.estimate.cues.kinds import USES
+from posegauge.formats.robots import robot_formats
 from posegauge.model.pose_formats import ANGLE_UNITS, MILLIMETRES_PER, POSE_FORMATS, QUATERNION_ORDERS, SHEETS
 
 if TYPE_CHECKING:
@@ -124,8 +125,9 @@ def add_cell_inputs(parser: argparse.ArgumentParser) -> None:
 def add_reading_options(parser: argparse.ArgumentParser, sheets: Sequence[str]) -> None:
     group = parser.add_argument_group("how the files are written", f"FILE is one of {', '.join(sheets)}.")
     for sheet in sheets:
-        help_text = ", ".join(POSE_FORMATS) if sheet == sheets[0] else "likewise"
-        group.add_argument(f"--{sheet}-format", type=str.lower, choices=POSE_FORMATS, metavar="NAME", help=help_text)
+        formats = robot_formats() if sheet == "robot" else list(POSE_FORMATS)
+        listed = formats if sheet == sheets[0] else ["likewise", *formats[len(POSE_FORMATS) :]]
+        group.add_argument(f"--{sheet}-format", type=str.lower, choices=formats, metavar="NAME", help=", ".join(listed))
     for option, values, help_text in (
         ("--units", UNITS, "for files that state none; with FILE=, whatever that file states"),
         ("--angles", ANGLE_UNITS, "the angles' unit, whatever the file states"),

@@ -21,6 +21,7 @@ from posegauge.model.finding import Finding
 from posegauge.model.part import Part
 from posegauge.model.poses import DERIVED_FROM, Estimates, HandEye, Labels, RobotLog
 from posegauge.optimize.solver import sum_by
+from posegauge.parameters import parameter
 from posegauge.wording import counted
 
 # Twice the root mean square holds 95 % of an error along one axis, and more of one along several.
@@ -61,11 +62,8 @@ def make_labels(
     measured = measure_consistency(run, options.expect)
     tracks, expected = measured.tracks, measured.expected
     if tracks is None or tracks.fit is None:
-        raise InputError(
-            estimates.source,
-            "no estimates agree from frame to frame, so nothing can be labelled",
-            "Run `posegauge evaluate` to see why",
-        )
+        cause = "no estimates agree from frame to frame, so nothing can be labelled"
+        raise InputError(estimates.source, cause, "Run `posegauge evaluate` to see why")
     is_supported = np.isin(tracks.expected.right_index, tracks.fit.links.right_index)
     if measured.basis == "carrier":
         is_supported &= np.isin(expected.frame, tracks.fit.links.observed.frame)
@@ -95,7 +93,7 @@ def make_labels(
         text = f"{counted(lacking, 'expected pose')} got no label: the instance or the carrier could not be placed."
         findings.append(Finding("unlabelled", text, {"count": lacking}))
     unseen = {
-        "robot": "a bias fixed in the part's frame, unless --truth anchors the instance",
+        "robot": f"a bias fixed in the part's frame, unless {parameter('truth')} anchors the instance",
         "robot-fitted": "a bias fixed in the part's or the camera's frame",
         "carrier": "a bias fixed in the part's frame, or whatever moves all parts together",
     }[measured.basis]

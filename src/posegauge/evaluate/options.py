@@ -8,6 +8,7 @@ from posegauge import limits
 from posegauge.errors import InputError
 from posegauge.model.poses import plain_name
 from posegauge.model.result import Grasp
+from posegauge.parameters import parameter
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,11 @@ class Requirement:
 
     def __post_init__(self) -> None:
         if not 0 < self.tolerance_mm < limits.COORDINATE_MM:
-            raise InputError("--tolerance", f"{self.tolerance_mm} is not a length", "Give millimetres above 0")
+            cause = f"{self.tolerance_mm} is not a length"
+            raise InputError(parameter("tolerance_mm"), cause, "Give millimetres above 0")
         if not 0 < self.recall < 1:
             cause = f"{self.recall:g} is not a share that a finite run can prove"
-            raise InputError("--recall", cause, "Give a number between 0 and 1, such as 0.99")
+            raise InputError(parameter("recall"), cause, "Give a number between 0 and 1, such as 0.99")
 
 
 @dataclass(frozen=True)
@@ -43,12 +45,12 @@ class Options:
 
     def __post_init__(self) -> None:
         if self.grasp not in list(Grasp):
-            raise InputError("--grasp", f"`{self.grasp}` is unknown", f"Choose {' or '.join(Grasp)}")
+            raise InputError(parameter("grasp"), f"`{self.grasp}` is unknown", f"Choose {' or '.join(Grasp)}")
         vars(self)["expect"] = {plain_name(part): count for part, count in dict(self.expect).items()}
         vars(self)["by"] = tuple(dict.fromkeys(self.by))
         for part, count in self.expect.items():
             if not 0 <= count <= limits.ESTIMATES_PER_FRAME:
                 remedy = f"Give a count from 0 to {limits.ESTIMATES_PER_FRAME}"
-                raise InputError("--expect", f"{part}={count} is not a possible count", remedy)
+                raise InputError(parameter("expect"), f"{part}={count} is not a possible count", remedy)
         if self.clock_offset_s is not None and not math.isfinite(self.clock_offset_s):
-            raise InputError("--clock-offset", "it is not a finite number", "Give seconds")
+            raise InputError(parameter("clock_offset_s"), "it is not a finite number", "Give seconds")

@@ -44,9 +44,8 @@ class WorkVolume:
         if not (lengths < limits.COORDINATE_MM).all() or min(self.size_mm) < 0 or self.camera_distance_mm <= 0:
             raise InputError("work volume", "a length is negative or not finite", "Give millimetres")
         if not (0 <= self.tilt_deg <= 90 and 0 <= self.yaw_deg <= 180):
-            raise InputError(
-                "work volume", "an angle is out of range", "Give a tilt of 0 to 90 degrees and a yaw of 0 to 180"
-            )
+            remedy = "Give a tilt of 0 to 90 degrees and a yaw of 0 to 180"
+            raise InputError("work volume", "an angle is out of range", remedy)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,11 +77,8 @@ def plan_capture(
     """
     volume, requirement = volume or WorkVolume(), requirement or Requirement()
     if not 2 <= count <= limits.PLAN_POSES or seed < 0:
-        raise InputError(
-            "plan",
-            f"{count} poses with seed {seed} cannot be planned",
-            f"Ask for 2 to {limits.PLAN_POSES:,}, with a seed of 0 or more",
-        )
+        remedy = f"Ask for 2 to {limits.PLAN_POSES:,}, with a seed of 0 or more"
+        raise InputError("plan", f"{count} poses with seed {seed} cannot be planned", remedy)
     random = np.random.default_rng(seed)
     nominal = ROLL_PITCH_YAW.to_rotations(np.radians(volume.orientation_deg or (180 * camera_on_robot, 0, 0)))
 

@@ -14,6 +14,7 @@ from posegauge.kinematics.sightings import Shape, Sightings
 from posegauge.model.finding import Finding
 from posegauge.model.part import Part
 from posegauge.model.poses import Estimates, HandEye, Labels, Names, RobotLog, as_names, index_of, natural_order
+from posegauge.parameters import parameter
 from posegauge.wording import counted, some_of
 
 
@@ -176,7 +177,7 @@ def offset_frames(estimates: Estimates, robot: RobotLog, offset: int) -> tuple[E
         return estimates, robot.at_frames(as_names([int(name) - offset for name in names])), []
     if abs(offset) >= len(names):
         cause = f"{offset} leaves no frame with a robot pose, since the log has {len(names):,}"
-        raise InputError("--frame-offset", cause, "Give a smaller one")
+        raise InputError(parameter("frame_offset"), cause, "Give a smaller one")
     rows = np.arange(max(offset, 0), len(names) + min(offset, 0))
     robot = robot.take(rows).at_frames(names[rows - offset])
     lost = sorted(set(wanted) & (set(names) - set(frames_of(robot))), key=natural_order)
@@ -194,6 +195,6 @@ def _require_robot_poses(table: Estimates, robot: RobotLog) -> None:
     if all(name.isdecimal() for name in wanted):
         for offset in (-1, 1):
             if {str(int(name) + offset) for name in wanted} <= known:
-                remedy += f". If the frames are shifted by one, pass --frame-offset {offset}"
+                remedy += f". If the frames are shifted by one, pass {parameter('frame_offset', offset)}"
     cause = f"it has no pose for {counted(len(lacking), 'frame')} of {table.source}"
     raise InputError(robot.source, cause, remedy, place=f"frame {some_of(lacking)}")

@@ -7,9 +7,8 @@ import numpy as np
 
 from posegauge.errors import InputError
 from posegauge.formats.documents import named_arrays, read_document
-from posegauge.formats.tables.conventions import Convention, finished, no_unit, poses_of
+from posegauge.formats.tables.conventions import Convention, finished, no_unit, read_poses
 from posegauge.formats.tables.headers import split_unit
-from posegauge.formats.tables.reading import read_table
 from posegauge.geometry.poses import make_poses
 from posegauge.model.pose_formats import MILLIMETRES_PER, Provenance
 from posegauge.model.poses import HandEye
@@ -20,8 +19,7 @@ def read_hand_eye(path: str | PathLike[str], convention: Convention | None = Non
     path, convention = Path(path), convention or Convention()
     if path.suffix.lower() in (".json", ".yml", ".yaml"):
         return _from_document(path, convention)
-    table = read_table(path, convention.format or "matrix", "--hand-eye-format")
-    poses, provenance = poses_of(table, convention, "hand-eye")
+    table, poses, provenance = read_poses(path, convention, "hand-eye")
     if len(poses) != 1:
         raise InputError(path, f"it holds {len(poses)} poses", "Give the one hand-eye transform", place=table.places[1])
     return HandEye(poses[0], provenance)

@@ -1,5 +1,7 @@
 """Estimates, labels and robot logs from tables."""
 
+from dataclasses import replace
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 
@@ -9,10 +11,13 @@ from posegauge.errors import InputError
 from posegauge.formats.bop.recording import as_estimates
 from posegauge.formats.bop.results import is_bop_results, read_bop_results
 from posegauge.formats.ipd.estimates import read_ipd_estimates
-from posegauge.formats.tables.conventions import Convention, pose_columns, poses_of
-from posegauge.formats.tables.reading import Table, read_table
-from posegauge.geometry.poses import Floats
+from posegauge.formats.robots import READERS
+from posegauge.formats.tables.conventions import Convention, finished, pose_columns, read_poses
+from posegauge.formats.tables.reading import Table
+from posegauge.geometry.poses import Floats, scale_translation
+from posegauge.model.pose_formats import MILLIMETRES_PER
 from posegauge.model.poses import Estimates, Labels, Record, RobotLog, as_names
+from posegauge.parameters import parameter
 
 YAML_SUFFIXES = (".yml", ".yaml")
 
@@ -25,13 +30,16 @@ def read_estimates(
 
 
 def read_labels(path: str | PathLike[str], convention: Convention | None = None, part: str | None = None) -> Labels:
+    """True camera_from_part poses, in any form that `read_estimates` takes."""
     return _read_part_poses(Labels, Path(path), convention or Convention(), "truth", part)
 
 
 def read_robot_log(path: str | PathLike[str], convention: Convention | None = None) -> RobotLog:
+    """The base_from_gripper poses in a table, or in a controller's own file if `convention` names its format."""
     convention = convention or Convention()
-    table = read_table(Path(path), convention.format, "--robot-format")
-    poses, provenance = poses_of(table, convention, "robot")
+    if convention.format in READERS:
+        return _overruled(import_module(READERS[convention.format]).read(Path(path)), convention)
+    table, poses, provenance = read_poses(Path(path), convention, "robot")
     frames, times = _frames_and_times(table, convention)
     first: dict[str, int] = {}
     for row, name in enumerate(() if frames is None else as_names(frames)):
@@ -41,17 +49,23 @@ def read_robot_log(path: str | PathLike[str], convention: Convention | None = No
     return RobotLog(frames, poses, times=times, columns=_other_columns(table, ("frame",)), provenance=provenance)
 
 
+def _overruled(log: RobotLog, convention: Convention) -> RobotLog:
+    unit = convention.unit or log.provenance.unit
+    poses = scale_translation(log.base_from_gripper, MILLIMETRES_PER[unit] / MILLIMETRES_PER[log.provenance.unit])
+    poses, provenance = finished(poses, replace(log.provenance, unit=unit), convention, None)
+    return RobotLog(log.frames, poses, times=log.times, columns=log.columns, provenance=provenance)
+
+
 def _read_part_poses(record: type[Record], path: Path, convention: Convention, sheet: str, part: str | None) -> Record:
     if path.suffix.lower() in YAML_SUFFIXES:
         return read_ipd_estimates(record, path, convention)
     if convention.format is None and is_bop_results(path):
         return as_estimates(record, read_bop_results(path), convention)
-    table = read_table(path, convention.format, f"--{sheet}-format")
-    poses, provenance = poses_of(table, convention, sheet)
+    table, poses, provenance = read_poses(path, convention, sheet)
     frames, times = _frames_and_times(table, convention)
     parts = table.names("part") or part
     if parts is None:
-        remedy = "Add it, or give a --parts folder that holds only one mesh"
+        remedy = f"Add it, or give a {parameter('parts')} folder that holds only one mesh"
         raise InputError(path, "there is no `part` column", remedy, place="header")
     score = table.header.role("score")
     return record(

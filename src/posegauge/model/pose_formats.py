@@ -46,6 +46,10 @@ POSE_FORMATS = {
 }
 
 
+def format_parameter(sheet: str) -> str:
+    return sheet.replace("-", "_") + "_format"
+
+
 @dataclass(frozen=True)
 class Provenance:
     """How poses were read, so that a diagnosis can name the option that reads them otherwise.

@@ -14,6 +14,7 @@ from posegauge.errors import InputError
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses, make_poses, nearest_rotation
 from posegauge.model.benchmark import LEAST_VISIBLE
 from posegauge.model.pose_formats import Provenance
+from posegauge.parameters import parameter
 from posegauge.wording import encodable
 
 Names: TypeAlias = NDArray[np.object_]
@@ -202,7 +203,7 @@ def checked_poses(
     refuse(
         np.abs(poses).max(axis=(1, 2)) > limits.COORDINATE_MM,
         f"the pose is more than {limits.COORDINATE_MM / 1e6:.0f} km from the origin",
-        "Check its values and their units (--units)",
+        f"Check its values and their units ({parameter('units')})",
     )
     refuse(
         np.abs(poses[:, 3] - [0, 0, 0, 1]).max(axis=1) > 1e-4,

@@ -188,9 +188,8 @@ def _from_photographs(
     folders: list[Path], board: Board, intrinsics: list[str], robot: RobotLog | None, frame_offset: int
 ) -> _Target:
     if robot is not None and robot.frames is None:
-        raise InputError(
-            robot.source, "photographs need a robot pose for each frame, not a stream", "Add a `frame` column"
-        )
+        cause = "photographs need a robot pose for each frame, not a stream"
+        raise InputError(robot.source, cause, "Add a `frame` column")
     if len(intrinsics) not in (0, 1, len(folders)):
         cause = f"there are {len(intrinsics)} for {len(folders)} cameras"
         raise InputError(parameter("intrinsics"), cause, "Give it once, or once for each")

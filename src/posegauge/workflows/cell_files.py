@@ -17,7 +17,7 @@ from posegauge.formats.ipd.dataset import read_ipd
 from posegauge.formats.pose_files import read_estimates, read_labels, read_robot_log
 from posegauge.formats.tables.conventions import Convention, require_choice
 from posegauge.model.part import Part
-from posegauge.model.pose_formats import SHEETS
+from posegauge.model.pose_formats import SHEETS, format_parameter
 from posegauge.model.recording import Recording
 from posegauge.parameters import parameter
 from posegauge.workflows.bop_inputs import open_dataset
@@ -51,7 +51,7 @@ class ReadAs:
     def convention(self, sheet: str) -> Convention:
         units, angles, quaternion = map(by_name, (self.units, self.angles, self.quaternion))
         return Convention(
-            getattr(self, sheet.replace("-", "_") + "_format"),
+            getattr(self, format_parameter(sheet)),
             units.get(sheet),
             units.get(None),
             angles.get(sheet, angles.get(None)),

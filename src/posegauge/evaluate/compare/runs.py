@@ -17,6 +17,7 @@ from posegauge.geometry.poses import Floats
 from posegauge.model.outcomes import CHANGED, NO_DIFFERENCE, is_regression, overall_outcome
 from posegauge.model.poses import natural_order
 from posegauge.model.result import EXPECTED, Result, Status
+from posegauge.parameters import parameter
 from posegauge.score.comparison import compare_scores
 from posegauge.wording import counted, some_of
 
@@ -53,13 +54,12 @@ def compare_results(
     if len(results) < 2:
         raise InputError("compare", "there is only one run", "Name two or more result folders")
     if not 0 <= margin_mm < np.inf:
-        raise InputError("--margin", f"{margin_mm} is not a length", "Give 0 or more millimetres")
+        raise InputError(parameter("margin_mm"), f"{margin_mm} is not a length", "Give 0 or more millimetres")
     if studies := [name for name, result in results.items() if result.summary["kind"] == "study"]:
         raise InputError(studies[0], "it is a study, which compares its own cells", "Open its report.html")
     if len(kinds := {result.summary["kind"] for result in results.values()}) > 1:
-        raise InputError(
-            "compare", "some runs come from `score` and some from `evaluate`", "Compare one kind at a time"
-        )
+        cause = "some runs come from `score` and some from `evaluate`"
+        raise InputError("compare", cause, "Compare one kind at a time")
     if kinds == {"score"}:
         return compare_scores(results)
     (first_name, first), *others = results.items()

@@ -15,6 +15,7 @@ from posegauge.kinematics.chain import EVERYTHING, Links, fit_chain
 from posegauge.kinematics.frame_pairs import FramePairs
 from posegauge.model.finding import Finding
 from posegauge.model.poses import Estimates, Labels, Names, RobotLog, as_names, index_of
+from posegauge.parameters import parameter
 from posegauge.wording import counted
 
 _USUAL_OFFSET_S, _USUAL_STEP_S = 2.0, 0.02
@@ -78,9 +79,8 @@ class Stream:
                 f"its times, {self.times[0]:.3f} to {self.times[-1]:.3f} s, do not cover those of "
                 f"{estimates.source}, {times.min():.3f} to {times.max():.3f} s"
             )
-            raise InputError(
-                self.log.source, cause, "Pass --clock-offset with the seconds to add to the estimates' times"
-            )
+            remedy = f"Pass {parameter('clock_offset_s')} with the seconds to add to the estimates' times"
+            raise InputError(self.log.source, cause, remedy)
         if self.is_sparse:
             missed = Missed(np.delete(self.times, self.nearest(times[is_covered])))
         else:

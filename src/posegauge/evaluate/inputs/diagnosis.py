@@ -23,6 +23,7 @@ from posegauge.evaluate.run import Run
 from posegauge.geometry.poses import Floats, invert
 from posegauge.kinematics.frame_pairs import FramePairs
 from posegauge.kinematics.sightings import GroupedTree, Sightings
+from posegauge.parameters import parameter
 
 _SAMPLED_FRAMES, _SAMPLED_CARRIER_FRAMES = 48, 6
 _FEWEST_FRAMES_TO_FIT = 5
@@ -98,7 +99,8 @@ def _refusal(trial: "_Trial", present: Floats, fitting: list[tuple[Sequence[Read
         as_read = f"as read, the parts are {distance:.4g} mm from the camera"
     cause = f"{as_read}, and the data fits far better under another reading"
     remedy = "Choose the one that is true:" if len(fitting) > 1 else "It is:"
-    return InputError(", ".join(sources), cause, remedy + "".join(lines) + "\nOr pass --no-diagnose to go on as read")
+    remedy += "".join(lines) + f"\nOr pass {parameter('diagnose', False)} to go on as read"
+    return InputError(", ".join(sources), cause, remedy)
 
 
 class _Trial:
@@ -125,7 +127,7 @@ class _Trial:
     def can_test(self, reading: Reading) -> bool:
         if self._against == "estimates":
             # Estimates agree with each other in any unit.
-            return reading.sheet == "estimates" and not reading.option.startswith("--units")
+            return reading.sheet == "estimates" and not reading.changes_unit
         if self._against == "truth" and reading.sheet == "estimates":
             # In a frame or two, a flip can look like another reading. A robot log has already checked the reading.
             return len(self._frames) >= _FEWEST_FRAMES_TO_REORIENT or (reading.is_simple and self.run.robot is None)

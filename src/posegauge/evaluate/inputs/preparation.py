@@ -19,6 +19,7 @@ from posegauge.evaluate.run import Run, frames_of, join, offset_frames
 from posegauge.model.finding import Finding
 from posegauge.model.part import Part
 from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog, index_of, plain_name
+from posegauge.parameters import parameter
 from posegauge.wording import some_of
 
 
@@ -119,14 +120,12 @@ def _require_sense(
         if table is not None and len(table) == 0:
             raise InputError(table.source, "it holds no poses", "Check that the export finished")
     if robot is None and hand_eye is not None:
-        raise InputError(
-            hand_eye.provenance.source, "a hand-eye transform is of no use without a robot log", "Pass --robot too"
-        )
+        cause = "a hand-eye transform is of no use without a robot log"
+        raise InputError(hand_eye.provenance.source, cause, f"Pass {parameter('robot')} too")
     if labels is not None and labels.is_hidden.all():
         raise InputError(labels.source, "every label is under 10 % visible", "Check the `visible` column")
     known = sorted({*parts, *estimates.parts, *(labels.parts if labels else ())})
     for name in options.expect:
         if name not in known:
-            raise InputError(
-                "--expect", f"there is no mesh and no estimate for `{name}`", f"Choose among {some_of(known)}"
-            )
+            cause = f"there is no mesh and no estimate for `{name}`"
+            raise InputError(parameter("expect"), cause, f"Choose among {some_of(known)}")

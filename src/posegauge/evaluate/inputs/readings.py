@@ -20,7 +20,8 @@ from posegauge.geometry.orientations import (
     QuaternionForm,
 )
 from posegauge.geometry.poses import Floats, Poses, invert, length, make_poses, scale_translation
-from posegauge.model.pose_formats import MILLIMETRES_PER, POSE_FORMATS, UNIT_NAMES, Provenance
+from posegauge.model.pose_formats import MILLIMETRES_PER, POSE_FORMATS, UNIT_NAMES, Provenance, format_parameter
+from posegauge.parameters import parameter
 
 Sheets: TypeAlias = dict[str, Poses]
 """The poses of each input: "estimates", and whichever of "robot", "hand-eye" and "truth" there are."""
@@ -55,6 +56,7 @@ class Reading:
     option: str
     change: Callable[[Poses], Poses]
     is_simple: bool = False
+    changes_unit: bool = False
     frame_offset: int = 0
 
 
@@ -67,15 +69,14 @@ def other_readings(run: Run, frame_offset: int) -> Iterator[Reading]:
     for sheet, provenance in provenances(run).items():
         if provenance.is_measured:
             continue
-        noun, option = _NOUNS[sheet], f"--invert {sheet}"
+        noun, option = _NOUNS[sheet], parameter("invert", sheet)
         yield Reading(sheet, f"inverted {noun}", _toggle(option, provenance.is_inverted), invert, is_simple=True)
         for unit in ("m", "mm", "in"):
             if unit != provenance.unit:
                 factor = MILLIMETRES_PER[unit] / MILLIMETRES_PER[provenance.unit]
                 cause = f"{noun} in {UNIT_NAMES[unit]}, not {UNIT_NAMES[provenance.unit]}"
-                yield Reading(
-                    sheet, cause, f"--units {sheet}={unit}", partial(scale_translation, factor=factor), unit != "in"
-                )
+                option, change = parameter("units", {sheet: unit}), partial(scale_translation, factor=factor)
+                yield Reading(sheet, cause, option, change, is_simple=unit != "in", changes_unit=True)
         if sheet != "truth":
             for cause, option, reorient in _other_orientations(sheet, provenance):
                 yield Reading(sheet, f"{noun} with {cause}", option, partial(_reoriented, reorient, provenance))
@@ -83,12 +84,11 @@ def other_readings(run: Run, frame_offset: int) -> Iterator[Reading]:
         yield from _other_frames(run.camera_on_robot)
     if run.robot is not None:
         cause = "the other camera mount: " + ("a fixed camera" if run.camera_on_robot else "a camera on the robot")
-        yield Reading("robot", cause, _toggle("--camera-on-robot", run.camera_on_robot), invert, is_simple=True)
-        for step in (-1, 1):
-            cause = (
-                f"frames shifted by one: each estimate goes with the {'next' if step > 0 else 'previous'} robot pose"
-            )
-            yield Reading("robot", cause, f"--frame-offset {frame_offset + step}", np.copy, frame_offset=step)
+        option = _toggle(parameter("camera_on_robot", True), run.camera_on_robot)
+        yield Reading("robot", cause, option, invert, is_simple=True)
+        for step, neighbour in ((-1, "previous"), (1, "next")):
+            cause = f"frames shifted by one: each estimate goes with the {neighbour} robot pose"
+            yield Reading("robot", cause, parameter("frame_offset", frame_offset + step), np.copy, frame_offset=step)
 
 
 def _other_frames(camera_on_robot: bool) -> Iterator[Reading]:
@@ -116,31 +116,28 @@ def _other_orientations(sheet: str, provenance: Provenance) -> Iterator[tuple[st
                 if (other, unit) == (form, provenance.angle_unit) or np.abs(angles).max() > 4 * np.pi:
                     continue
                 name = next(name for name, each in POSE_FORMATS.items() if each.orientation == other)
-                option = f"--{sheet}-format {name}"
-                option += f" --angles {sheet}={unit}" * (
-                    unit != POSE_FORMATS[name].angle_unit or unit != provenance.angle_unit
-                )
-                option += f" --units {sheet}={provenance.unit}" * (POSE_FORMATS[name].unit != provenance.unit)
-                cause = (
-                    _angle_mistake(other, form) if other != form else f"angles in {unit}, not {provenance.angle_unit}"
-                )
-                yield cause, option, partial(_from_numbers, other, angles)
+                settings = [parameter(format_parameter(sheet), name)]
+                if unit != POSE_FORMATS[name].angle_unit or unit != provenance.angle_unit:
+                    settings.append(parameter("angles", {sheet: unit}))
+                if POSE_FORMATS[name].unit != provenance.unit:
+                    settings.append(parameter("units", {sheet: provenance.unit}))
+                unit_mistake = f"angles in {unit}, not {provenance.angle_unit}"
+                cause = unit_mistake if other == form else _angle_mistake(other, form)
+                yield cause, " ".join(settings), partial(_from_numbers, other, angles)
         return
     for written, meant in ((XYZW, WXYZ), (WXYZ, XYZW)):
         if form == written or form is None:
-            option = f"--quaternion {sheet}={meant.order}" if form else f"export them again as {meant.description}"
+            export = f"export them again as {meant.description}"
+            option = parameter("quaternion", {sheet: meant.order}) if form else export
             yield f"the other quaternion order, {meant.description}", option, partial(_reread, written, meant)
     # The mistake may also be older than the file: angles were converted in the wrong form.
     for assumed in _ANGLE_FORMS[1:3] if sheet == "robot" else ():
         for name in ("ur", "kuka", "fanuc", "staubli", "doosan"):
             actual = POSE_FORMATS[name].orientation
             if isinstance(actual, AngleForm) and actual != assumed:
-                option = f"use the controller's own numbers with --robot-format {name}"
-                yield (
-                    f"{_angle_mistake(actual, assumed)} before the file was written",
-                    option,
-                    partial(_reread, assumed, actual),
-                )
+                option = f"use the controller's own numbers with {parameter('robot_format', name)}"
+                cause = f"{_angle_mistake(actual, assumed)} before the file was written"
+                yield cause, option, partial(_reread, assumed, actual)
 
 
 def _angle_mistake(actual: AngleForm, assumed: AngleForm) -> str:

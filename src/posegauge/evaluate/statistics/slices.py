@@ -10,6 +10,7 @@ from posegauge.errors import InputError
 from posegauge.evaluate.run import Run
 from posegauge.geometry.poses import Indices
 from posegauge.model.poses import Names
+from posegauge.parameters import parameter
 from posegauge.wording import some_of
 
 _MOST_PLAIN_NUMBERS = 12
@@ -21,7 +22,7 @@ def require_columns(run: Run, by: Sequence[str]) -> None:
     for name in by:
         if _lookup(dict.fromkeys(known, run.frames), name) is None:
             remedy = f"Choose among {some_of(list(dict.fromkeys(known)), 20)}"
-            raise InputError(run.estimates.source, f"there is no column `{name}` for --by", remedy)
+            raise InputError(run.estimates.source, f"there is no column `{name}` for {parameter('by')}", remedy)
 
 
 def slice_columns(
@@ -57,10 +58,11 @@ def slice_columns(
             columns[name] = _filled(own, [known["frame"], whole_names, parts])
         else:
             remedy = "Put the column in the estimates or the robot log"
-            raise InputError("--by", f"`{name}` is a column of the labels, which do not cover every frame", remedy)
+            cause = f"`{name}` is a column of the labels, which do not cover every frame"
+            raise InputError(parameter("by"), cause, remedy)
         if len(set(columns[name])) > limits.SLICE_VALUES:
             cause = f"`{name}` has more than {limits.SLICE_VALUES} values"
-            raise InputError("--by", cause, "Slice by a coarser column, or read errors.parquet")
+            raise InputError(parameter("by"), cause, "Slice by a coarser column, or read errors.parquet")
     return columns
 
 

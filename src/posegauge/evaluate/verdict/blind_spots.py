@@ -3,6 +3,7 @@
 from posegauge.evaluate.origin import origin_of
 from posegauge.evaluate.reference.measurement import Measurement
 from posegauge.evaluate.run import Run
+from posegauge.parameters import parameter
 from posegauge.wording import counted
 
 
@@ -23,7 +24,7 @@ def blind_spots(run: Run, measured: Measurement) -> list[str]:
         scope = "" if unanchored == instances else f" on the {counted(unanchored, 'instance')} without a label"
         spots.append(
             f"A bias fixed in the part's frame is invisible{scope}, as is an estimator that is always flipped. "
-            "A few independently measured poses (--truth) close this gap."
+            f"A few independently measured poses ({parameter('truth')}) close this gap."
         )
     if revealed := measured.details.get("revealed"):
         shares = ", ".join(f"{share:.2f} mm along {axis}" for axis, share in revealed.items())
@@ -42,4 +43,4 @@ def blind_spots(run: Run, measured: Measurement) -> list[str]:
         spots.append(
             "Robot error and a sagging carrier are inside the figures; they cannot be told from the estimator's."
         )
-    return [*spots, "A kind of part that neither the estimates nor --expect name is not looked for."]
+    return [*spots, f"A kind of part that neither the estimates nor {parameter('expect')} name is not looked for."]

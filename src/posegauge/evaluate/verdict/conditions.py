@@ -13,6 +13,7 @@ from posegauge.evaluate.reference.measurement import Measurement
 from posegauge.evaluate.run import Run
 from posegauge.model.finding import Finding
 from posegauge.model.result import Grasp, Unsure
+from posegauge.parameters import parameter
 from posegauge.wording import counted, some_of
 
 
@@ -46,7 +47,7 @@ def limits_of(
     if names := [name for name in uncounted if name not in options.expect]:
         text = (
             f"Nothing says how many of {some_of(names)} there are, so one that is never detected would go unseen. "
-            "Give each count with --expect PART=COUNT."
+            f"Give each count with {parameter('expect', {'PART': 'COUNT'})}."
         )
         limits.append(Limit(Effect.PREVENTS_PASS, text, tuple(names)))
     if names := unanchored_parts(run, measured):
@@ -101,8 +102,8 @@ def _on_part_bias(names: list[str], options: Options) -> Limit:
         return Limit(Effect.ASSUMED, text, tuple(names))
     text = (
         f"A bias fixed in the part, a shifted CAD origin or a constant flip of {some_of(names)} would not show in this "
-        "run. Measure it with --truth for every instance, or pass --grasp taught if grasps are taught through this "
-        "vision system."
+        f"run. Measure it with {parameter('truth')} for every instance, or pass {parameter('grasp', 'taught')} if "
+        "grasps are taught through this vision system."
     )
     return Limit(Effect.HIDES_BIAS, text, tuple(names))
 

@@ -2,15 +2,24 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from posegauge.errors import InputError
+from posegauge.formats.robots import robot_formats
 from posegauge.formats.tables.headers import OrientationNames
-from posegauge.formats.tables.reading import Table
+from posegauge.formats.tables.reading import Table, read_table
 from posegauge.geometry.orientations import ROLL_PITCH_YAW, ROTATION_VECTOR, AngleForm, QuaternionForm
 from posegauge.geometry.poses import Floats, Poses, invert, length, make_poses
-from posegauge.model.pose_formats import ANGLE_UNITS, MILLIMETRES_PER, POSE_FORMATS, QUATERNION_ORDERS, Provenance
+from posegauge.model.pose_formats import (
+    ANGLE_UNITS,
+    MILLIMETRES_PER,
+    POSE_FORMATS,
+    QUATERNION_ORDERS,
+    Provenance,
+    format_parameter,
+)
 from posegauge.model.poses import checked_poses
 from posegauge.parameters import parameter
 
@@ -33,7 +42,7 @@ class Convention:
     invert: bool = False
 
     def __post_init__(self) -> None:
-        require_choice("format", self.format, POSE_FORMATS)
+        require_choice("format", self.format, robot_formats())
         require_choice("unit", self.unit, MILLIMETRES_PER)
         require_choice("default_unit", self.default_unit, MILLIMETRES_PER)
         require_choice("angles", self.angles, ANGLE_UNITS)
@@ -55,8 +64,11 @@ def pose_columns(table: Table) -> tuple[list[int], list[int]]:
     return matrix[3:12:4], matrix
 
 
-def poses_of(table: Table, convention: Convention, sheet: str) -> tuple[Poses, Provenance]:
+def read_poses(path: Path, convention: Convention, sheet: str) -> tuple[Table, Poses, Provenance]:
     """`sheet` is the table's name in options: estimates, truth, robot or hand-eye."""
+    require_choice(format_parameter(sheet), convention.format, POSE_FORMATS)
+    usual_format = "matrix" if sheet == "hand-eye" else None
+    table = read_table(path, convention.format or usual_format, parameter(format_parameter(sheet)))
     position, others = pose_columns(table)
     numbers = table.numbers(position + others)
     units = _length_units(table, position, convention, sheet)
@@ -73,18 +85,19 @@ def poses_of(table: Table, convention: Convention, sheet: str) -> tuple[Poses, P
         is_degrees = isinstance(provenance.orientation, AngleForm) and provenance.angle_unit == "deg"
         written = np.radians(provenance.numbers) if is_degrees else provenance.numbers
         poses = make_poses(provenance.orientation.to_rotations(written), translation)
-    return finished(poses, provenance, convention, table.places)
+    return table, *finished(poses, provenance, convention, table.places)
 
 
 def finished(
-    poses: Poses, provenance: Provenance, convention: Convention, places: list[str]
+    poses: Poses, provenance: Provenance, convention: Convention, places: list[str] | None
 ) -> tuple[Poses, Provenance]:
     poses = checked_poses(poses, provenance.source, places)
     return (invert(poses), replace(provenance, is_inverted=True)) if convention.invert else (poses, provenance)
 
 
 def no_unit(source: object, sheet: str, place: str = "") -> InputError:
-    remedy = f"Pass --units mm, m or in (--units {sheet}=m for this file alone), or name it as in `x_mm`"
+    for_all, for_one = parameter("units", "mm"), parameter("units", {sheet: "m"})
+    remedy = f"Pass {for_all}, m or in ({for_one} for this file alone), or name it as in `x_mm`"
     return InputError(str(source), "the unit of length is not stated", remedy, place=place)
 
 
@@ -94,9 +107,8 @@ def _length_units(table: Table, columns: list[int], convention: Convention, shee
         for column, unit in zip(columns, stated, strict=True):
             if unit is not None and unit not in MILLIMETRES_PER:
                 place = f"column `{table.header.cells[column]}`"
-                raise InputError(
-                    table.path, f"`{unit}` is not a known unit of length", "Use mm, cm, m or in", place=place
-                )
+                cause = f"`{unit}` is not a known unit of length"
+                raise InputError(table.path, cause, "Use mm, cm, m or in", place=place)
     shared = next(iter(set(stated) - {None})) if len(set(stated) - {None}) == 1 else None
     from_format = POSE_FORMATS[convention.format].unit if convention.format else None
     units = [convention.unit or unit or shared or convention.default_unit or from_format for unit in stated]
@@ -121,24 +133,23 @@ def _with_orientation(
         norms = length(np.clip(numbers, -1e100, 1e100))
         if (np.abs(norms - 1) > _QUATERNION_SLACK).any():
             row = int(np.argmax(np.abs(norms - 1) > _QUATERNION_SLACK))
-            cause, remedy = (
-                f"the quaternion has length {norms[row]:.4g}, not 1",
-                "Check the row and the columns' names",
-            )
-            raise InputError(table.path, cause, remedy, place=table.places[row])
+            cause = f"the quaternion has length {norms[row]:.4g}, not 1"
+            raise InputError(table.path, cause, "Check the row and the columns' names", place=table.places[row])
         return replace(provenance, orientation=form, numbers=numbers)
 
     if convention.angles is None and (len(stated) > 1 or not stated <= {"deg", "rad"}):
         raise InputError(table.path, "the angles are not all in deg or all in rad", "Use one of them", place="header")
     from_format = POSE_FORMATS[convention.format].angle_unit if convention.format else None
     is_beyond_radians = np.abs(numbers).max() > 4 * np.pi
-    unit = convention.angles or next(iter(stated), from_format or names.angle_unit or "deg" * bool(is_beyond_radians))
+    implied = from_format or names.angle_unit or ("deg" if is_beyond_radians else None)
+    unit = convention.angles or next(iter(stated), implied)
+    degrees, radians = (parameter("angles", {sheet: each}) for each in ANGLE_UNITS)
     if not unit:
-        remedy = f"Pass --angles {sheet}=deg or --angles {sheet}=rad, or name the unit as in `yaw [deg]`"
+        remedy = f"Pass {degrees} or {radians}, or name the unit as in `yaw [deg]`"
         raise InputError(table.path, "the angles could be degrees or radians", remedy, place="header")
     if np.abs(numbers).max() > 1e4 or (unit == "rad" and is_beyond_radians):
         row, index = divmod(int(np.abs(numbers).argmax()), 3)
-        remedy = f"Check --{sheet}-format, or pass --angles {sheet}=deg if the angles are degrees"
+        remedy = f"Check {parameter(format_parameter(sheet))}, or pass {degrees} if the angles are degrees"
         raise table.refuse(row, columns[index], f"{numbers[row, index]:g} is too large for an angle in {unit}", remedy)
     return replace(provenance, orientation=form, numbers=numbers, angle_unit=unit)
 
@@ -150,7 +161,7 @@ def _form(
     if convention.format is not None:
         named = POSE_FORMATS[convention.format]
         if named.orientation is None or len(named.columns) != len(names.names):
-            cause = f"the columns {listed} do not fit --{sheet}-format {convention.format}"
+            cause = f"the columns {listed} do not fit {parameter(format_parameter(sheet), convention.format)}"
             raise InputError(table.path, cause, "Leave the option out, or name the right format", place="header")
         # Roll, pitch and yaw say which angle is which, but people also put them above a rotation vector.
         is_same_product = names.form != ROLL_PITCH_YAW or convention.format == "kuka"
@@ -161,5 +172,5 @@ def _form(
     if units == {"rad"} and names.names[0] == "rx":
         return ROTATION_VECTOR
     cause = f"{listed} could be a rotation vector or Euler angles in any order"
-    remedy = f"Pass --{sheet}-format with one of ur, kuka, fanuc, yaskawa, staubli or doosan"
+    remedy = f"Pass {parameter(format_parameter(sheet))} with one of ur, kuka, fanuc, yaskawa, staubli or doosan"
     raise InputError(table.path, cause, remedy, place="header")
