@@ -7,6 +7,5 @@ from posegauge.errors import InputError
 
 def require_extra() -> None:
     if lacking := [name for name in ("torch", "torchvision", "timm", "safetensors", "poselib") if not find_spec(name)]:
-        raise InputError(
-            "the learned pipeline", f"{lacking[0]} is not installed", 'In a clone, run pip install ".[learn]"'
-        )
+        remedy = 'In a clone, run pip install ".[learn]", on any system but Linux on ARM'
+        raise InputError("the learned pipeline", f"{lacking[0]} is not installed", remedy)

@@ -1,16 +1,28 @@
 """The first face that each ray meets."""
 
-import numpy as np
-from embreex import mesh_construction, rtcore_scene
+from importlib.util import find_spec
 
+import numpy as np
+
+from posegauge.errors import InputError
 from posegauge.geometry.mesh import Mesh
 from posegauge.geometry.poses import Floats, Indices, Mask
+
+
+def require_embree() -> None:
+    if find_spec("embreex") is None:
+        cause = "it needs embreex, which is not installed and has no wheel for Linux on ARM"
+        remedy = "Run this on another machine; evaluate, calibrate and compare work without it"
+        raise InputError("drawing a mesh", cause, remedy)
 
 
 class RayCaster:
     """Rays are in the mesh's frame."""
 
     def __init__(self, mesh: Mesh) -> None:
+        require_embree()
+        from embreex import mesh_construction, rtcore_scene
+
         # Embree works in single precision, so it gets coordinates about the mesh's centre.
         self._origin = mesh.box_centre
         self._scene = rtcore_scene.EmbreeScene()

@@ -21,6 +21,7 @@ from posegauge.model.part import Part
 from posegauge.model.poses import Labels, plain_name
 from posegauge.model.rig import Rig, Sensor
 from posegauge.parameters import parameter
+from posegauge.raycast.caster import require_embree
 from posegauge.simulate.catalogue import tagged
 from posegauge.simulate.choices import SAMPLE_COUNTS, CarrierName, RendererName, SampleCount, require_among
 from posegauge.simulate.materials import MATERIALS
@@ -72,6 +73,7 @@ def simulate_dataset(
     object_ids = bop_ids([part.name for part in session.parts], 1)
     inputs = hashes_of(meshes.files if meshes else []) | hashes_of([rig_file])
     summary = new_summary("simulate", options=options, inputs=inputs, simulated=True, object_ids=object_ids)
+    require_embree()
     with resumable_folder(Path(out), summary) as folder:
         if not folder.is_complete:
             _render(session, folder, SceneFiles(object_ids), renderer)
