@@ -13,9 +13,10 @@ from posegauge.estimate.cues.pictures import cues_of
 from posegauge.estimate.parts.aspects import aspects_of
 from posegauge.estimate.parts.outlines import model_of
 from posegauge.estimate.search.candidates import distinct_poses
-from posegauge.formats.captures import choose_sensors, ipd_captures
+from posegauge.formats.datasets import open_dataset
 from posegauge.formats.meshes.reading import stl_bytes
 from posegauge.geometry.poses import invert, make_poses, rotation_from_vector
+from posegauge.model.sensor_names import choose_sensors
 from posegauge.simulate.catalogue import built_in_parts
 
 PARTS = {part.name: part for part in built_in_parts()}
@@ -197,7 +198,7 @@ def test_a_native_set_gives_exposures_and_depth_in_millimetres(tmp_path, command
     for name, level in {"000/depth/000000": 17500, "21095966/rgb/0_1000": 5, "21095966/rgb/0_30000": 150}.items():
         (path := tmp_path / f"set/test/000001/{name}.png").parent.mkdir(exist_ok=True)
         cv2.imwrite(str(path), np.full((48, 64), level, np.uint16))
-    ((scan, flir),) = ipd_captures(tmp_path / "set", None, ["Photoneo", "flir"], None).views.values()
+    ((scan, flir),) = open_dataset(tmp_path / "set", None).captures(["Photoneo", "flir"]).views.values()
     assert scan.images["depth"]()[0, 0] == pytest.approx(1750)
     assert (sorted(flir.exposures), flir.is_mosaic) == ([1, 30], True)
     done = command("estimate", "--dataset", tmp_path / "set", "--objects", "bracket", out=tmp_path / "found.csv")

@@ -37,7 +37,8 @@ def test_without_labels_the_sets_counts_are_expected(tmp_path, command):
 def test_several_cameras_need_a_choice(tmp_path, command):
     words = write_ipd(tmp_path, pg.simulate_cell(instances=3, frames=5), cameras=("000", "40406684"))
     command(*words).assert_refused("--sensor", "40406684")
-    assert command(*words, "--sensor", "Photoneo").summary["overall"]["recall"] == 1
+    for sensor in ("Photoneo", "40406684", "basler-hr1"):
+        assert command(*words, "--sensor", sensor).summary["overall"]["recall"] == 1
 
 
 def test_yaml_may_list_poses_share_rows_and_leave_scenes_empty(tmp_path):

@@ -7,10 +7,11 @@ import dataclasses
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 from posegauge.estimate.cues.kinds import USES
 from posegauge.formats.robots import robot_formats
+from posegauge.model.choices_datasets import Task
 from posegauge.model.pose_formats import ANGLE_UNITS, MILLIMETRES_PER, POSE_FORMATS, QUATERNION_ORDERS, SHEETS
 
 if TYPE_CHECKING:
@@ -86,7 +87,7 @@ def add_bop_dataset(parser: argparse.ArgumentParser) -> None:
 
 def add_targets(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--targets", type=Path, metavar="FILE", help="default: the split's own targets file")
-    parser.add_argument("--task", choices=("detection", "localization"), default="detection", help="default: detection")
+    parser.add_argument("--task", choices=get_args(Task), default="detection", help="default: detection")
 
 
 def add_robot(parser: argparse.ArgumentParser) -> None:

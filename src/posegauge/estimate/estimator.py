@@ -18,7 +18,7 @@ from posegauge.estimate.search.selection import Found, select
 from posegauge.geometry.poses import Poses, transform
 from posegauge.model.capture import View
 from posegauge.model.part import Part
-from posegauge.parameters import parameter
+from posegauge.model.sizes import require_plausible_size
 from posegauge.progress import stage, track
 
 LEAST_CONFIDENCE = 0.4
@@ -30,9 +30,8 @@ _ERROR_RADII, _LEAST_ERROR_PX = 0.012, 1.5
 def require_plausible(parts: Iterable[Part]) -> None:
     """A mesh in the wrong unit would simply never be found."""
     for part in parts:
-        if not (1 if part.unit else 8) <= (size := solid_mesh(part).diameter) <= _LARGEST_MM:
-            cause = f"the mesh is {size:.4g} mm across, an implausible size"
-            raise InputError(part.source or part.name, cause, f"Pass {parameter('part_units', 'm')}, in or mm")
+        solid_mesh(part)
+        require_plausible_size(part, _LARGEST_MM)
 
 
 def refine_candidate(scene: PreparedCapture, prepared: PreparedPart, pose: Poses) -> Refined:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -9,9 +10,11 @@ from posegauge import limits
 from posegauge.errors import InputError
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Floats, Poses, frame_along, length, make_poses
+from posegauge.model.sensor_names import select_sensors
+from posegauge.parameters import parameter
 from posegauge.wording import some_of
 
-SENSOR_KINDS = ("rgb", "gray", "polarization", "structured-light")
+SensorKind: TypeAlias = Literal["rgb", "gray", "polarization", "structured-light"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +23,7 @@ class Sensor:
 
     name: str
     model: str
-    kind: str
+    kind: SensorKind
     camera: Camera
     rig_from_camera: Poses
     exposures_ms: tuple[float, ...]
@@ -47,16 +50,13 @@ class Rig:
 
     def select(self, names: Sequence[str]) -> "Rig":
         """By a sensor's name or its model's, in the order given."""
-        chosen = []
-        for name in names:
-            found = [sensor for sensor in self.sensors if name.lower() in (sensor.name.lower(), sensor.model.lower())]
-            if not found:
-                known = dict.fromkeys([*(each.model for each in self.sensors), *(each.name for each in self.sensors)])
-                raise InputError(
-                    "--cameras", f"the rig has no camera `{name}`", f"Choose among {some_of(list(known), 20)}"
-                )
-            chosen += [sensor for sensor in found if sensor not in chosen]
-        return replace(self, sensors=tuple(chosen))
+        models = {sensor.name: sensor.model for sensor in self.sensors}
+        remedy = f"Choose among {some_of(list(dict.fromkeys([*models.values(), *models])), 20)}"
+        chosen = select_sensors(
+            names, models, lambda name: InputError(parameter("cameras"), f"the rig has no camera `{name}`", remedy)
+        )
+        by_name = {sensor.name: sensor for sensor in self.sensors}
+        return replace(self, sensors=tuple(by_name[name] for name in chosen))
 
     def scaled(self, factor: float) -> "Rig":
         """With more or fewer pixels over the same view, each as bright as before."""

@@ -7,11 +7,14 @@ from typing import Literal
 import numpy as np
 
 from posegauge.errors import InputError
-from posegauge.geometry.poses import length
 from posegauge.model.benchmark import BopPoses, Targets, frame_name
+from posegauge.model.sizes import (
+    NEAREST_MM,
+    is_plausible_range,
+    working_range,
+)
 from posegauge.wording import counted, some_of
 
-_NEAREST_MM, _FARTHEST_MM = 20, 50_000
 _ROTATION_SLACK = 0.01
 _TIME_SLACK_S = 0.001
 
@@ -47,9 +50,9 @@ def check_poses(estimates: BopPoses) -> list[Remark]:
 
 
 def check_units(estimates: BopPoses) -> Remark:
-    distance = float(np.median(length(estimates.poses[:, :3, 3])))
-    if not _NEAREST_MM <= distance <= _FARTHEST_MM:
-        factor = "metres, and needs a factor of 1000" if distance < _NEAREST_MM else "a smaller unit"
+    distance = working_range(estimates.poses)
+    if not is_plausible_range(estimates.poses):
+        factor = "metres, and needs a factor of 1000" if distance < NEAREST_MM else "a smaller unit"
         text = f"The median distance is {distance:.4g}, but t must be in millimetres; it seems to be in {factor}."
         return Remark("units", "error", text)
     if behind := int((estimates.poses[:, 2, 3] <= 0).sum()):

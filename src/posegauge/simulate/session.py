@@ -15,6 +15,7 @@ from posegauge.imaging.polarization import decode_polarization
 from posegauge.kinematics.motion import poses_in_volume
 from posegauge.model.part import Part
 from posegauge.model.rig import Rig, Sensor
+from posegauge.model.sizes import require_plausible_size
 from posegauge.parameters import parameter
 from posegauge.raycast.silhouettes import PartRenderer, whole_image
 from posegauge.raycast.visibility import Visibility, measure_visibility
@@ -140,6 +141,4 @@ def _require_sense(parts: list[Part], frames: int, instances: int, lighting: str
     for part in parts:
         if part.mesh is None or len(part.mesh.faces) == 0:
             raise InputError(part.source or part.name, "it has no surface to render", "Give a mesh with faces")
-        if not (1 if part.unit else 8) <= part.mesh.diameter <= 1000:
-            cause = f"the mesh is {part.mesh.diameter:.4g} mm across, an implausible size for a part on a carrier"
-            raise InputError(part.source or part.name, cause, f"Pass {parameter('part_units')} m, in or mm")
+        require_plausible_size(part, largest_mm=1000, purpose="for a part on a carrier")

@@ -14,6 +14,7 @@ from posegauge.estimate.cues.kinds import USES
 from posegauge.estimate.refiner import Refiner
 from posegauge.evaluate.options import Requirement
 from posegauge.model.poses import natural_order
+from posegauge.model.sensor_names import select_sensors
 from posegauge.model.study import GridCell
 from posegauge.study.estimators.base import Method
 from posegauge.study.estimators.kinds import method_of
@@ -138,19 +139,15 @@ class StudyPlan:
             )
 
     def _sensors(self, names: Sequence[str], key: str) -> tuple[str, ...]:
-        found = []
-        for name in names:
-            own = [
-                each
-                for each, model in self.source.models.items()
-                if name.lower() in (each.lower(), model.lower() or ONLY_CAMERA)
-            ]
-            if not own:
-                raise KeyMistakeError(
-                    key, f"there is no sensor, model or camera set `{name}`", f"Choose among {self._known}"
-                )
-            found += sorted(own, key=natural_order)
-        return tuple(dict.fromkeys(found))
+        known = self.source.models
+        models = {name: known[name] or ONLY_CAMERA for name in sorted(known, key=natural_order)}
+
+        def refusal(name: str) -> KeyMistakeError:
+            return KeyMistakeError(
+                key, f"there is no sensor, model or camera set `{name}`", f"Choose among {self._known}"
+            )
+
+        return tuple(select_sensors(names, models, refusal))
 
     @property
     def _known(self) -> str:

@@ -9,18 +9,15 @@ from typing import Any
 from posegauge import progress
 from posegauge.errors import InputError
 from posegauge.evaluate.options import Options
-from posegauge.formats.bop.dataset import is_bop
-from posegauge.formats.bop.recording import read_bop_recording
+from posegauge.formats.datasets import open_dataset
 from posegauge.formats.files import sha256
 from posegauge.formats.hand_eye import read_hand_eye
-from posegauge.formats.ipd.dataset import read_ipd
 from posegauge.formats.pose_files import read_estimates, read_labels, read_robot_log
 from posegauge.formats.tables.conventions import Convention, require_choice
 from posegauge.model.part import Part
 from posegauge.model.pose_formats import SHEETS, format_parameter
 from posegauge.model.recording import Recording
 from posegauge.parameters import parameter
-from posegauge.workflows.bop_inputs import open_dataset
 from posegauge.workflows.inputs import AnyPath, PerName, by_name, hashes_of, part_folder
 
 
@@ -153,9 +150,5 @@ def read_sheets(paths: Mapping[str, Path], read_as: ReadAs, only_part: str | Non
 
 def _read_dataset(files: CellFiles, root: Path) -> Recording:
     sheets = read_sheets(files.sheets, files.read_as)
-    if is_bop(root, files.split):
-        dataset = open_dataset(root, files.split, Path(files.estimates))
-        cell = read_bop_recording(dataset, sheets["estimates"], files.sensor)
-    else:
-        cell = read_ipd(root, sheets["estimates"], files.split, files.sensor)
+    cell = open_dataset(root, files.split, results=Path(files.estimates)).recording(sheets["estimates"], files.sensor)
     return replace(cell, hand_eye=sheets.get("hand-eye", cell.hand_eye), labels=sheets.get("truth", cell.labels))

@@ -17,12 +17,13 @@ from posegauge.estimate.estimator import LEAST_CONFIDENCE, Estimator, Stages, ke
 from posegauge.estimate.search.selection import Found
 from posegauge.formats.bop.results import bop_results_csv
 from posegauge.formats.bop.writing import bop_ids
-from posegauge.formats.captures import Captures, open_captures
+from posegauge.formats.datasets import open_dataset
 from posegauge.formats.output import new_summary
 from posegauge.formats.output.estimate_files import require_own, write_estimates
 from posegauge.formats.tables.writing import estimates_csv
 from posegauge.learn.extra import require_extra
 from posegauge.model.benchmark import BopPoses
+from posegauge.model.dataset import Captures
 from posegauge.model.part import Part
 from posegauge.model.poses import Estimates
 from posegauge.progress import within
@@ -69,7 +70,9 @@ def estimate_dataset(
     per unit, outside BOP. Poses below `least_confidence`, in 0..1, are left out. `model` is a trained model's folder.
     """
     require_own(Path(out))
-    captures = open_captures(Path(dataset), split, Path(calibration) if calibration else None, sensors, depth_scale)
+    captures = open_dataset(Path(dataset), split, Path(calibration) if calibration else None).captures(
+        sensors, depth_scale
+    )
     folder = part_folder(Path(parts or captures.models), part_units, symmetry_tolerance_mm)
     sought = chosen = folder.chosen(objects)
     stages = Stages() if refine else Stages(refinement=keep_candidate)

@@ -9,23 +9,22 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
-from posegauge.errors import InputError
 from posegauge.estimate.cues.kinds import USES
 from posegauge.estimate.cues.pictures import DEFAULT_FUSION
 from posegauge.estimate.depth_range import require_depth_near
 from posegauge.estimate.refine.descent import Refined
 from posegauge.estimate.refiner import Refiner
 from posegauge.formats.bop.benchmark import require_mesh_in_millimetres
+from posegauge.formats.bop.recording import BopSet
 from posegauge.formats.bop.results import bop_results_csv, read_bop_results
-from posegauge.formats.captures import bop_captures
+from posegauge.formats.datasets import open_bop
 from posegauge.formats.files import sha256
 from posegauge.formats.meshes.parts import read_parts
 from posegauge.formats.output import new_summary
 from posegauge.formats.output.estimate_files import require_own, write_estimates
 from posegauge.model.benchmark import BopPoses
 from posegauge.progress import within
-from posegauge.score.submission import check_units
-from posegauge.workflows.bop_inputs import open_dataset
+from posegauge.score.submission import require_millimetres
 from posegauge.workflows.guards import guarded
 
 
@@ -58,10 +57,9 @@ def refine_dataset(
     refiner = Refiner(use, search_mm, fusion, cache=user_cache_path("posegauge"))
     given = read_bop_results(results)
     require_own(Path(out))
-    if (units := check_units(given)).level == "error":
-        raise InputError(given.source, units.text.rstrip("."), "Convert t to millimetres")
-    bop = open_dataset(Path(dataset), split, Path(results))
-    opened = bop_captures(bop, sensors, set(given.image_ids))
+    require_millimetres(given)
+    bop = open_bop(Path(dataset), split, Path(results))
+    opened = BopSet(bop).captures(sensors, only=set(given.image_ids))
     captures = {opened.image_ids[frame]: views for frame, views in opened.views.items()}
     starts = given.take(given.positions_in(list(captures)) >= 0)
     names = [str(number) for number in starts.part.tolist()]

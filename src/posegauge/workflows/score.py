@@ -8,13 +8,13 @@ from pathlib import Path
 from posegauge.errors import InputError
 from posegauge.formats.bop.benchmark import read_benchmark
 from posegauge.formats.bop.results import read_bop_results
+from posegauge.formats.datasets import open_bop
 from posegauge.formats.files import sha256
 from posegauge.formats.output import require_room
 from posegauge.formats.results.folder import ERRORS, REPORT, save_result
 from posegauge.model.choices_datasets import Task, require_choice
 from posegauge.model.result import Result
 from posegauge.score.scoring import score_poses
-from posegauge.workflows.bop_inputs import carried_to, open_dataset
 from posegauge.workflows.guards import guarded
 
 
@@ -58,13 +58,13 @@ def score_files(
 
     def scored(path: Path) -> tuple[Result, dict[str, bytes]]:
         estimates = read_bop_results(path)
-        bop = open_dataset(root, split, path)
+        bop = open_bop(root, split, path)
         benchmark = read_benchmark(bop, task, sensor, listed)
         result = score_poses(estimates, benchmark, task, with_add_s=add_s)
         for other in bop.sensors if all_sensors else ():
             if other != benchmark.sensor and bop.has_labels(other):
                 theirs = read_benchmark(bop, task, other, listed)
-                seen = score_poses(carried_to(bop, estimates, benchmark.sensor, other), theirs, task)
+                seen = score_poses(bop.carried_to(estimates, benchmark.sensor, other), theirs, task)
                 result.summary["slices"]["sensor"] |= seen.summary["slices"]["sensor"]
         result.summary["inputs"] = {path.name: sha256([path]), f"{bop.name} (labels and models)": sha256(bop.files)}
         if not report:

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from posegauge.errors import InputError
-from posegauge.formats.bop.benchmark import models_folder, read_posed_mesh, sized_views, visibility_margin
+from posegauge.formats.bop.benchmark import read_posed_mesh, sized_views, visibility_margin
 from posegauge.formats.bop.dataset import BopDataset, sensor_file
 from posegauge.formats.bop.results import read_bop_results
 from posegauge.formats.bop.writing import image_file, json_bytes
+from posegauge.formats.datasets import open_bop
 from posegauge.formats.images.reading import png_bytes
 from posegauge.formats.ledger import separate_run
 from posegauge.formats.output import Content, new_summary, require_room, write_folder
@@ -24,7 +25,6 @@ from posegauge.raycast.overlay import overlay
 from posegauge.raycast.silhouettes import PartRenderer
 from posegauge.raycast.visibility import Visibility, measure_visibility, require_depth_in_range
 from posegauge.score.submission import require_millimetres
-from posegauge.workflows.bop_inputs import carried_to, open_dataset
 from posegauge.workflows.guards import guarded
 
 
@@ -53,7 +53,7 @@ def view_dataset(
     require_room(Path(out), [], "view")
     # Labels are read with their scene_gt_info, which the masks do not depend on, and which a repeat writes anew.
     with separate_run() if masks else nullcontext():
-        chosen = _Selection(open_dataset(root, split, path), sensor, scene, image)
+        chosen = _Selection(open_bop(root, split, path), sensor, scene, image)
         estimates = chosen.estimates(path, results_sensor, least_score) if path and not masks else None
         files = _mask_files(chosen) if masks else _picture_files(chosen, estimates, depth)
     options = {"split": split, "sensor": sensor, "scene": scene, "image": image, "depth": depth, "masks": masks}
@@ -78,11 +78,11 @@ class _Selection:
     def estimates(self, results: Path, sensor: str | None, least_score: float) -> BopPoses:
         require_millimetres(rows := read_bop_results(results))
         source = self.dataset.choose_sensor(sensor or self.dataset.usual_sensor or self._wanted)
-        return carried_to(self.dataset, rows.take(rows.scores >= least_score), source, self.sensor)
+        return self.dataset.carried_to(rows.take(rows.scores >= least_score), source, self.sensor)
 
     def read_meshes(self, rows: BopPoses) -> None:
         """All rows at once, so that one wild pose does not put a mesh's unit in doubt."""
-        folder = models_folder(self.dataset, ("models", "models_eval", "models_cad"))
+        folder = self.dataset.models_folder()
         for part in sorted(set(rows.part.tolist()) - set(self._renderers)):
             self._renderers[part] = PartRenderer(read_posed_mesh(folder, part, rows.poses[rows.part == part]))
 
@@ -95,7 +95,7 @@ class _Selection:
     def refuse(self, what: str) -> InputError:
         cause = f"no {what} of the chosen scenes and images is on the disk"
         remedy = f"Check {parameter('sensor')}, {parameter('scene')} and {parameter('image')}"
-        return InputError(self.dataset.root / self.dataset.split, cause, remedy)
+        return InputError(self.dataset.folder, cause, remedy)
 
 
 def _picture_files(chosen: _Selection, estimates: BopPoses | None, depth: bool) -> dict[str, Content]:

@@ -12,10 +12,8 @@ import numpy as np
 from posegauge import progress
 from posegauge.errors import InputError
 from posegauge.evaluate.inputs.plausibility import (
-    is_plausible_range,
     refuse_range,
     require_plausible_meshes,
-    working_range,
 )
 from posegauge.evaluate.inputs.readings import Reading, Sheets, other_readings, provenances
 from posegauge.evaluate.reference.carrier import FEWEST_PARTS, MOST_PARTS, first_layout, most_parts_at_once, views_of
@@ -23,6 +21,7 @@ from posegauge.evaluate.run import Run
 from posegauge.geometry.poses import Floats, invert
 from posegauge.kinematics.frame_pairs import FramePairs
 from posegauge.kinematics.sightings import GroupedTree, Sightings
+from posegauge.model.sizes import is_plausible_range, working_range
 from posegauge.parameters import parameter
 
 _SAMPLED_FRAMES, _SAMPLED_CARRIER_FRAMES = 48, 6

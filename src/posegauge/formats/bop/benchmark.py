@@ -18,6 +18,11 @@ from posegauge.geometry.symmetry.group import Symmetry
 from posegauge.model.benchmark import Benchmark, BopPart, ImageId
 from posegauge.model.capture import View
 from posegauge.model.choices_datasets import Task
+from posegauge.model.sizes import (
+    SMALLEST_SHARE_IN_BOP,
+    suits_distance,
+    working_range,
+)
 
 _AXIS_STEPS = 315
 _MOST_ESTIMATES = {"xyzibd": 200}
@@ -35,8 +40,6 @@ _IMAGE_SIZES = {
     ("itoddmv", "3dlong"): (1280, 960),
 }
 _SPLITS_OF_THAT_SIZE = ("test", "val", "test_primesense", "val_primesense")
-# Of the part's distance. A mesh in metres is under 1/1000 of it, and the smallest screw that a camera finds is not.
-_SMALLEST_SIZE_SHARE, _LARGEST_SIZE_SHARE = 1 / 700, 10
 _UNIT_REMEDY = "Give both in millimetres; a mesh in metres is 1000 times too small"
 
 
@@ -50,14 +53,15 @@ def read_benchmark(
     sensor = dataset.choose_sensor(sensor)
     if not dataset.has_labels(sensor):
         cause = f"it has no {sensor_file('scene_gt', sensor)}, so nothing can be scored"
-        raise InputError(dataset.root / dataset.split, cause, "Use `posegauge check` for a split without labels")
+        raise InputError(dataset.folder, cause, "Use `posegauge check` for a split without labels")
     progress.stage("Reading labels")
     wanted = dataset.targets(sensor, targets, with_counts=task == "localization")
-    labels, folder = dataset.labels(wanted.images, sensor), models_folder(dataset)
-    notes = [f"There is no targets file, so all {len(wanted.images):,} labelled images are scored."] * (
-        not wanted.source
-    )
-    notes += ["There is no models_eval folder, so the meshes in models are used."] * (folder.name != "models_eval")
+    labels, folder = dataset.labels(wanted.images, sensor), dataset.models_folder("models_eval")
+    notes = []
+    if not wanted.source:
+        notes.append(f"There is no targets file, so all {len(wanted.images):,} labelled images are scored.")
+    if folder.name != "models_eval":
+        notes.append("There is no models_eval folder, so the meshes in models are used.")
     parts = read_bop_parts(dataset, np.unique(labels.part).tolist(), folder)
     for number, part in parts.items():
         require_mesh_in_millimetres(part.mesh, folder / f"obj_{number:06d}.ply", labels.poses[labels.part == number])
@@ -86,10 +90,6 @@ def visibility_margin(dataset_name: str) -> float:
 
 def object_ids(root: Path) -> set[int]:
     return {int(path.stem[4:]) for path in root.glob("models*/obj_*.ply") if path.stem[4:].isdecimal()}
-
-
-def models_folder(dataset: BopDataset, order: tuple[str, ...] = ("models_eval", "models", "models_cad")) -> Path:
-    return next(filter(Path.is_dir, (dataset.root / name for name in order)), dataset.root / order[0])
 
 
 def read_bop_parts(dataset: BopDataset, numbers: Iterable[int], folder: Path) -> dict[int, BopPart]:
@@ -129,9 +129,9 @@ def read_posed_mesh(folder: Path, number: int, camera_from_part: Poses) -> Mesh:
 
 def require_mesh_in_millimetres(mesh: Mesh, file: str | Path, camera_from_part: Poses) -> None:
     """A mesh in another unit than its poses covers no pixel, or every one."""
-    size = float(length(mesh.extents))
-    origin, middle = (np.median(length(transform(camera_from_part, point))) for point in (np.zeros(3), mesh.box_centre))
-    if size < _SMALLEST_SIZE_SHARE * min(origin, middle) or size > _LARGEST_SIZE_SHARE * origin:
+    size, origin = float(length(mesh.extents)), working_range(camera_from_part)
+    centre = float(np.median(length(transform(camera_from_part, mesh.box_centre))))
+    if not suits_distance(size, origin, centre, SMALLEST_SHARE_IN_BOP):
         guess = "the mesh seems to be" if size < origin else "the poses seem to be"
         cause = f"it is {max(mesh.extents):.4g} long at a distance of {origin:.4g}, so {guess} in metres"
         raise InputError(file, cause, _UNIT_REMEDY)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache, cached_property, partial
 from glob import escape as glob_escape
 from itertools import islice
@@ -19,8 +20,9 @@ from posegauge.formats.files import expecting, opening, read_json
 from posegauge.formats.images.views import image_loader
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Poses, make_poses
-from posegauge.model.benchmark import BopPoses, ImageId, Targets
+from posegauge.model.benchmark import BopPoses, ImageId, Targets, frame_name
 from posegauge.model.capture import View
+from posegauge.model.sensor_names import choose_sensors
 from posegauge.parameters import parameter
 from posegauge.wording import some_of
 
@@ -52,7 +54,8 @@ class BopDataset:
         self.name = name or self.root.resolve().name
         self.files: list[Path] = []
         self.split = self._find_split(split)
-        folders = sorted(path for path in (self.root / self.split).iterdir() if path.name.isdecimal() and path.is_dir())
+        self.folder = self.root / self.split
+        folders = sorted(path for path in self.folder.iterdir() if path.name.isdecimal() and path.is_dir())
         self.scenes = {int(path.name): path for path in folders}
         self.document = cache(self._document)
         self._cameras: dict[str, Camera] = {}
@@ -74,23 +77,19 @@ class BopDataset:
     def choose_sensor(self, wanted: str | None, option: str = "sensor") -> str:
         """By default the usual one, else the only one, or the only one with labels."""
         if wanted is not None:
-            if wanted not in self.sensors:
-                remedy = (
-                    f"Choose among {some_of(self.sensors, 16)}"
-                    if any(self.sensors)
-                    else f"Leave out {parameter(option)}"
-                )
-                raise InputError(self.root / self.split, f"there is no sensor `{wanted}`", remedy)
-            return wanted
-        if self.usual_sensor is not None:
+            fitting = choose_sensors([wanted], self.sensors, self.folder, option)
+        elif self.usual_sensor is not None:
             return self.usual_sensor
-        labelled = [sensor for sensor in self.sensors if self.has_labels(sensor)] or self.sensors
-        if len(labelled) > 1:
+        else:
+            fitting = [sensor for sensor in self.sensors if self.has_labels(sensor)] or self.sensors
+        if len(fitting) > 1:
             cause = "the poses could be in any of several sensors' frames"
-            raise InputError(
-                self.root / self.split, cause, f"Pass {parameter(option)} with one of {some_of(labelled, 16)}"
-            )
-        return labelled[0]
+            raise InputError(self.folder, cause, f"Pass {parameter(option)} with one of {some_of(fitting, 16)}")
+        return fitting[0]
+
+    def models_folder(self, preferred: str = "models") -> Path:
+        folders = [self.root / name for name in (preferred, "models", "models_eval", "models_cad")]
+        return next(filter(Path.is_dir, folders), folders[0])
 
     def has_labels(self, sensor: str) -> bool:
         return any((scene / sensor_file("scene_gt", sensor)).exists() for scene in self.scenes.values())
@@ -134,20 +133,30 @@ class BopDataset:
                     raise ValueError(f"image {image[1]} has {len(shares)} entries for {len(entries)} labels")
                 visible += shares
         scene, image_number, part = np.array(ids, dtype=np.intp).reshape(-1, 3).T
-        return BopPoses(
-            scene,
-            image_number,
-            part,
-            np.concatenate(poses),
-            visible=np.array(visible),
-            source=str(self.root / self.split),
-        )
+        source = str(self.folder)
+        return BopPoses(scene, image_number, part, np.concatenate(poses), visible=np.array(visible), source=source)
 
     def label_remarks(self, images: Iterable[ImageId], sensor: str, keys: Iterable[str]) -> dict[str, list[str]]:
         """Those of some further keys that any label has, as columns of text."""
         entries = [each for image in images for each in self._entry(image, sensor_file("scene_gt", sensor))[0]]
         columns = {key: [str(entry.get(key, "")) for entry in entries] for key in keys}
         return {key: cells for key, cells in columns.items() if any(cells)}
+
+    def carried_to(self, estimates: BopPoses, source: str, target: str) -> BopPoses:
+        """The estimates in another sensor's frame. Those of images that either sensor lacks are left out."""
+        if source == target:
+            return estimates
+        images = sorted(set(estimates.image_ids) & set(self.images(source)) & set(self.images(target)))
+        moves = []
+        for image in images:
+            first, second = (self.view(image, sensor).camera_from_world for sensor in (source, target))
+            if first is None or second is None:
+                cause = f"image {frame_name(image)} has no cam_R_w2c to take poses from {source} to {target}"
+                raise InputError(self.folder, cause, "Use the sensor that the estimates were made for")
+            moves.append(second @ np.linalg.inv(first))
+        positions = estimates.positions_in(images)
+        kept = estimates.take(positions >= 0)
+        return replace(kept, poses=np.reshape(moves, (-1, 4, 4))[positions[positions >= 0]] @ kept.poses)
 
     def targets(self, sensor: str, path: Path | None = None, *, with_counts: bool = False) -> Targets:
         """From the given file, else the split's own, else every labelled image."""
@@ -196,7 +205,7 @@ class BopDataset:
             return {int(image): entry for image, entry in read_json(path, limits.TABLE_BYTES).items()}
 
     def _entry(self, image: ImageId, name: str) -> tuple[Any, Path]:
-        path = self.scenes.get(image[0], self.root / self.split / f"{image[0]:06d}") / name
+        path = self.scenes.get(image[0], self.folder / f"{image[0]:06d}") / name
         if image[1] not in self.document(image[0], name):
             cause = f"it has no image {image[1]}" if path.exists() else "the file is missing"
             remedy = f"Check {parameter('split')}, {parameter('sensor')} and {parameter('targets')}"

@@ -1,97 +1,93 @@
 """A rig from a TOML file."""
 
 import re
-from dataclasses import fields
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
+from pydantic import BaseModel, Field, ValidationError
 
 from posegauge import limits
 from posegauge.errors import InputError
-from posegauge.formats.files import expecting, read_toml
-from posegauge.geometry.camera import Camera
-from posegauge.model.rig import SENSOR_KINDS, Rig, Sensor, aimed_from
+from posegauge.formats.files import read_toml
+from posegauge.geometry.camera import Camera, camera_matrix
+from posegauge.model.rig import Rig, Sensor, SensorKind, aimed_from
 
 PAPER_RIG = Path(__file__).with_name("ipd_rig.toml")
 
-_TUNABLE = [field.name for field in fields(Sensor) if isinstance(field.default, int | float)]
-_KEYS = ["model", "kind", "width", "height", "focal_px", "distortion", "position_mm", "exposures_ms", *_TUNABLE]
-_LAYOUT = "distance_mm, and [sensors] with a position_mm and either a model or kind, width, height and focal_px"
+_Positive = Annotated[float, Field(gt=0, lt=1e9)]
+_Table = TypeVar("_Table", bound=BaseModel)
+
+
+class _RigTable(BaseModel):
+    distance_mm: float = Field(ge=100, le=20_000)
+    exposures_ms: list[float]
+    models: dict[str, dict[str, Any]]
+    sensors: dict[str, dict[str, Any]] = Field(min_length=1)
+
+
+class _SensorTable(BaseModel):
+    model: str
+    kind: SensorKind
+    width: int = Field(ge=16)
+    height: int = Field(ge=16)
+    focal_px: float = Field(lt=1e6)
+    distortion: list[Annotated[float, Field(gt=-10, lt=10)]] = Field([0] * 5, min_length=5, max_length=5)
+    position_mm: list[Annotated[float, Field(gt=-20_000, lt=20_000)]] = Field(min_length=3, max_length=3)
+    exposures_ms: tuple[Annotated[float, Field(ge=0.001, lt=1e6)], ...] = Field(
+        min_length=1, max_length=limits.EXPOSURES
+    )
+    pixel_um: _Positive = Sensor.pixel_um
+    f_number: _Positive = Sensor.f_number
+    full_well: _Positive = Sensor.full_well
+    read_noise: float = Field(Sensor.read_noise, ge=0, lt=1e9)
+    quantum_efficiency: _Positive = Sensor.quantum_efficiency
+    bits: Literal[8, 12, 14, 16] = 8
+    blur_px: float = Field(Sensor.blur_px, ge=0, lt=1e9)
+    baseline_mm: _Positive = Sensor.baseline_mm
+    projector_lux: _Positive = Sensor.projector_lux
+    ambient_share: _Positive = Sensor.ambient_share
 
 
 def read_rig(path: str | PathLike[str] = PAPER_RIG) -> Rig:
-    """The paper's 13 cameras by default. Any file may name their models."""
-    path = Path(path)
-    content, paper = read_toml(path), read_toml(PAPER_RIG)
-    with expecting(path, _LAYOUT):
-        _require_known(content, ["distance_mm", "exposures_ms", "models", "sensors"], path, "top level")
-        distance, models = (
-            float(content.get("distance_mm", paper["distance_mm"])),
-            paper["models"] | content.get("models", {}),
-        )
-        if not (content["sensors"] and 100 <= distance <= 20_000):
-            raise ValueError("it needs a sensor, and a distance from 100 to 20,000 mm")
-        sensors = []
-        for name, own in content["sensors"].items():
-            if "model" in own and own["model"] not in models:
-                raise InputError(
-                    path,
-                    f"there is no model `{own['model']}`",
-                    f"Choose among {', '.join(models)}",
-                    place=f"sensors.{name}",
-                )
-            entry = {
-                "exposures_ms": content.get("exposures_ms", paper["exposures_ms"]),
-                **models.get(own.get("model"), {}),
-                **own,
-            }
-            sensors.append(_sensor(name, entry, distance, path))
-    return Rig(tuple(sensors), distance)
+    """The rig in the TOML file `path`, in millimetres; by default the paper's 13 cameras, whose models any may name."""
+    path, paper = Path(path), read_toml(PAPER_RIG)
+    rig = _validated(_RigTable, paper | {"sensors": {}} | read_toml(path), path, "top level")
+    models, sensors = paper["models"] | rig.models, []
+    for name, own in rig.sensors.items():
+        if "model" in own and own["model"] not in list(models):
+            remedy = f"Choose among {', '.join(models)}"
+            raise InputError(path, f"there is no model `{own['model']}`", remedy, place=f"sensors.{name}")
+        entry = {"model": name, "exposures_ms": rig.exposures_ms, **models.get(own.get("model"), {}), **own}
+        sensors.append(_sensor(name, _validated(_SensorTable, entry, path, f"sensors.{name}"), rig.distance_mm, path))
+    return Rig(tuple(sensors), rig.distance_mm)
 
 
-def _require_known(entry: dict[str, Any], keys: list[str], path: Path, place: str) -> None:
-    if unknown := [key for key in entry if key not in keys]:
-        raise InputError(path, f"the key `{unknown[0]}` is unknown", f"Choose among {', '.join(keys)}", place=place)
+def _validated(table: type[_Table], content: dict[str, Any], path: Path, place: str) -> _Table:
+    if unknown := [key for key in content if key not in table.model_fields]:
+        remedy = f"Choose among {', '.join(table.model_fields)}"
+        raise InputError(path, f"the key `{unknown[0]}` is unknown", remedy, place=place)
+    try:
+        return table.model_validate(content)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        fault = "is missing" if error["type"] == "missing" else error["msg"].partition(" ")[2]
+        raise InputError(path, f"{error['loc'][0]} {fault}", "Correct it", place=place) from None
 
 
-def _sensor(name: str, entry: dict[str, Any], distance: float, path: Path) -> Sensor:
-    _require_known(entry, _KEYS, path, f"sensors.{name}")
-    width, height, focal = int(entry["width"]), int(entry["height"]), float(entry["focal_px"])
-    position, exposures = (
-        np.array(entry["position_mm"], dtype=float).reshape(3),
-        tuple(map(float, entry["exposures_ms"])),
-    )
-    distortion = np.array(entry.get("distortion", np.zeros(5)), dtype=float).reshape(5)
-    tuned = {key: (int if key == "bits" else float)(entry[key]) for key in _TUNABLE if key in entry}
+def _sensor(name: str, table: _SensorTable, distance_mm: float, path: Path) -> Sensor:
+    width, height, focal = table.width, table.height, table.focal_px
     rules = {
         "the name may hold only letters, digits and hyphens": re.fullmatch(r"[A-Za-z0-9-]{1,40}", name),
-        f"kind must be one of {', '.join(SENSOR_KINDS)}": entry["kind"] in SENSOR_KINDS,
-        f"width and height must be at least 16, and at most {limits.SENSOR_PIXELS:,} pixels together": min(
-            width, height
-        )
-        >= 16
-        and width * height <= limits.SENSOR_PIXELS,
-        "focal_px must be at least a quarter of the width": width / 4 <= focal < 1e6,
-        "position_mm must be finite, and short of the work volume": np.abs(position).max() < 20_000
-        and position[2] < distance,
-        "distortion must be five small numbers": np.abs(distortion).max() < 10,
-        "exposures_ms must be different times from 0.001 up": 0
-        < len(exposures)
-        == len(set(exposures))
-        <= limits.EXPOSURES
-        and all(0.001 <= time < 1e6 for time in exposures),
-        "bits must be 8, 12, 14 or 16": tuned.get("bits", 8) in (8, 12, 14, 16),
-        **{
-            f"{key} must be above zero": 0 < value < 1e9 or (value == 0 and key in ("blur_px", "read_noise"))
-            for key, value in tuned.items()
-        },
+        f"it may have at most {limits.SENSOR_PIXELS:,} pixels": width * height <= limits.SENSOR_PIXELS,
+        "focal_px must be at least a quarter of the width": width <= 4 * focal,
+        "position_mm must be short of the work volume": table.position_mm[2] < distance_mm,
+        "exposures_ms must be different times": len(table.exposures_ms) == len(set(table.exposures_ms)),
     }
     if broken := [rule for rule, holds in rules.items() if not holds]:
         raise InputError(path, broken[0], "Correct it", place=f"sensors.{name}")
-    camera = Camera(
-        np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]]), width, height, distortion
-    )
-    pose = aimed_from(position, distance)
-    return Sensor(name, entry.get("model", name), entry["kind"], camera, pose, exposures, **tuned)  # type: ignore[arg-type]
+    matrix = camera_matrix(focal, focal, (width - 1) / 2, (height - 1) / 2)
+    camera = Camera(matrix, width, height, np.array(table.distortion, float))
+    tuned = table.model_dump(exclude={"width", "height", "focal_px", "distortion", "position_mm"})
+    return Sensor(name, camera=camera, rig_from_camera=aimed_from(np.array(table.position_mm), distance_mm), **tuned)

@@ -1,7 +1,9 @@
 """The Industrial Plenoptic Dataset's native layout: ROOT/<set>/<split>/<scene>/<camera>/."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +13,17 @@ from posegauge import progress
 from posegauge.errors import InputError
 from posegauge.formats.cameras.building import camera_in
 from posegauge.formats.files import expecting, opening, read_json
+from posegauge.formats.images.views import image_loader, read_modality
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Poses, invert, make_poses
+from posegauge.model.capture import View
+from posegauge.model.dataset import Captures, Dataset, on_disk
 from posegauge.model.finding import Finding
 from posegauge.model.pose_formats import Provenance
 from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog, checked_poses, plain_name
 from posegauge.model.recording import Recording
+from posegauge.model.sensor_names import choose_sensors
+from posegauge.parameters import parameter
 from posegauge.wording import some_of
 
 CAMERAS = {
@@ -39,24 +46,59 @@ class CameraRecord:
     files: list[Path]
 
 
-def read_ipd(dataset: Path, estimates: Estimates, split: str | None = None, sensor: str | None = None) -> Recording:
-    """The scenes of every lighting condition that the estimates cover."""
-    scenes = scene_folders(dataset / (split or "test"))
-    covered = {lighting(name) for name in set(() if estimates.frames is None else estimates.frames)}
-    left_out = [name for name in _LIGHTINGS if name not in covered and name in map(lighting, scenes)]
-    scenes = {name: path for name, path in scenes.items() if lighting(name) not in left_out} or scenes
-    record = read_camera(dataset, scenes, _camera(next(iter(scenes.values())), sensor, estimates.source))
-    text = f"The estimates cover no {' or '.join(left_out)} scene, so that lighting is left out."
-    return Recording(
-        estimates,
-        record.robot,
-        HandEye(invert(record.camera_from_base[0]), record.robot.provenance),
-        record.labels,
-        {} if record.labels else part_counts(dataset),
-        notes=[Finding("lighting_left_out", text, blocks_pass=True)] if left_out else [],
-        models=dataset.resolve().parent / "models",
-        files=record.files,
-    )
+class IpdSet(Dataset):
+    def __init__(self, root: Path, split: str | None) -> None:
+        self._root, self._split = root, root / (split or "test")
+        self._scenes = scene_folders(self._split)
+        self._folders = {sensor_name(folder): folder for folder in cameras_of(next(iter(self._scenes.values())))}
+        self.sensors, self.models = list(self._folders), root.resolve().parent / "models"
+
+    def captures(self, wanted: Sequence[str] | None, depth_scale: float | None = None) -> Captures:
+        sensors = choose_sensors(map(sensor_name, wanted or self.sensors), self.sensors, self._split)
+        first, *others = (self._folders[sensor] for sensor in sensors)
+        views = {
+            frame: [
+                _view(scene / each, depth_scale)
+                for each in (first, *others)
+                if each == first or (scene / each).is_dir()
+            ]
+            for frame, scene in self._scenes.items()
+        }
+        return Captures(sensors, on_disk(views, self._split), self.models)
+
+    def recording(self, estimates: Estimates, sensor: str | None) -> Recording:
+        """The scenes of every lighting condition that the estimates cover."""
+        covered = {lighting(name) for name in set(() if estimates.frames is None else estimates.frames)}
+        left_out = [name for name in _LIGHTINGS if name not in covered and name in map(lighting, self._scenes)]
+        frames = [name for name in self._scenes if lighting(name) not in left_out] or list(self._scenes)
+        recording = self.recording_of(frames, estimates, self._only_sensor(sensor, estimates.source))
+        text = f"The estimates cover no {' or '.join(left_out)} scene, so that lighting is left out."
+        return replace(recording, notes=[Finding("lighting_left_out", text, blocks_pass=True)] if left_out else [])
+
+    def recording_of(self, frames: Sequence[str], estimates: Estimates, sensor: str) -> Recording:
+        own = read_camera(self._root, {name: self._scenes[name] for name in frames}, self._folders[sensor])
+        hand_eye = HandEye(invert(own.camera_from_base[0]), own.robot.provenance)
+        counts = {} if own.labels else self.part_counts()
+        return Recording(estimates, own.robot, hand_eye, own.labels, counts, models=self.models, files=own.files)
+
+    def lighting_and_scene(self, frame: str) -> tuple[str | None, int]:
+        return lighting(frame), 0
+
+    def part_counts(self) -> dict[str, int]:
+        if not (path := self._root / "dataset_info.json").exists():
+            return {}
+        with expecting(path, "a list of part_id and part_count"):
+            return {plain_name(entry["part_id"]): int(entry["part_count"]) for entry in read_json(path)}
+
+    def _only_sensor(self, wanted: str | None, estimates_name: str) -> str:
+        if not wanted and "photoneo" in Path(estimates_name).name.lower() and "photoneo" in self.sensors:
+            return "photoneo"
+        chosen = choose_sensors([sensor_name(wanted)], self.sensors, self._split) if wanted else self.sensors
+        if len(chosen) > 1:
+            remedy = f"Pass {parameter('sensor')} with one of {some_of([self._folders[name] for name in chosen], 13)}"
+            scene = next(iter(self._scenes.values()))
+            raise InputError(scene, "the estimates could be in any of several cameras' frames", remedy)
+        return chosen[0]
 
 
 def read_camera(dataset: Path, scenes: dict[str, Path], camera: str) -> CameraRecord:
@@ -123,9 +165,8 @@ def fitting_depth_scale(depth: np.ndarray, distance_mm: float, path: Path) -> fl
         power = np.log10(distance_mm / np.median(depth[depth > 0]))
         if abs(power - round(power)) < 0.3:
             return 10.0 ** round(power)
-    raise InputError(
-        path, "the unit of this depth image is not stated", "Pass --depth-scale with the millimetres per unit"
-    )
+    remedy = f"Pass {parameter('depth_scale')} with the millimetres per unit"
+    raise InputError(path, "the unit of this depth image is not stated", remedy)
 
 
 def lighting(scene: str) -> str:
@@ -137,9 +178,8 @@ def scene_folders(split: Path) -> dict[str, Path]:
     with opening(split):
         scenes = {plain_name(path.name): path for path in sorted(split.iterdir()) if path.name.isdecimal()}
     if not scenes:
-        raise InputError(
-            split, "there are no numbered scene folders", "Point --dataset at ROOT/<set>, and check --split"
-        )
+        remedy = f"Point {parameter('dataset')} at ROOT/<set>, and check {parameter('split')}"
+        raise InputError(split, "there are no numbered scene folders", remedy)
     return scenes
 
 
@@ -150,26 +190,26 @@ def cameras_of(scene: Path) -> list[str]:
     return present
 
 
-def _camera(scene: Path, sensor: str | None, estimates_name: str) -> str:
-    present = cameras_of(scene)
-    wanted = sensor or ("photoneo" if "photoneo" in Path(estimates_name).name.lower() and "000" in present else None)
-    chosen = [name for name in present if wanted is None or name in (wanted, *CAMERAS.get(wanted.lower(), ()))]
-    if len(chosen) != 1:
-        cause = (
-            f"there is no camera `{sensor}`"
-            if not chosen
-            else "the estimates could be in any of several cameras' frames"
-        )
-        raise InputError(scene, cause, f"Pass --sensor with one of {some_of(chosen or present, 13)}")
-    return chosen[0]
+def _view(folder: Path, depth_scale: float | None) -> View:
+    camera, stated = read_lens(source := folder / "scene_camera.json")
+    base_from_gripper, camera_from_base = checked_poses(read_links(path := folder / "scene_pose.json"), str(path))
+
+    scale, distance = depth_scale or stated, float((camera_from_base @ base_from_gripper)[2, 3])
+    images: dict[str, Callable[[], np.ndarray]] = {}
+    if (picture := folder / "rgb/000000.png").exists():
+        images["rgb"] = image_loader(picture, "rgb", camera, source)
+    if (depth := folder / "depth/000000.png").exists():
+        images["depth"] = partial(_depth, depth, scale, distance, camera=camera, source=source)
+    exposures = {
+        time / 1000: image_loader(file, "rgb", camera, source) for time, file in exposure_files(folder).items()
+    }
+    return View(camera, camera_from_base, images, exposures, sensor_name(folder.name).startswith("flir"))
+
+
+def _depth(path: Path, scale: float | None, distance_mm: float, *, camera: Camera, source: Path) -> np.ndarray:
+    scale = scale or fitting_depth_scale(read_modality(path, "depth"), distance_mm, path.parent)
+    return image_loader(path, "depth", camera, source, scale)()
 
 
 def _pose(entry: Any, rotation: str, translation: str) -> Poses:
     return make_poses(np.array(entry[rotation], float).reshape(3, 3), np.array(entry[translation], float).reshape(3))
-
-
-def part_counts(dataset: Path) -> dict[str, int]:
-    if not (path := dataset / "dataset_info.json").exists():
-        return {}
-    with expecting(path, "a list of part_id and part_count"):
-        return {plain_name(entry["part_id"]): int(entry["part_count"]) for entry in read_json(path)}

@@ -10,7 +10,6 @@ import numpy as np
 
 from posegauge.errors import InputError
 from posegauge.estimate.cues.pictures import DEFAULT_FUSION, pictures_of
-from posegauge.formats.bop.benchmark import models_folder
 from posegauge.formats.bop.dataset import BopDataset
 from posegauge.formats.meshes.parts import PartFolder
 from posegauge.geometry.camera import Camera
@@ -51,7 +50,7 @@ class Tile:
 def read_examples(root: Path, parts: Sequence[Part], split: str | None = None) -> list[Example]:
     """The set's objects are recognised by their meshes' extents and surface. Others count as clutter."""
     dataset, examples = BopDataset(root, split), []
-    folder = PartFolder(models_folder(dataset, ("models", "models_eval", "models_cad")), {None: "mm"})
+    folder = PartFolder(dataset.models_folder(), {None: "mm"})
     kinds = {}
     for name, other in folder.read(folder.names).items():
         gaps = [_gap(part, other) for part in parts]

@@ -1,23 +1,18 @@
 """A study's scenes from a BOP set, a native IPD set or the user's folders of images."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from posegauge.estimate.estimator import require_plausible
 from posegauge.evaluate.origin import origin_of
-from posegauge.formats.bop.dataset import BopDataset
-from posegauge.formats.bop.recording import record_bop_images, with_whole_names
-from posegauge.formats.captures import Captures, layout_of, open_captures
+from posegauge.formats.datasets import open_dataset
 from posegauge.formats.hand_eye import read_hand_eye
-from posegauge.formats.ipd.dataset import cameras_of, lighting, part_counts, read_camera, scene_folders, sensor_name
 from posegauge.formats.meshes.parts import PartFolder, loose_name
 from posegauge.formats.pose_files import read_labels, read_robot_log
 from posegauge.formats.tables.conventions import Convention
@@ -25,6 +20,7 @@ from posegauge.geometry.poses import invert
 from posegauge.model.capture import View, held
 from posegauge.model.poses import Estimates, HandEye, Labels, Record, RobotLog, natural_order
 from posegauge.model.recording import Recording
+from posegauge.model.sensor_names import models_of
 from posegauge.simulate.catalogue import tagged
 from posegauge.study.settings import Dataset, KeyMistakeError, Parts, at_key
 from posegauge.study.sources.base import CameraSet, Frame, ViewFacts
@@ -39,21 +35,17 @@ _LOOSE_KEYS = ("robot", "robot_format", "hand_eye", "camera_on_robot", "truth", 
 
 class RecordedSource:
     def __init__(self, dataset: Dataset, parts: Parts) -> None:
-        self._dataset, self._parts, self._root = dataset, parts, Path(dataset.path)
-        self._calibration = Path(dataset.calibration) if dataset.calibration else None
+        self._dataset = dataset
         with at_key("dataset"):
-            layout = layout_of(self._root, dataset.split, self._calibration)
-            self._layout = layout.kind
-            self._bop = BopDataset(self._root, dataset.split) if self._layout == "bop" else None
-            self._cell: Callable[[int], dict[str, Any]] = cache(self._bop.cell) if self._bop else lambda _: {}
-        if self._layout != "folders" and (loose := [key for key in _LOOSE_KEYS if getattr(dataset, key)]):
+            calibration = Path(dataset.calibration) if dataset.calibration else None
+            self._data = open_dataset(Path(dataset.path), dataset.split, calibration)
+        if not calibration and (loose := [key for key in _LOOSE_KEYS if getattr(dataset, key)]):
             raise KeyMistakeError(f"dataset.{loose[0]}", "it serves only folders of images", "Leave it out")
-        self.models = {name: re.sub(r"\d+$", "", name) for name in layout.sensors}
-        self.is_simulated = bool(self._bop and any(self._cell(scene).get("simulated") for scene in self._bop.scenes))
-        self._captures = cache(self._open)
+        self.models, self.is_simulated = models_of(self._data.sensors), self._data.is_simulated()
+        self._captures = cache(partial(self._data.captures, depth_scale=dataset.depth_scale))
         with at_key("parts"):
-            folder = PartFolder(Path(parts.path or layout.models), {None: parts.units} if parts.units else {})
-            listed = part_counts(self._root) if self._layout == "ipd" else {}
+            folder = PartFolder(Path(parts.path or self._data.models), {None: parts.units} if parts.units else {})
+            listed = self._data.part_counts()
             found = folder.chosen(
                 parts.objects or [name for name in listed if loose_name(name) in map(loose_name, folder.names)]
             )
@@ -125,17 +117,12 @@ class RecordedSource:
 
     def reference(self, cameras: CameraSet, frames: Sequence[Frame], estimates: Estimates) -> Recording:
         """Parts that the study does not look for are left out."""
-        names, sensor = [frame.name for frame in frames], cameras.sensors[0]
-        if self._bop:
-            images = [self._captures(cameras.sensors).image_ids[name] for name in names]
-            ids = {name: number for number, name in self._names.items()}
-            found = record_bop_images(self._bop, estimates.with_parts_renamed(ids), sensor, images)
-            estimates, robot, hand_eye, labels = self._ours(found.estimates), found.robot, found.hand_eye, found.labels
-        elif self._layout == "ipd":
-            record = read_camera(self._root, {name: self._scenes[name] for name in names}, self._ipd_folders[sensor])
-            robot, hand_eye, labels = record.robot, HandEye(invert(record.camera_from_base[0])), record.labels
-        else:
+        names = [frame.name for frame in frames]
+        if self._dataset.calibration:
             robot, hand_eye, labels = self._loose(cameras, names)
+        else:
+            found = self._data.recording_of(names, estimates, cameras.sensors[0])
+            robot, hand_eye, labels = found.robot, found.hand_eye, found.labels
         labels = labels and self._ours(labels)
         shown = labels.take(~labels.is_hidden) if labels and origin_of(labels).is_counted else None
         seen = Counter(zip(shown.parts, np.asarray(shown.frames), strict=True)) if shown else Counter()
@@ -144,7 +131,7 @@ class RecordedSource:
 
     def own_estimates(self, estimates: Estimates) -> Estimates:
         """A file's, under this source's names for frames and parts."""
-        return self._ours(with_whole_names(self._bop, estimates) if self._bop else estimates)
+        return self._ours(self._data.with_whole_names(estimates))
 
     def _ours(self, table: Record) -> Record:
         names = {name: self._names.get(loose_name(name), "") for name in set(table.parts)}
@@ -194,20 +181,12 @@ class RecordedSource:
         return dict(zip(np.asarray(robot.frames), columns.get("lighting", [""] * len(robot)), strict=True))
 
     def _frame(self, name: str) -> Frame:
-        if self._layout == "bop":
-            scene, image = name.split("/")
-            return Frame(
-                self._cell(int(scene)).get("frames", {}).get(image, {}).get("lighting") or ANY_LIGHTING,
-                int(scene),
-                name,
-            )
-        if self._layout == "ipd":
-            return Frame(lighting(name), 0, name)
         if self._loose_lightings is not None and name not in self._loose_lightings:
             raise KeyMistakeError(
                 "dataset.robot", f"it has no pose for the images of frame {name}", "Add it, or move them"
             )
-        return Frame((self._loose_lightings or {}).get(name) or ANY_LIGHTING, 0, name)
+        lighting, scene = self._data.lighting_and_scene(name)
+        return Frame(lighting or (self._loose_lightings or {}).get(name) or ANY_LIGHTING, scene, name)
 
     def _require_possible(self, cameras: CameraSet) -> None:
         if cameras.baseline_mm is not None:
@@ -216,17 +195,6 @@ class RecordedSource:
             )
         if cameras.scale > 1:
             raise KeyMistakeError(f"{cameras.key}.scale", "recorded images cannot gain detail", "Give at most 1")
-
-    def _open(self, sensors: tuple[str, ...]) -> Captures:
-        return open_captures(self._root, self._dataset.split, self._calibration, sensors, self._dataset.depth_scale)
-
-    @cached_property
-    def _scenes(self) -> dict[str, Path]:
-        return scene_folders(self._root / (self._dataset.split or "test"))
-
-    @cached_property
-    def _ipd_folders(self) -> dict[str, str]:
-        return {sensor_name(folder): folder for folder in cameras_of(next(iter(self._scenes.values())))}
 
 
 def _needed(view: View) -> View:
