@@ -1,9 +1,10 @@
 import pytest
-from study.test_study import folders_study
+from study.study_files import folders_study
 
 import posegauge as pg
 
 
+@pytest.mark.usefixtures("without_processes")
 def test_a_studys_units_do_not_overrule_a_header(tmp_path):
     cell = pg.simulate_cell(instances=3, frames=10)
     file = folders_study(tmp_path, cell, {"only": cell.estimates}, "")
