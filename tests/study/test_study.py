@@ -66,7 +66,7 @@ def test_a_matrix_without_a_unit_is_refused_with_the_key_that_gives_one(tmp_path
     file = folders_study(tmp_path, cell, {"only": cell.estimates}, "")
     np.savetxt(tmp_path / "matrix.txt", make_poses(cell.hand_eye[:3, :3], cell.hand_eye[:3, 3] / 1000))
     changes = ["dataset.hand_eye=matrix.txt"]
-    with pytest.raises(pg.InputError, match=r"dataset\.units"):
+    with pytest.raises(pg.InputError, match=r"dataset\.units\.hand_eye = "):
         pg.forecast_study(file, tmp_path / "cache", changes=changes)
     found = pg.run_study(file, tmp_path / "cache", changes=[*changes, "dataset.units.hand_eye=m"], workers=1)
     assert found.summary["cells"][0]["overall"]["mvd_mm"]["mean"] == pytest.approx(cell.true_errors().mean(), rel=0.1)
@@ -120,9 +120,7 @@ def test_validation_finds_the_bias_that_is_fixed_in_the_part(tmp_path, command):
         # Without their names, the labels' instances must be told apart by their places.
         truth = file.with_name("truth.csv")
         pl.read_csv(truth).drop("instance").write_csv(truth)
-        found = command("study", file, "--set", "dataset.truth=truth.csv", *([] if bias else ["--no-report"])).summary[
-            "validation"
-        ]["own"]
+        found = command("study", file, "--set", "dataset.truth=truth.csv").summary["validation"]["own"]
         assert found["true_mean_mvd_mm"] == pytest.approx([cell.true_errors().mean() for cell in cells.values()])
         assert found["part_bias_mm"] == pytest.approx(expected, abs=0.02 + 0.1 * bias)
         assert found["distance_without_part_bias_mm"] < 0.05
