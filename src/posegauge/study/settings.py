@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -63,6 +63,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**48)]
 Instances = Annotated[int, Field(ge=1, le=limits.SIMULATED_INSTANCES)]
 Vector = Annotated[list[Annotated[float, Field(gt=-100, lt=100)]], Field(min_length=3, max_length=3)]
 Unit = Literal["mm", "m", "in"]
+_PoseFile = Literal["robot", "hand_eye", "truth"]
 Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 
 
@@ -121,7 +122,7 @@ class Dataset(Section):
     hand_eye: Existing | None = None
     camera_on_robot: bool = False
     truth: Existing | None = None
-    units: dict[Literal["robot", "hand_eye", "truth"], Unit] = {}
+    units: dict[_PoseFile, Unit] = {}
     expect: dict[str, Annotated[int, Field(ge=0, le=limits.ESTIMATES_PER_FRAME)]] = {}
 
 
@@ -208,6 +209,9 @@ _TABLES: dict[str, type[Section]] = {
 }
 # The library's parameters that a study sets: those that a table has under the same name, and then the others.
 _KEYS = {name: f"{table}.{name}" for table, section in _TABLES.items() for name in section.model_fields} | {
+    **{f"units.{file}": f"dataset.units.{file}" for file in get_args(_PoseFile)},
+    "units": "dataset.units.FILE",
+    "expect.PART": "dataset.expect.PART",
     "dataset": "dataset.path",
     "parts": "parts.path",
     "objects": "parts.objects",
@@ -227,12 +231,11 @@ class _Key(str):
 
 def as_key(name: str, value: object) -> str:
     """How a study spells the library's parameters: `units`, {"robot": "m"} is dataset.units.robot = "m"."""
-    key = _KEYS.get(name, name)
     if isinstance(value, Mapping):
-        key = ", ".join(f"{key}.{inner} = {json.dumps(each, default=str)}" for inner, each in value.items())
-    elif value is not None:
-        key = f"{key} = {json.dumps(value, default=str)}"
-    return _Key(key if name in _KEYS else f"{key} (not a key of a study, so correct the file)")
+        return _Key(", ".join(as_key(f"{name}.{inner}", each) for inner, each in value.items()))
+    key = _KEYS.get(name.replace("-", "_"))
+    text = (key or name) if value is None else f"{key or name} = {json.dumps(value, default=str)}"
+    return _Key(text if key else f"{text} (not a key of a study, so correct the file)")
 
 
 class KeyMistakeError(InputError):
