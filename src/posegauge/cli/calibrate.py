@@ -2,10 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
 
 from posegauge.cli.arguments import add_no_report, add_out, add_reading_options, add_robot, options_of, record_of
 from posegauge.cli.terminal import say, wrapped
+from posegauge.model.summaries import (
+    Calibration,
+)
 from posegauge.wording import counted
 
 
@@ -47,7 +49,7 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
-def _digest(summary: dict[str, Any]) -> list[str]:
+def _digest(summary: Calibration) -> list[str]:
     lines = []
     for name, camera in summary["cameras"].items():
         margin = camera["margins"]["fx"]

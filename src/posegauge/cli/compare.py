@@ -2,10 +2,10 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
 
 from posegauge.cli.arguments import add_no_report, add_out, written_to
 from posegauge.cli.terminal import columns, figure, say, wrapped
+from posegauge.model.outcomes import Change, Comparison, Comparisons
 from posegauge.wording import counted
 
 
@@ -32,18 +32,18 @@ def run(arguments: Namespace) -> int:
     return int(arguments.fail_on_regression and summary["regression"])
 
 
-def _digest(name: str, comparison: dict[str, Any], summary: dict[str, Any]) -> list[str]:
+def _digest(name: str, comparison: Comparison, summary: Comparisons) -> list[str]:
     labels = summary["labels"]
     rows = [("", summary["baseline"], name, "change", "interval", "")]
     for part, figures in [("", comparison["overall"]), *comparison["parts"].items()]:
         for key, each in figures.items():
-            if part and (len(comparison["parts"]) == 1 or each["outcome"] not in ("better", "worse", "changed")):
+            if part and (len(comparison["parts"]) == 1 or each["outcome"] == Change.NONE):
                 continue
             style = (3, 1) if key == "error_mm" else (1, 100)
             cells = (figure(each[column], *style) for column in ("baseline", "value", "difference"))
             interval = " to ".join(figure(end, *style) for end in each["interval"] or ())
             rows.append((f"{part} {labels[key]}".strip(), *cells, interval, each["outcome"]))  # type: ignore[arg-type]
     frames = counted(comparison["frames"], "paired frame" if comparison["is_paired"] else "frame")
-    frames += ", simulated" * summary["simulated"]
+    frames += ", simulated" if summary["simulated"] else ""
     head = f"{name} against {summary['baseline']}: {comparison['outcome']} ({frames})"
     return [head, *columns(rows), *map(wrapped, comparison["notes"]), ""]

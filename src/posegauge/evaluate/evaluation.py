@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -30,7 +29,10 @@ from posegauge.evaluate.verdict.table import error_table
 from posegauge.model.finding import Finding
 from posegauge.model.part import Part
 from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog
-from posegauge.model.result import RESULT_FORMAT, Outcome, Result
+from posegauge.model.result import RESULT_FORMAT, Basis, Outcome, Result
+from posegauge.model.summaries import (
+    RunFigures,
+)
 from posegauge.version import __version__
 from posegauge.wording import counted
 
@@ -54,6 +56,7 @@ def evaluate_poses(
 ) -> Result:
     """Measure the estimates' error and decide whether they meet the requirement.
 
+    `parts` give the meshes, in millimetres. `robot`, `labels` or a rigid carrier give the reference.
     `hand_eye` is `base_from_camera`, or `gripper_from_camera` for a camera on the robot. `notes` join the
     findings. Raises InputError for input that cannot be used, or that fits another reading far better.
     """
@@ -64,7 +67,7 @@ def evaluate_poses(
     main, beside = _measure(run, options, findings)
     if beside is not None and _outweighs_derived_labels(beside, main, options):
         main, beside = beside, main
-    consistency = main if main.measurement.basis != "labels" else beside
+    consistency = main if main.measurement.basis != Basis.LABELS else beside
 
     progress.stage("Summarising")
     requirement, errors = options.requirement, main.errors
@@ -78,33 +81,37 @@ def evaluate_poses(
     limits = limits_of(main.run, main.measurement, errors, findings, options)
     verdicts = decide(errors, standard, limits)
     scope = {"limits": [each._asdict() for each in limits], "blind_spots": blind_spots(run, main.measurement)}
+    figures = _figures(main, requirement)
+    second_figures = None if beside is None else _figures(beside, requirement)
+    if consistency is beside and second_figures is not None:
+        _borrow_consistency(figures, second_figures)
     summary = {
         "format": RESULT_FORMAT,
         "kind": "evaluate",
         "version": __version__,
         "options": asdict(options) | {"by": list(options.by), "grasp": str(options.grasp)},
         "read_as": {sheet: provenance.describe() for sheet, provenance in provenances(run).items()},
-        "verdict": verdicts.overall | scope,
-        **_figures(main, requirement),
-        "slices": {name: summarise_by(errors, f"by_{name}", requirement.tolerance_mm) for name in options.by},
-        "recall_curve": recall_curve(errors, requirement.tolerance_mm),
+        "verdict": {**verdicts.overall, **scope},
+        **figures,
+        "parts": {
+            part.name: {**figures["parts"][part.name], **part.describe(), "verdict": verdicts.of(part.name)}
+            for part in run.parts
+        },
+        "slices": {name: summarise_by(errors, f"by_{name}", requirement) for name in options.by},
+        "recall_curve": recall_curve(errors, requirement),
         "axes": axis_errors(errors),
         **dict.fromkeys(("correction", "net_shift_mm", "revealed", "fitted_hand_eye")),
         **(consistency.measurement.details if consistency else {}),
         "references": describe_references(run, main.measurement),
-        "beside": beside and _figures(beside, requirement),
+        "beside": second_figures,
         "findings": [finding.as_data() for finding in findings],
     }
-    for part in run.parts:
-        summary["parts"][part.name] |= part.describe() | {"verdict": verdicts.of(part.name)}
-    if consistency is beside and beside is not None:
-        _borrow_consistency(summary)
     return Result(summary, errors)
 
 
 def measure_consistency(run: Run, expect: Mapping[str, int]) -> Measurement:
     measured = measure_on_carrier(run, expect) if run.robot is None else measure_with_robot(run, expect)
-    return anchor(run, measured) if measured.basis == "robot" else measured
+    return anchor(run, measured) if measured.basis == Basis.ROBOT else measured
 
 
 def _measure(run: Run, options: Options, findings: list[Finding]) -> tuple[_Measured, _Measured | None]:
@@ -136,7 +143,7 @@ def _measure(run: Run, options: Options, findings: list[Finding]) -> tuple[_Meas
 def _outweighs_derived_labels(consistency: _Measured, with_labels: _Measured, options: Options) -> bool:
     """Derived labels carry the doubt and the gaps of their run, which must not shelter a cell that the robot fails."""
     labels = with_labels.run.labels
-    if with_labels.measurement.basis != "labels" or labels is None or not origin_of(labels).is_derived:
+    if with_labels.measurement.basis != Basis.LABELS or labels is None or not origin_of(labels).is_derived:
         return False
     if _shared_columns(with_labels.run, options.by) != list(options.by):
         return False
@@ -154,28 +161,23 @@ def _shared_columns(run: Run, by: Sequence[str]) -> list[str]:
     return [name for name in by if run.labels is None or run.labels.column(name) is None]
 
 
-def _figures(measured: _Measured, requirement: Requirement) -> dict[str, Any]:
-    tolerance, errors = requirement.tolerance_mm, measured.errors
-    parts = summarise_by(errors, "part", tolerance)
-    return {
-        "basis": measured.measurement.basis,
-        "is_lower_bound": measured.measurement.is_lower_bound,
-        "frames": len(measured.run.frames),
-        "overall": summarise(errors, tolerance),
-        "parts": {
-            part.name: parts.get(part.name) or summarise(errors.clear(), tolerance) for part in measured.run.parts
-        },
-    }
+def _figures(measured: _Measured, requirement: Requirement) -> RunFigures:
+    errors, run = measured.errors, measured.run
+    parts = summarise_by(errors, "part", requirement)
+    return RunFigures(
+        basis=measured.measurement.basis,
+        is_lower_bound=measured.measurement.is_lower_bound,
+        frames=len(run.frames),
+        overall=summarise(errors, requirement),
+        parts={part.name: parts.get(part.name) or summarise(errors.clear(), requirement) for part in run.parts},
+    )
 
 
-def _borrow_consistency(summary: dict[str, Any]) -> None:
+def _borrow_consistency(figures: RunFigures, beside: RunFigures) -> None:
     """Labels have no scatter and no paper's figure of their own."""
-    beside = summary["beside"]
-    for own, other in [
-        (summary["overall"], beside["overall"]),
-        *zip(summary["parts"].values(), beside["parts"].values(), strict=True),
-    ]:
-        own |= {name: other[name] for name in ("paper_mvd_mm", "scatter_mm")}
+    parts = zip(figures["parts"].values(), beside["parts"].values(), strict=True)
+    for own, other in [(figures["overall"], beside["overall"]), *parts]:
+        own.update({"paper_mvd_mm": other["paper_mvd_mm"], "scatter_mm": other["scatter_mm"]})
 
 
 def _labels_disagree(with_labels: _Measured, standard: Standard) -> list[Finding]:

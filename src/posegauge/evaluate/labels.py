@@ -20,6 +20,7 @@ from posegauge.geometry.poses import Floats, length, step_between
 from posegauge.model.finding import Finding
 from posegauge.model.part import Part
 from posegauge.model.poses import DERIVED_FROM, Estimates, HandEye, Labels, RobotLog
+from posegauge.model.result import Basis
 from posegauge.optimize.solver import sum_by
 from posegauge.parameters import parameter
 from posegauge.wording import counted
@@ -38,7 +39,7 @@ class Annotation:
     labels: Labels
     uncertainty_mm: Floats
     uncertainty_deg: Floats
-    basis: str
+    basis: Basis
     findings: list[Finding]
 
     @property
@@ -65,7 +66,7 @@ def make_labels(
         cause = "no estimates agree from frame to frame, so nothing can be labelled"
         raise InputError(estimates.source, cause, "Run `posegauge evaluate` to see why")
     is_supported = np.isin(tracks.expected.right_index, tracks.fit.links.right_index)
-    if measured.basis == "carrier":
+    if measured.basis == Basis.CARRIER:
         is_supported &= np.isin(expected.frame, tracks.fit.links.observed.frame)
     rows = np.flatnonzero(is_supported)
     uncertainty = _uncertainty(run, measured, rows)
@@ -93,9 +94,9 @@ def make_labels(
         text = f"{counted(lacking, 'expected pose')} got no label: the instance or the carrier could not be placed."
         findings.append(Finding("unlabelled", text, {"count": lacking}))
     unseen = {
-        "robot": f"a bias fixed in the part's frame, unless {parameter('truth')} anchors the instance",
-        "robot-fitted": "a bias fixed in the part's or the camera's frame",
-        "carrier": "a bias fixed in the part's frame, or whatever moves all parts together",
+        Basis.ROBOT: f"a bias fixed in the part's frame, unless {parameter('truth')} anchors the instance",
+        Basis.ROBOT_FITTED: "a bias fixed in the part's or the camera's frame",
+        Basis.CARRIER: "a bias fixed in the part's frame, or whatever moves all parts together",
     }[measured.basis]
     text = f"The labels inherit, and their uncertainty leaves out, {unseen}. They flatter the estimator that made them."
     return Annotation(
@@ -121,7 +122,7 @@ def _uncertainty(run: Run, measured: Measurement, rows: np.ndarray) -> Floats:
     total = (variances / counts)[own]
 
     in_frame = np.bincount(frame, minlength=len(run.frames))
-    if measured.basis == "carrier":
+    if measured.basis == Basis.CARRIER:
         total += 2 * squares.mean(axis=0) / in_frame[measured.expected.frame[rows], None]
     else:
         total += 2 * squares.mean(axis=0) / len(squares)

@@ -7,7 +7,7 @@ from posegauge.evaluate.drift import find_changes
 from posegauge.evaluate.reference.measurement import Measurement
 from posegauge.evaluate.run import Run
 from posegauge.model.finding import Finding
-from posegauge.model.result import EXPECTED, Status
+from posegauge.model.result import EXPECTED, Basis, Status
 from posegauge.wording import counted, some_of
 
 _LEAST_CORRECTION_MM = 0.3
@@ -130,7 +130,7 @@ def _corrections(measured: Measurement) -> list[Finding]:
         kept = {name: entry for name, entry in kept.items() if name.endswith("deg")}
     # A degree moves a point 500 mm from the middle of the work volume by 8.7 mm.
     sizes = [entry["value"] * (8.7 if name.endswith("deg") else 1) for name, entry in kept.items()]
-    if measured.basis == "robot" and np.linalg.norm(sizes) >= _LEAST_CORRECTION_MM:
+    if measured.basis == Basis.ROBOT and np.linalg.norm(sizes) >= _LEAST_CORRECTION_MM:
         listed = ", ".join(
             "{} {:+.3g} {}".format(name.split("_")[0], entry["value"], name.split("_")[1])
             for name, entry in kept.items()

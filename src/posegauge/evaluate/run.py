@@ -1,13 +1,14 @@
 """The inputs of an evaluation, joined by frame and numbered."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from posegauge import limits
 from posegauge.errors import InputError
+from posegauge.evaluate.options import Requirement
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert
 from posegauge.kinematics.repeats import number_trials
 from posegauge.kinematics.sightings import Shape, Sightings
@@ -29,7 +30,7 @@ class Run:
     hand_eye: HandEye | None = None
     labels: Labels | None = None
     camera_on_robot: bool = False
-    tolerance_mm: float = 3.0
+    requirement: Requirement = field(default_factory=Requirement)
     shortlist: Mask | None = None
     """The estimates that the motion and the instances are found from, if not all."""
 

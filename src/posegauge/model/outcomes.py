@@ -1,18 +1,57 @@
-"""How the figures of a comparison add up."""
+"""The figures of a comparison, and how they add up."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
-
-NO_DIFFERENCE = "no detectable difference"
-CHANGED = "changed"
+from enum import StrEnum
+from typing import Any, NotRequired, TypedDict
 
 
-def overall_outcome(groups: Iterable[Mapping[str, Any]]) -> str:
-    outcomes = {figure["outcome"] for group in groups for figure in group.values()} - {NO_DIFFERENCE}
-    if CHANGED in outcomes:
-        return CHANGED
-    return "mixed" if len(outcomes) > 1 else next(iter(outcomes), NO_DIFFERENCE)
+class Change(StrEnum):
+    NONE = "no detectable difference"
+    BETTER = "better"
+    WORSE = "worse"
+    MIXED = "mixed"
+    CHANGED = "changed"
+    """The reference differs, so the errors cannot be ranked."""
 
 
-def is_regression(comparisons: Mapping[str, Any]) -> bool:
-    return any(each["outcome"] in ("worse", "mixed", CHANGED) for each in comparisons.values())
+class Difference(TypedDict):
+    baseline: float | None
+    value: float | None
+    difference: float | None
+    interval: list[float] | None
+    outcome: Change
+
+
+class Comparison(TypedDict):
+    """Of one run with the baseline."""
+
+    outcome: Change
+    is_paired: bool
+    frames: int
+    notes: list[str]
+    moved_mm: NotRequired[dict[str, float]]
+    overall: dict[str, Difference]
+    parts: dict[str, dict[str, Difference]]
+
+
+class Comparisons(TypedDict):
+    options: dict[str, Any]
+    baseline: str
+    labels: dict[str, str]
+    simulated: bool
+    regression: bool
+    comparisons: dict[str, Comparison]
+    error: NotRequired[str]
+    runs: NotRequired[dict[str, Any]]
+    inputs: NotRequired[dict[str, str]]
+
+
+def overall_outcome(groups: Iterable[Mapping[str, Difference]]) -> Change:
+    outcomes = {figure["outcome"] for group in groups for figure in group.values()} - {Change.NONE}
+    if Change.CHANGED in outcomes:
+        return Change.CHANGED
+    return Change.MIXED if len(outcomes) > 1 else next(iter(outcomes), Change.NONE)
+
+
+def is_regression(comparisons: Mapping[str, Comparison]) -> bool:
+    return any(each["outcome"] not in (Change.NONE, Change.BETTER) for each in comparisons.values())

@@ -20,6 +20,15 @@ class Grasp(StrEnum):
     """Taught through this vision system, so that such a bias cancels."""
 
 
+class Basis(StrEnum):
+    """What the estimates were measured against."""
+
+    LABELS = "labels"
+    ROBOT = "robot"
+    ROBOT_FITTED = "robot-fitted"
+    CARRIER = "carrier"
+
+
 class Status(StrEnum):
     """What became of an expected (instance, frame) pair, or of an estimate that has none."""
 

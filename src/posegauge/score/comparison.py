@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from posegauge.errors import InputError
-from posegauge.model.outcomes import NO_DIFFERENCE, is_regression, overall_outcome
+from posegauge.model.outcomes import Change, Comparison, Comparisons, Difference, is_regression, overall_outcome
 from posegauge.model.result import Result
 from posegauge.score.totals import half_width, resampling_weights, scores_of
 
@@ -19,7 +19,7 @@ _COMPARED = {
 }
 
 
-def compare_scores(results: Mapping[str, Result]) -> dict[str, Any]:
+def compare_scores(results: Mapping[str, Result]) -> Comparisons:
     (first_name, first), *others = results.items()
     task, trials = first.summary["options"]["task"], int(first.errors["trial"].to_numpy().max()) + 1
 
@@ -33,11 +33,12 @@ def compare_scores(results: Mapping[str, Result]) -> dict[str, Any]:
             )
     trials = max(trials, *(int(other.errors["trial"].to_numpy().max()) + 1 for _, other in others))
     weights = resampling_weights(trials, first.errors.height)
-    before, comparisons = scores_of(first.errors, task, weights)[0], {}
+    before = scores_of(first.errors, task, weights)[0]
+    comparisons: dict[str, Comparison] = {}
     for name, other in others:
         after = scores_of(other.errors, task, weights)[0]
         names = [key for key in _COMPARED[task] if key in before and key in after]
-        figures = {}
+        figures: dict[str, Difference] = {}
         for key in names:
             differences = after[key] - before[key]
             change, half = float(differences[0]), half_width(differences[1:], trials, 0.025 / len(names))
@@ -47,7 +48,7 @@ def compare_scores(results: Mapping[str, Result]) -> dict[str, Any]:
                 "value": float(after[key][0]),
                 "difference": change,
                 "interval": None if half is None else [change - half, change + half],
-                "outcome": ("better" if change > 0 else "worse") if is_clear else NO_DIFFERENCE,
+                "outcome": (Change.BETTER if change > 0 else Change.WORSE) if is_clear else Change.NONE,
             }
         notes = [f"Resampled by {first.summary['resampled_by']}."]
         comparisons[name] = {

@@ -35,6 +35,9 @@ from posegauge.model.finding import Finding
 from posegauge.model.part import Part
 from posegauge.model.pose_formats import Provenance
 from posegauge.model.poses import Estimates, RobotLog, index_of
+from posegauge.model.summaries import (
+    Calibration,
+)
 from posegauge.parameters import parameter
 from posegauge.wording import some_of
 from posegauge.workflows.cell_files import ReadAs, read_sheets
@@ -73,14 +76,14 @@ def calibrate_files(
     read_as: ReadAs | None = None,
     options: Options | None = None,
     report: bool = True,
-) -> dict[str, Any]:
+) -> Calibration:
     """Calibrate cameras and, given a `robot` log, the hand-eye transform. Write them to the folder `out`.
 
     `sources` is a table of camera_from_target poses, or for each camera a folder of photographs of a `board`, such as
     "chessboard:9x6:25" (inner corners, mm). Known `intrinsics` are kept: a file or "fx,fy,cx,cy" in pixels, once or
     for each camera. Of `options`, the mount, the offsets and `diagnose` apply.
     """
-    paths, known = [*map(Path, _listed(sources))], [*map(fspath, _listed(intrinsics))]
+    paths, known = [*map(Path, _listed(sources))], [fspath(each) for each in _listed(intrinsics)]
     read_as, options = read_as or ReadAs(), options or Options()
     require_room(Path(out), main_files(robot, board, report), "calibrate")
     if paths[0].is_dir() != (board is not None):
@@ -99,18 +102,18 @@ def calibrate_files(
         if board is None
         else _from_photographs(paths, Board.parse(board), known, log, options.frame_offset)
     )
-    summary = new_summary(
-        "calibrate",
+    summary = Calibration(
         options={"camera_on_robot": options.camera_on_robot, "board": board, "intrinsics": known} | read_as.as_data(),
         inputs=hashes_of(list(tables.values())) | target.hashes,
         transform="gripper_from_camera" if options.camera_on_robot else "base_from_camera",
         cameras=target.cameras,
         hand_eye=None,
+        findings=[],
     )
     files = {}
     if log is not None:
-        summary |= _hand_eye(target, log, options)
-        files["hand_eye.csv"] = hand_eye_csv(np.array(summary["hand_eye"]["matrix"]))
+        hand_eye, summary["read_as"] = _hand_eye(target, log, options)
+        summary["hand_eye"], files["hand_eye.csv"] = hand_eye, hand_eye_csv(np.array(hand_eye["matrix"]))
     if board is not None:
         files["cameras.json"] = json.dumps(target.cameras, indent=1).encode()
         files["estimates.csv"] = estimates_csv(target.poses)
@@ -118,11 +121,12 @@ def calibrate_files(
     files[f"parts/{name}.stl"] = stl_bytes(PROBE)
     files[f"parts/{name}_symm.json"] = json.dumps({"z": {"mod": 360 / len(target.symmetry.branches)}}).encode()
     summary["findings"] = [finding.as_data() for finding in target.findings]
+    saved = new_summary("calibrate", **summary)
     if report:
         from posegauge.report.calibration import render_calibration
 
-        files[REPORT] = render_calibration(summary).encode()
-    write_folder(Path(out), summary, files)
+        files[REPORT] = render_calibration(saved).encode()
+    write_folder(Path(out), saved, files)
     return summary
 
 
@@ -136,7 +140,7 @@ def _listed(paths: AnyPath | Sequence[AnyPath]) -> Sequence[AnyPath]:
     return [paths] if isinstance(paths, str | PathLike) else paths
 
 
-def _hand_eye(target: _Target, robot: RobotLog, options: Options) -> dict[str, Any]:
+def _hand_eye(target: _Target, robot: RobotLog, options: Options) -> tuple[dict[str, Any], dict[str, str]]:
     poses = target.poses
     if len(set(frames_of(poses))) < len(poses) or len(set(poses.parts)) > 1:
         remedy = f"Keep one, or run `posegauge evaluate` without {parameter('hand_eye')}, which fits one to many parts"
@@ -167,7 +171,7 @@ def _hand_eye(target: _Target, robot: RobotLog, options: Options) -> dict[str, A
     read_as = {
         sheet: each.describe() for sheet, each in provenances(run).items() if sheet == "robot" or not target.cameras
     }
-    return {"hand_eye": described, "read_as": read_as}
+    return described, read_as
 
 
 def _check_board_size(board: Board, target: _Target, run: Run, may_refuse: bool) -> list[Finding]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from posegauge.evaluate.compare.runs import compare_results
 from posegauge.formats.output import new_summary, write_folder
 from posegauge.formats.results.folder import ERRORS, REPORT, load_result
+from posegauge.model.outcomes import Comparisons
 from posegauge.workflows.guards import guarded
 from posegauge.workflows.inputs import AnyPath
 
@@ -19,7 +19,7 @@ def compare_folders(
     tolerance_mm: float | None = None,
     margin_mm: float = 0.0,
     report: bool = True,
-) -> dict[str, Any]:
+) -> Comparisons:
     """Compare result folders as `compare_results` does. Given the folder `out`, save that, and with it a `report`."""
     results = {name: load_result(run) for name, run in zip(_names([*map(Path, runs)]), runs, strict=True)}
     summary = compare_results(results, tolerance_mm=tolerance_mm, margin_mm=margin_mm)

@@ -48,7 +48,7 @@ def prepare(
 
     def joined(estimates: Estimates, robot: RobotLog | None, labels: Labels | None) -> Run:
         run = join(estimates, parts, robot, hand_eye, labels, more_parts=expected)
-        return replace(run, camera_on_robot=options.camera_on_robot, tolerance_mm=options.requirement.tolerance_mm)
+        return replace(run, camera_on_robot=options.camera_on_robot, requirement=options.requirement)
 
     def checked(run: Run) -> Run:
         run, hidden = without_hidden(run)

@@ -31,7 +31,7 @@ class Gate:
     @classmethod
     def of(cls, run: Run) -> "Gate":
         radii = np.array([shape.radius for shape in run.shapes])
-        allowed = _GATE_IN_TOLERANCES * run.tolerance_mm
+        allowed = _GATE_IN_TOLERANCES * run.requirement.tolerance_mm
         millimetres = np.maximum(max(PAPER_GATE_MM, allowed), _GATE_IN_DIAMETERS * 2 * radii)
         angles = np.clip(allowed / np.maximum(radii, 1e-9), PAPER_GATE_ANGLE, _WIDEST_GATE_ANGLE)
         return cls(millimetres, np.where(run.has_mesh, angles, np.inf))
@@ -103,17 +103,17 @@ def _owners(run: Run, seen: Sightings, scores: Floats, expected: Sightings) -> I
     owner[rows] = targets[rows, 0]
 
     # Where parts cross or nest, their centres are as near as the errors, and the orientation tells them apart.
-    is_close = distances[rows] <= distances[rows, :1] + run.tolerance_mm
+    is_close = distances[rows] <= distances[rows, :1] + run.requirement.tolerance_mm
     some, ranks = np.nonzero(is_close & is_close[:, 1:2])
     rows = rows[some]
     turns = seen[rows].angles_to(expected.poses[targets[rows, ranks]]) * seen.radii[rows]
-    best = first_of_each(rows, distances[rows, ranks] + np.minimum(turns, run.tolerance_mm))
+    best = first_of_each(rows, distances[rows, ranks] + np.minimum(turns, run.requirement.tolerance_mm))
     owner[rows[best]] = targets[rows[best], ranks[best]]
 
     # An instance without an estimate takes a spare one: its neighbour's within tolerance, or a stray as a wrong pose.
     owned = np.flatnonzero(owner >= 0)
     gaps = length(seen.centres[owned] - expected.centres[owner[owned]])
-    limits = np.where(owner >= 0, run.tolerance_mm, np.maximum(2 * seen.radii, _LEAST_REACH_MM))
+    limits = np.where(owner >= 0, run.requirement.tolerance_mm, np.maximum(2 * seen.radii, _LEAST_REACH_MM))
     limits[owned[first_of_each(owner[owned], gaps)]] = -1
     is_vacant = np.bincount(owner[owned], minlength=len(expected)) == 0
     rows, ranks = np.nonzero((distances <= limits[:, None]) & is_vacant[targets])

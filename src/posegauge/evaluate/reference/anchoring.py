@@ -47,7 +47,7 @@ def anchor(run: Run, measured: Measurement) -> Measurement:
         own = {number: rows[some] for number, some in rows_by_value(instance[pairs[rows]]).items()}
         samples = [_one_a_trial(gaps[each], run.robot_trials[labels.frame[each]]) for each in own.values()]
         claims = np.array([stated[each].mean() for each in own.values()])
-        moves[list(own)], margins[list(own)] = _pooled(samples, claims, shape, run.tolerance_mm)
+        moves[list(own)], margins[list(own)] = _pooled(samples, claims, shape, run.requirement.tolerance_mm)
 
     anchored = np.unique(instance[pairs])
     measured = with_moved_references(run, measured, moves)

@@ -13,6 +13,7 @@ from posegauge.evaluate.reference.measurement import Measurement, measure_tracks
 from posegauge.evaluate.run import Run
 from posegauge.kinematics.chain import RIGID, Chain
 from posegauge.kinematics.sightings import Sightings, rows_by_value
+from posegauge.model.result import Basis
 from posegauge.wording import counted
 
 FEWEST_PARTS, MOST_PARTS = 3, 300
@@ -84,8 +85,8 @@ def measure_on_carrier(run: Run, expect: Mapping[str, int]) -> Measurement:
     if len(tracks.roster) < FEWEST_PARTS:
         tracks = track(run, motion, clusters, chain, {**_usual_counts(run.only_shortlist()), **expect})
     if tracks.fit is None:
-        return measure_tracks(run, tracks, "carrier", tracks.references, np.empty((0, 4, 4)))
-    measured = measure_tracks(run, tracks, "carrier", tracks.references, tracks.fit.restored_poses)
+        return measure_tracks(run, tracks, Basis.CARRIER, tracks.references, np.empty((0, 4, 4)))
+    measured = measure_tracks(run, tracks, Basis.CARRIER, tracks.references, tracks.fit.restored_poses)
     return replace(measured, extra={"paper_mvd_mm": paper_mvd(run, tracks, tracks.fit.chain.left)})
 
 

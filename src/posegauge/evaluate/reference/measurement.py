@@ -17,7 +17,7 @@ from posegauge.geometry.poses import Floats, Indices, Mask, Poses, frechet_mean,
 from posegauge.kinematics.sightings import Sightings, rows_by_value
 from posegauge.model.finding import Finding
 from posegauge.model.poses import Names
-from posegauge.model.result import Status
+from posegauge.model.result import Basis, Status
 
 # One sighting agrees with itself, whatever its error.
 _FEWEST_TO_JUDGE = 2
@@ -33,7 +33,7 @@ class Measurement:
     `anchored` lists the instances whose reference rests on labels.
     """
 
-    basis: str
+    basis: Basis
     expected: Sightings
     instances: Names
     estimate: Indices
@@ -61,7 +61,7 @@ def measure_against_labels(run: Run) -> Measurement:
             names[rows] = [str(number) for number in range(len(rows))]
     expected = run.labelled.with_shapes(run.exact_shapes)
     measured = Measurement(
-        "labels",
+        Basis.LABELS,
         expected,
         names,
         matches.estimate,
@@ -75,7 +75,7 @@ def measure_against_labels(run: Run) -> Measurement:
     return _with_exact_status(run, measured) if run.has_looser_symmetry.any() else measured
 
 
-def measure_tracks(run: Run, tracks: Tracks, basis: str, references: Poses, restored: Poses) -> Measurement:
+def measure_tracks(run: Run, tracks: Tracks, basis: Basis, references: Poses, restored: Poses) -> Measurement:
     """`restored` are the corrected estimates of the linked pairs."""
     roster, pairs, instance = tracks.roster, tracks.expected.observed, tracks.expected.right_index
     is_known = np.isfinite(tracks.references[:, 0, 0])
@@ -102,7 +102,7 @@ def measure_tracks(run: Run, tracks: Tracks, basis: str, references: Poses, rest
         tracks.references,
         tracks.matches,
         Doubt.of_margins(np.zeros(len(pairs))),
-        is_lower_bound=basis != "robot",
+        is_lower_bound=basis != Basis.ROBOT,
         findings=list(roster.findings),
         tracks=tracks,
     )

@@ -19,6 +19,7 @@ from posegauge.kinematics.chain import EVERYTHING, NOTHING, RIGID, Chain, fit_ch
 from posegauge.kinematics.frame_pairs import FramePairs
 from posegauge.kinematics.motion import missing_motion, revealed_shares, stands_still
 from posegauge.model.finding import Finding
+from posegauge.model.result import Basis
 from posegauge.wording import counted, some_of
 
 _FEWEST_FRAMES_TO_FIT = 4
@@ -53,7 +54,7 @@ def measure_with_robot(run: Run, expect: Mapping[str, int]) -> Measurement:
     assert run.robot is not None
     require_motion(run)
     tracks, given = track_with_robot(run, expect), run.camera_from_mount
-    basis = "robot-fitted" if given is None else "robot"
+    basis = Basis.ROBOT_FITTED if given is None else Basis.ROBOT
     if tracks.fit is None:
         poses = tracks.references
         if given is not None and len(poses):

@@ -7,10 +7,17 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
+from posegauge.evaluate.options import Requirement
 from posegauge.evaluate.statistics import bounds
-from posegauge.geometry.poses import Floats, Mask
+from posegauge.geometry.poses import Floats, Indices, Mask
 from posegauge.model.poses import natural_order
 from posegauge.model.result import EXPECTED, Status
+from posegauge.model.summaries import (
+    Distance,
+    Distribution,
+    Figures,
+    Interval,
+)
 
 AXES = ("x_mm", "y_mm", "z_mm", "rx_deg", "ry_deg", "rz_deg")
 
@@ -75,60 +82,74 @@ class Rows:
             np.bincount(np.unique(keys @ [step, 1]) // step, minlength=self.trials.max(initial=-1) + 1), 1
         )
 
-    def distance(self, name: str, among: Mask, quantiles: bool = False) -> dict[str, Any]:
+    def distance(self, name: str, among: Mask) -> Distance:
+        values, trials, shifts = self._sample(name, among)
+        mean, interval = _figure(values, trials, shifts)
+        return Distance(count=len(values), mean=mean, mean_interval=interval)
+
+    def distribution(self, name: str, among: Mask) -> Distribution:
+        sample = self._sample(name, among)
+        (median, around_median), (p99, around_p99) = (_figure(*sample, share) for share in (0.5, 0.99))
+        mean = self.distance(name, among)
+        return {**mean, "median": median, "median_interval": around_median, "p99": p99, "p99_interval": around_p99}
+
+    def _sample(self, name: str, among: Mask) -> tuple[Floats, Indices, Floats]:
         values = self.column(name)
         among = among & np.isfinite(values)
-        values, trials = values[among], np.unique(self.trials[among], return_inverse=True)[1]
-        shifts = np.zeros((2, len(values)))
+        shifts = np.zeros((2, np.count_nonzero(among)))
         if name in ("mvd_mm", "add_mm"):
             shifts = np.nan_to_num([self.column(side)[among] for side in ("mvd_shift_mm", "mvd_rise_mm")])
-        figures: dict[str, Any] = {"count": len(values)}
-        for figure, share in {"mean": None, **({"median": 0.5, "p99": 0.99} if quantiles else {})}.items():
-            figures[figure], figures[f"{figure}_interval"] = _figure(values, trials, share, shifts)
-        return figures
+        return values[among], np.unique(self.trials[among], return_inverse=True)[1], shifts
 
 
-def summarise(errors: pl.DataFrame, tolerance_mm: float, unplaced_misses: int = 0) -> dict[str, Any]:
-    """The figures of one part, one slice or the whole run.
-
-    `unplaced_misses` may or may not belong to these rows; with any, recall is only known as an interval.
-    """
+def summarise(errors: pl.DataFrame, requirement: Requirement, unplaced_misses: int = 0) -> Figures:
+    """`unplaced_misses` may or may not belong to these rows; with any, recall is only known as an interval."""
     rows = Rows(errors)
-    is_estimate = ~rows.has(Status.MISSED)
-    is_measured = rows.is_expected & is_estimate
-    summary = {
-        "instances": errors.filter(rows.is_expected).select("part", "instance").n_unique(),
-        "pairs": int(rows.is_expected.sum()),
-        "estimates": int(is_estimate.sum()),
-        "counts": {status.value: int(rows.has(status).sum()) for status in Status},
-        "mvd_mm": rows.distance("mvd_mm", rows.is_correct, quantiles=True),
-        "all_mvd_mm": rows.distance("mvd_mm", is_measured, quantiles=True),
-    }
-    for name in ("add_mm", "paper_mvd_mm", "scatter_mm", "translation_mm", "rotation_deg"):
-        summary[name] = rows.distance(name, rows.is_correct)
-    for name, outcomes in (
-        ("recall", rows.tally(rows.is_true_positive, rows.is_expected)),
-        ("precision", rows.tally(rows.is_true_positive, is_estimate)),
-        ("within_tolerance", rows.tally_by_trial(rows.within(tolerance_mm))),
-    ):
-        share, interval = bounds.share(outcomes), bounds.interval(outcomes) if outcomes else None
-        if interval and unplaced_misses and name != "precision":
-            pairs = int(rows.is_expected.sum())
-            share, interval[0] = None, interval[0] * pairs / (pairs + unplaced_misses)
-        summary[name], summary[f"{name}_interval"] = share, interval
-    return summary
+    is_estimate, pairs = ~rows.has(Status.MISSED), int(rows.is_expected.sum())
+    recall = _share(rows.tally(rows.is_true_positive, rows.is_expected), pairs, unplaced_misses)
+    precision = _share(rows.tally(rows.is_true_positive, is_estimate), pairs, 0)
+    within = _share(rows.tally_by_trial(rows.within(requirement.tolerance_mm)), pairs, unplaced_misses)
+    return Figures(
+        instances=errors.filter(rows.is_expected).select("part", "instance").n_unique(),
+        pairs=pairs,
+        estimates=int(is_estimate.sum()),
+        counts={status.value: int(rows.has(status).sum()) for status in Status},
+        mvd_mm=rows.distribution("mvd_mm", rows.is_correct),
+        all_mvd_mm=rows.distribution("mvd_mm", rows.is_expected & is_estimate),
+        add_mm=rows.distance("add_mm", rows.is_correct),
+        paper_mvd_mm=rows.distance("paper_mvd_mm", rows.is_correct),
+        scatter_mm=rows.distance("scatter_mm", rows.is_correct),
+        translation_mm=rows.distance("translation_mm", rows.is_correct),
+        rotation_deg=rows.distance("rotation_deg", rows.is_correct),
+        recall=recall[0],
+        recall_interval=recall[1],
+        precision=precision[0],
+        precision_interval=precision[1],
+        within_tolerance=within[0],
+        within_tolerance_interval=within[1],
+    )
 
 
-def summarise_by(errors: pl.DataFrame, column: str, tolerance_mm: float) -> dict[str, Any]:
+def _share(outcomes: bounds.Tally, pairs: int, unplaced_misses: int) -> tuple[float | None, Interval]:
+    if not outcomes:
+        return bounds.share(outcomes), None
+    low, high = bounds.interval(outcomes)
+    if unplaced_misses:
+        return None, [low * pairs / (pairs + unplaced_misses), high]
+    return bounds.share(outcomes), [low, high]
+
+
+def summarise_by(errors: pl.DataFrame, column: str, requirement: Requirement) -> dict[str, Figures]:
     unplaced = errors.filter(pl.col(column).is_null() & (pl.col("status") == Status.MISSED.value)).height
     groups = errors.drop_nulls(column).partition_by(column, as_dict=True)
     names = sorted((str(name) for (name,) in groups), key=natural_order)
-    return {name: summarise(groups[name,], tolerance_mm, unplaced) for name in names}
+    return {name: summarise(groups[name,], requirement, unplaced) for name in names}
 
 
-def recall_curve(errors: pl.DataFrame, tolerance_mm: float) -> dict[str, list[float]]:
+def recall_curve(errors: pl.DataFrame, requirement: Requirement) -> dict[str, list[float]]:
     """The share of expected pairs within each tolerance, with the one-sided bounds of a fixed sample."""
     rows = Rows(errors)
+    tolerance_mm = requirement.tolerance_mm
     measured = rows.column("mvd_mm")[rows.is_correct]
     widest = max(2 * tolerance_mm, min(1.1 * np.nanmax(measured, initial=0), 10 * tolerance_mm))
     steps = np.union1d(widest * np.linspace(0, 1, 25) ** 1.5, [tolerance_mm])
@@ -148,8 +169,8 @@ def axis_errors(errors: pl.DataFrame) -> dict[str, dict[str, Any]]:
 
 
 def _figure(
-    values: Floats, trials: np.ndarray, share: float | None, shifts: Floats
-) -> tuple[float | None, list[float | None] | None]:
+    values: Floats, trials: Indices, shifts: Floats, share: float | None = None
+) -> tuple[float | None, Interval]:
     """A mean, or the quantile `share` with Woodruff's interval. An end that the sample does not reach is None."""
     if len(values) == 0:
         return None, None

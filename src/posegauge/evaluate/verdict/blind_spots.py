@@ -3,6 +3,7 @@
 from posegauge.evaluate.origin import origin_of
 from posegauge.evaluate.reference.measurement import Measurement
 from posegauge.evaluate.run import Run
+from posegauge.model.result import Basis
 from posegauge.parameters import parameter
 from posegauge.wording import counted
 
@@ -29,11 +30,11 @@ def blind_spots(run: Run, measured: Measurement) -> list[str]:
     if revealed := measured.details.get("revealed"):
         shares = ", ".join(f"{share:.2f} mm along {axis}" for axis, share in revealed.items())
         fate = {
-            "robot": "The fitted correction recovers the rest, and its uncertainty counts against a pass.",
-            "robot-fitted": "The fitted hand-eye transform absorbs it all, so none of it is in these figures.",
+            Basis.ROBOT: "The fitted correction recovers the rest, and its uncertainty counts against a pass.",
+            Basis.ROBOT_FITTED: "The fitted hand-eye transform absorbs it all, so none of it is in these figures.",
         }[measured.basis]
         spots.append(f"Of a 1 mm bias fixed in the camera's frame, this motion reveals {shares}. {fate}")
-    if measured.basis == "carrier":
+    if measured.basis == Basis.CARRIER:
         spots.append(
             "Whatever moves all parts together is invisible: a camera-frame bias, and any error of the robot or the "
             "hand-eye transform."

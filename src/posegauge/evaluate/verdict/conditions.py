@@ -12,7 +12,7 @@ from posegauge.evaluate.origin import Origin, origin_of
 from posegauge.evaluate.reference.measurement import Measurement
 from posegauge.evaluate.run import Run
 from posegauge.model.finding import Finding
-from posegauge.model.result import Grasp, Unsure
+from posegauge.model.result import Basis, Grasp, Unsure
 from posegauge.parameters import parameter
 from posegauge.wording import counted, some_of
 
@@ -83,10 +83,10 @@ def _origin(run: Run) -> Origin:
 
 
 def _flaws_of_reference(measured: Measurement) -> Iterator[str]:
-    if measured.basis in ("robot-fitted", "carrier"):
-        lacking = "a hand-eye transform" if measured.basis == "robot-fitted" else "a robot log"
+    if measured.basis in (Basis.ROBOT_FITTED, Basis.CARRIER):
+        lacking = "a hand-eye transform" if measured.basis == Basis.ROBOT_FITTED else "a robot log"
         yield f"Without {lacking} the error is only a lower bound, which can fail but never pass."
-    if measured.basis == "labels" and measured.is_lower_bound:
+    if measured.basis == Basis.LABELS and measured.is_lower_bound:
         yield (
             "The labels were derived from a run that could only bound its error from below, and prove no more than "
             "it did. Make them again with a hand-eye transform, or give poses that were measured independently."

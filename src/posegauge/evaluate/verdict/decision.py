@@ -1,8 +1,7 @@
-"""The outcome for each part and for the whole run, with its reasons. docs/method.md states the rules."""
+"""The outcome for each part and for the whole run, with its reasons. docs/verdict.md states the rules."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 
@@ -12,6 +11,11 @@ from posegauge.evaluate.statistics.figures import Rows
 from posegauge.evaluate.verdict.conditions import Effect, Limit
 from posegauge.model.poses import natural_order
 from posegauge.model.result import Outcome
+from posegauge.model.summaries import (
+    Evidence,
+    RunVerdict,
+    Verdict,
+)
 from posegauge.wording import counted, percent
 
 _DOUBT = 1 - bounds.CONFIDENCE
@@ -45,11 +49,11 @@ class Standard:
 class Verdicts:
     """As summary.json holds them."""
 
-    overall: dict[str, Any]
-    parts: dict[str, dict[str, Any]]
-    of_unexpected: dict[str, Any]
+    overall: RunVerdict
+    parts: dict[str, Verdict]
+    of_unexpected: Verdict
 
-    def of(self, part: str) -> dict[str, Any]:
+    def of(self, part: str) -> Verdict:
         return self.parts.get(part, self.of_unexpected)
 
 
@@ -65,66 +69,72 @@ def decide(errors: pl.DataFrame, standard: Standard, limits: Sequence[Limit] = (
     }
     empty = _of_part(Rows(errors.clear()), standard, (), 1)
     if not judged:
-        return Verdicts(empty | {"weakest_part": None}, parts, empty)
+        return Verdicts({**empty, "weakest_part": None}, parts, empty)
 
     ranked = sorted(judged, key=lambda name: _rank(parts[name]))
     weakest = parts[ranked[0]]
-    outcome = weakest["outcome"]
     obstacles = _texts(limits, Effect.PREVENTS_PASS)
-    if obstacles and outcome != Outcome.FAIL:
-        outcome = Outcome.UNDECIDED.value
     rows = Rows(errors)
-    overall = _figures(rows, standard) | {
-        "outcome": outcome,
+    possibly = rows.tally_by_trial(rows.possibly_within(standard.requirement.tolerance_mm))
+    overall: RunVerdict = {
+        **_figures(rows, standard),
+        "outcome": Outcome.UNDECIDED if obstacles and weakest["outcome"] != Outcome.FAIL else weakest["outcome"],
         "weakest_part": ranked[0],
-        "lower_bound": min(parts[name]["lower_bound"] for name in judged),
-        "upper_bound": standard.upper_bound(
-            rows.tally_by_trial(rows.possibly_within(standard.requirement.tolerance_mm))
-        ),
+        "lower_bound": min(each["lower_bound"] for each in parts.values()),
+        "upper_bound": standard.upper_bound(possibly),
         "obstacles": obstacles,
+        "frames_needed": _most([each["frames_needed"] for each in parts.values()]),
+        "frames_needed_at_this_rate": _most([each["frames_needed_at_this_rate"] for each in parts.values()]),
+        "reasons": [],
     }
-    for key in ("frames_needed", "frames_needed_at_this_rate"):
-        needs = [parts[name][key] for name in judged]
-        overall[key] = None if None in needs else max(needs)
     deciding = {name: parts[name] for name in ranked if parts[name]["outcome"] == weakest["outcome"]}
     return Verdicts(overall | {"reasons": _joined_reasons(overall, deciding, limits, len(judged))}, parts, empty)
 
 
-def _rank(verdict: dict[str, Any]) -> tuple[int, float, float]:
-    return list(Outcome).index(verdict["outcome"]), verdict["lower_bound"], verdict["share"]
+def _most(needs: list[int | None]) -> int | None:
+    return None if None in needs else max(need or 0 for need in needs)
 
 
-def _of_part(rows: Rows, standard: Standard, limits: Sequence[Limit], parts: int) -> dict[str, Any]:
+def _rank(verdict: Verdict) -> tuple[int, float, float]:
+    return list(Outcome).index(verdict["outcome"]), verdict["lower_bound"], verdict["share"] or 0.0
+
+
+def _of_part(rows: Rows, standard: Standard, limits: Sequence[Limit], parts: int) -> Verdict:
     tolerance, required = standard.requirement.tolerance_mm, standard.requirement.recall
     surely = rows.surely_within(tolerance)
     outcomes = rows.tally_by_trial(surely)
-    verdict: dict[str, Any] = _figures(rows, standard) | {
-        "lower_bound": standard.lower_bound(outcomes),
-        "upper_bound": standard.upper_bound(rows.tally_by_trial(rows.possibly_within(tolerance)), parts),
-        "obstacles": _texts(limits, Effect.PREVENTS_PASS),
-    }
+    figures, obstacles = _figures(rows, standard), _texts(limits, Effect.PREVENTS_PASS)
+    upper_bound = standard.upper_bound(rows.tally_by_trial(rows.possibly_within(tolerance)), parts)
     # A trial counts once, but the robot may really spend its day at the one that fails.
-    is_proven = standard.proves(outcomes) and surely.sum() >= required * verdict["pairs"]
-    if verdict["upper_bound"] < required:
+    is_proven = standard.proves(outcomes) and surely.sum() >= required * figures["pairs"]
+    if upper_bound < required:
         outcome = Outcome.FAIL
-    elif not is_proven or verdict["obstacles"]:
+    elif not is_proven or obstacles:
         outcome = Outcome.UNDECIDED
     else:
         outcome = Outcome.CONSISTENT if _texts(limits, Effect.HIDES_BIAS) else Outcome.PASS
-    verdict["outcome"] = outcome.value
     more = more_like_these = 0 if is_proven else None
     # More frames like these would be as unsure.
-    is_mostly_unsure = (rows.possibly_within(tolerance) - surely).sum() > (1 - required) * verdict["pairs"]
+    is_mostly_unsure = (rows.possibly_within(tolerance) - surely).sum() > (1 - required) * figures["pairs"]
     if not (standard.proves(outcomes) or outcome == Outcome.FAIL or standard.fixed_sample or is_mostly_unsure):
         more = bounds.perfect_trials_needed(outcomes, standard.proves)
         more_like_these = bounds.like_trials_needed(outcomes, standard.proves)
-    verdict |= {"frames_needed": more, "frames_needed_at_this_rate": more_like_these}
-    if verdict["pairs"] == 0:
-        return verdict | {"reasons": ["No pose was expected, so nothing is proven."]}
-    return verdict | {"reasons": _reasons(verdict, limits, [_evidence(verdict)])}
+    verdict: Verdict = {
+        **figures,
+        "outcome": outcome,
+        "lower_bound": standard.lower_bound(outcomes),
+        "upper_bound": upper_bound,
+        "obstacles": obstacles,
+        "frames_needed": more,
+        "frames_needed_at_this_rate": more_like_these,
+        "reasons": ["No pose was expected, so nothing is proven."],
+    }
+    if figures["pairs"]:
+        verdict["reasons"] = _reasons(verdict, limits, [_evidence(verdict)])
+    return verdict
 
 
-def _figures(rows: Rows, standard: Standard) -> dict[str, Any]:
+def _figures(rows: Rows, standard: Standard) -> Evidence:
     within = rows.within(standard.requirement.tolerance_mm)
     outcomes, pairs = rows.tally_by_trial(within), int(rows.is_expected.sum())
     return {
@@ -143,9 +153,7 @@ def _texts(limits: Sequence[Limit], effect: Effect) -> list[str]:
     return list(dict.fromkeys(limit.text for limit in limits if limit.effect == effect))
 
 
-def _joined_reasons(
-    overall: dict[str, Any], deciding: dict[str, dict[str, Any]], limits: Sequence[Limit], parts: int
-) -> list[str]:
+def _joined_reasons(overall: Verdict, deciding: dict[str, Verdict], limits: Sequence[Limit], parts: int) -> list[str]:
     """The evidence on the parts that decide the outcome, and the limits that bear on them."""
     names: dict[str, list[str]] = {}
     for name, verdict in deciding.items():
@@ -163,7 +171,7 @@ def _joined_reasons(
     return _reasons(overall, bearing, evidence)
 
 
-def _reasons(verdict: dict[str, Any], limits: Sequence[Limit], evidence: list[str]) -> list[str]:
+def _reasons(verdict: Verdict, limits: Sequence[Limit], evidence: list[str]) -> list[str]:
     if verdict["outcome"] == Outcome.FAIL:
         return evidence
     if verdict["outcome"] != Outcome.UNDECIDED:
@@ -173,7 +181,7 @@ def _reasons(verdict: dict[str, Any], limits: Sequence[Limit], evidence: list[st
     return [*verdict["obstacles"], *doubts, *_texts(limits, Effect.HIDES_BIAS)]
 
 
-def _evidence(verdict: dict[str, Any], whose: str = "") -> str:
+def _evidence(verdict: Verdict, whose: str = "") -> str:
     required, more = percent(verdict["required_recall"]), verdict["frames_needed"]
     if verdict["outcome"] == Outcome.FAIL:
         return (

@@ -38,7 +38,7 @@ def judge(run: Run, measured: Measurement) -> Judgement:
     mvd, add = distances(run, compared, expected.poses, with_add=True).T
     steps = _known_offsets(run, compared, expected)
     errors = np.where(np.isnan(mvd), length(steps[:, :3]), mvd)
-    is_close = errors <= run.tolerance_mm
+    is_close = errors <= run.requirement.tolerance_mm
 
     status = np.append(measured.status, np.full(len(pair) - count, Status.DUPLICATE.value, dtype=object))
     is_correct = status == Status.CORRECT.value
@@ -119,20 +119,20 @@ def _straddles(run: Run, measured: Measurement, pair: Indices, compared: Sightin
     for number, rows in rows_by_value(instance).items():
         steps = step_between(doubt.ends[number], np.eye(4), expected.local_centres[rows[0]])
         farthest[number] = (length(steps[:, :3]) + length(steps[:, 3:]) * expected.radii[rows[0]]).max(initial=0)
-    rows = np.flatnonzero(np.abs(errors - run.tolerance_mm) < margins + farthest[instance])
+    rows = np.flatnonzero(np.abs(errors - run.requirement.tolerance_mm) < margins + farthest[instance])
     least, most = errors.copy(), errors.copy()
     for end in np.swapaxes(doubt.ends, 0, 1) if len(rows) else ():
         there = distances(run, compared[rows], expected.poses[rows] @ end[instance[rows]])[:, 0]
         least[rows] = np.fmin(least[rows], there)
         most[rows] = np.fmax(most[rows], there)
-    return (least - margins <= run.tolerance_mm) & (most + margins > run.tolerance_mm)
+    return (least - margins <= run.requirement.tolerance_mm) & (most + margins > run.requirement.tolerance_mm)
 
 
 def _is_close_if_looser(run: Run, compared: Sightings, expected: Sightings, errors: Floats) -> Mask:
-    rows = np.flatnonzero((errors > run.tolerance_mm) & run.has_looser_symmetry[expected.kind])
+    rows = np.flatnonzero((errors > run.requirement.tolerance_mm) & run.has_looser_symmetry[expected.kind])
     is_close = np.zeros(len(errors), dtype=bool)
     loosely = compared[rows].with_shapes(run.shapes)
-    is_close[rows] = distances(run, loosely, expected.poses[rows])[:, 0] <= run.tolerance_mm
+    is_close[rows] = distances(run, loosely, expected.poses[rows])[:, 0] <= run.requirement.tolerance_mm
     return is_close
 
 

@@ -14,7 +14,7 @@ from posegauge.evaluate.statistics.trials import trials_of
 from posegauge.evaluate.verdict.judging import judge
 from posegauge.geometry.poses import Floats, length
 from posegauge.model.poses import Names
-from posegauge.model.result import Status
+from posegauge.model.result import Basis, Status
 
 SCHEMA: dict[str, Any] = {
     **dict.fromkeys(("frame", "part", "instance", "status"), pl.String),
@@ -36,7 +36,7 @@ def error_table(run: Run, measured: Measurement, by: Sequence[str] = ()) -> pl.D
     steps = judged.steps.copy()
     steps[~run.has_mesh[expected.kind], 3:] = np.nan
     unknown = np.full(count, np.nan)
-    is_scatter = measured.basis in ("robot-fitted", "carrier")
+    is_scatter = measured.basis in (Basis.ROBOT_FITTED, Basis.CARRIER)
     numbers = {
         "mvd_mm": judged.mvd_mm,
         "add_mm": judged.add_mm,
@@ -61,7 +61,7 @@ def error_table(run: Run, measured: Measurement, by: Sequence[str] = ()) -> pl.D
     instances = padded(measured.instances[judged.pair], None)
     places = np.vstack([expected.centres, seen.centres[strays]])
     scores = np.full(len(seen), np.nan) if run.estimates.scores is None else run.estimates.scores
-    is_labelled = measured.basis == "labels"
+    is_labelled = measured.basis == Basis.LABELS
     trials = trials_of(run, measured.expected, is_labelled)
     slices = slice_columns(run, by, frame, kind, instances, estimate, padded(judged.pair, -1), is_labelled)
     return pl.DataFrame(

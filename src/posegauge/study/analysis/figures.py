@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from posegauge.evaluate.compare.differences import Question, compare_errors
 from posegauge.evaluate.compare.moves import Moves, moved_on_carrier
-from posegauge.evaluate.compare.runs import compare_errors, least_move_mm, with_moves
-from posegauge.evaluate.options import Requirement
+from posegauge.evaluate.compare.runs import with_moves
 from posegauge.evaluate.statistics.figures import summarise, summarise_by
 from posegauge.evaluate.verdict.decision import Standard, decide
 from posegauge.model.study import CellFigures, GridCell
@@ -22,15 +22,14 @@ def standard_of(plan: StudyPlan) -> Standard:
 
 
 def cell_figures(plan: StudyPlan, judged: Judged, seconds: float | None) -> CellFigures:
-    tolerance = plan.requirement.tolerance_mm
     verdicts = decide(judged.errors, standard_of(plan), judged.limits)
-    parts = summarise_by(judged.errors, "part", tolerance)
+    parts = summarise_by(judged.errors, "part", plan.requirement)
     return {
         "basis": judged.basis,
         "is_lower_bound": judged.is_lower_bound,
         "verdict": verdicts.overall,
-        "overall": summarise(judged.errors, tolerance),
-        "parts": {name: figures | {"verdict": verdicts.of(name)} for name, figures in parts.items()},
+        "overall": summarise(judged.errors, plan.requirement),
+        "parts": {name: {**figures, "verdict": verdicts.of(name)} for name, figures in parts.items()},
         "findings": judged.findings,
         "cycle_seconds": seconds,
     }
@@ -51,18 +50,13 @@ def cycle_seconds(plan: StudyPlan, cell: GridCell, estimations: Sequence[Estimat
 def differences(plan: StudyPlan, judged: Mapping[GridCell, Judged]) -> list[dict[str, Any]]:
     """Each cell against the first that differs on one axis alone. A lower bound is held only against another."""
     found, numbers = [], {cell: number for number, cell in enumerate(plan.cells)}
+    question = Question(plan.requirement)
     for axis in GridCell._fields:
         firsts: dict[GridCell, GridCell] = {}
         for cell, own in judged.items():
             first = firsts.setdefault(cell._replace(**{axis: ""}), cell)
             if first != cell and judged[first].is_lower_bound == own.is_lower_bound:
-                compared = compare_errors(
-                    judged[first].errors,
-                    own.errors,
-                    "mvd_mm",
-                    plan.requirement.tolerance_mm,
-                    by_part=axis == "refinement",
-                )
+                compared = compare_errors(judged[first].errors, own.errors, question, by_part=axis == "refinement")
                 facts = plan.source.facts(plan.camera_sets[cell.cameras], plan.frames[cell.lighting][0])
                 is_same = effective(plan, cell, facts) == effective(plan, first, facts)
                 found.append(
@@ -71,15 +65,14 @@ def differences(plan: StudyPlan, judged: Mapping[GridCell, Judged]) -> list[dict
                         "cell": numbers[cell],
                         "baseline": numbers[first],
                         "is_same_work": is_same,
-                        **with_moves(compared, _moves(judged[first], own, plan.requirement)),
+                        **with_moves(compared, _moves(judged[first], own, question.least_move_mm)),
                     }
                 )
     return found
 
 
-def _moves(first: Judged, second: Judged, wanted: Requirement) -> Moves:
+def _moves(first: Judged, second: Judged, least_mm: float) -> Moves:
     moves: Moves = {}
-    least_mm = least_move_mm(wanted.tolerance_mm)
     for scene in sorted(first.references.keys() & second.references.keys()):
         found = moved_on_carrier(first.references[scene], second.references[scene], least_mm)
         moves |= {part: max(size, moves.get(part, 0)) for part, size in found.items()}
@@ -96,7 +89,7 @@ def slices(plan: StudyPlan, judged: Mapping[GridCell, Judged]) -> list[dict[str,
         kinds.setdefault((part.tags["material"], part.tags["geometry"]), []).append(part.name)
     return [
         {"cell": plan.cells.index(cell), "material": material, "geometry": geometry, "parts": names}
-        | {"figures": summarise(judged[cell].errors.filter(pl.col("part").is_in(names)), plan.requirement.tolerance_mm)}
+        | {"figures": summarise(judged[cell].errors.filter(pl.col("part").is_in(names)), plan.requirement)}
         for cell in firsts.values()
         for (material, geometry), names in kinds.items()
     ]
