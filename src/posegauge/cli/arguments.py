@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 from posegauge.estimate.cues.kinds import USES
 from posegauge.formats.robots import robot_formats
-from posegauge.model.choices_datasets import Task
+from posegauge.model.choices import Task
 from posegauge.model.pose_formats import ANGLE_UNITS, MILLIMETRES_PER, POSE_FORMATS, QUATERNION_ORDERS, SHEETS
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import get_args
 
 from posegauge.cli.arguments import add_out
 from posegauge.cli.terminal import say, wrapped
-from posegauge.model.choices_datasets import Release, ReleasedCamera
+from posegauge.model.choices import Release, ReleasedCamera
 from posegauge.wording import some_of
 
 
@@ -29,10 +29,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from posegauge.workflows.fetch import fetch_dataset
 
-    options = {name: getattr(arguments, name) for name in ("accept_licence", "sets", "cameras", "url")}
-    if lacking := fetch_dataset(
-        arguments.release, arguments.out, on_start=lambda text: say(wrapped(text, "")), **options
-    ):
+    names = ("release", "out", "accept_licence", "sets", "cameras", "url")
+    options = {name: getattr(arguments, name) for name in names}
+    if lacking := fetch_dataset(on_start=lambda text: say(wrapped(text, "")), **options):
         say(f"No mesh is published for {some_of(lacking)}.")
     say(f"Ready in {arguments.out}")
     return 0

@@ -24,12 +24,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from posegauge.workflows.score import score_files
 
-    options = {
-        name: getattr(arguments, name) for name in ("split", "sensor", "targets", "task", "all_sensors", "add_s")
-    }
-    for each in score_files(
-        arguments.results, arguments.dataset, arguments.out, report=not arguments.no_report, **options
-    ):
+    names = ("results", "dataset", "out", "split", "sensor", "targets", "task", "all_sensors", "add_s")
+    for each in score_files(report=not arguments.no_report, **{name: getattr(arguments, name) for name in names}):
         place = f"Report: {each.report}" if each.report else f"Results: {each.folder}"
         findings = [wrapped(finding["text"]) for finding in each.result.summary["findings"]]
         say(each.name, *_digest(cast(Breakdown, each.result.summary)), *findings, place, "")

@@ -10,7 +10,7 @@ from posegauge.errors import InputError
 from posegauge.estimate.cues.kinds import USES
 from posegauge.estimate.cues.pictures import DEFAULT_FUSION, Fusion, cues_of, require_known
 from posegauge.estimate.parts.outlines import solid_mesh
-from posegauge.estimate.refine.descent import THOROUGH, Prior, Refined, judged, refine_one
+from posegauge.estimate.refine.descent import Prior, Refined, judged, refine_one, second_try
 from posegauge.estimate.search.candidates import Candidates, PreparedPart, search_boxes
 from posegauge.estimate.search.regions import Box, whole_images
 from posegauge.estimate.search.scene import PreparedCapture
@@ -41,10 +41,7 @@ def refine_candidate(scene: PreparedCapture, prepared: PreparedPart, pose: Poses
     error_mm = max(_ERROR_RADII * prepared.model.radius, _LEAST_ERROR_PX * pixel_mm)
     refined = refine_one(scene.cues, prepared.model, pose[None], error_mm, Prior(pose, 4 * error_mm))
     if refined.confidence < _CLEAR:
-        again = refine_one(
-            scene.cues, prepared.model, refined.pose[None], 2 * error_mm, Prior(pose, 8 * error_mm), THOROUGH
-        )
-        return max(refined, again, key=lambda each: each.confidence)
+        return second_try(scene.cues, prepared.model, refined, error_mm, Prior(pose, 8 * error_mm))
     return refined
 
 

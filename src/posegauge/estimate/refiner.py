@@ -14,7 +14,7 @@ from posegauge.errors import InputError
 from posegauge.estimate.cues.kinds import USES
 from posegauge.estimate.cues.kinds.depth import surfaces_in
 from posegauge.estimate.cues.pictures import DEFAULT_FUSION, Fusion, cues_of, require_known
-from posegauge.estimate.refine.descent import THOROUGH, EdgeShifts, Prior, Refined, refine_one
+from posegauge.estimate.refine.descent import EdgeShifts, Prior, Refined, refine_one, second_try
 from posegauge.estimate.repeats import without_repeats
 from posegauge.estimate.search.candidates import PreparedPart, hypotheses_near
 from posegauge.estimate.search.scene import PreparedCapture
@@ -54,6 +54,7 @@ class Refiner:
         if starts.shape != (len(parts), 4, 4) or not np.isfinite(starts).all():
             raise InputError("poses", f"they are not {len(parts)} finite 4 x 4 matrices", "Give one for each part")
         scene, results, priors = PreparedCapture(cues_of(views, self._use, self._fusion)), [], {}
+        error_mm = _SCREENED_SHARE * self._search_mm
         for row in track(range(len(parts)), "Refining pose"):
             rotation = nearest_rotation(starts[row, :3, :3])
             if np.abs(rotation - starts[row, :3, :3]).max() > 0.05:
@@ -61,7 +62,6 @@ class Refiner:
             else:
                 start, prepared = make_poses(rotation, starts[row, :3, 3]), self._prepared(parts[row])
                 hypotheses = hypotheses_near(scene, prepared, start, self._search_mm)
-                error_mm = _SCREENED_SHARE * self._search_mm
                 priors[row] = Prior(start, self._search_mm)
                 results.append(refine_one(scene.cues, prepared.model, hypotheses, error_mm, priors[row]))
         shifts = _usual_shifts(results)
@@ -69,11 +69,7 @@ class Refiner:
         for row in track([row for row in priors if results[row].confidence < doubtful], "Trying again for pose"):
             # A faint part gains from a wider search, and from the edge shifts that the clear ones reveal.
             prior, model = replace(priors[row], edge_shifts=shifts), self._prepared(parts[row]).model
-            again = refine_one(
-                scene.cues, model, results[row].pose[None], 2 * _SCREENED_SHARE * self._search_mm, prior, THOROUGH
-            )
-            if again.confidence > _SECOND_TRY_SHARE * results[row].confidence:
-                results[row] = again
+            results[row] = second_try(scene.cues, model, results[row], error_mm, prior, _SECOND_TRY_SHARE)
         return self._without_duplicates(parts, results)
 
     def _without_duplicates(self, parts: Sequence[Part], results: list[Refined]) -> list[Refined]:

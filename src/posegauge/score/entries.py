@@ -10,7 +10,7 @@ from posegauge import progress
 from posegauge.geometry.poses import Floats, Indices, Mask
 from posegauge.kinematics.sightings import rows_by_value
 from posegauge.model.benchmark import LEAST_VISIBLE, Benchmark, BopPoses, frame_name
-from posegauge.model.choices_datasets import Task
+from posegauge.model.choices import Task
 from posegauge.raycast.silhouettes import PartRenderer
 from posegauge.raycast.visibility import measure_visibility, require_depth_in_range
 

@@ -10,7 +10,7 @@ from posegauge import progress
 from posegauge.errors import InputError
 from posegauge.geometry.poses import Floats, Indices
 from posegauge.model.benchmark import Benchmark, BopPoses
-from posegauge.model.choices_datasets import Task
+from posegauge.model.choices import Task
 from posegauge.model.finding import Finding
 from posegauge.model.result import RESULT_FORMAT, Result
 from posegauge.parameters import parameter

@@ -7,7 +7,7 @@ import polars as pl
 from scipy.special import stdtrit
 
 from posegauge.geometry.poses import Floats
-from posegauge.model.choices_datasets import Task
+from posegauge.model.choices import Task
 from posegauge.model.poses import natural_order
 from posegauge.score.precision import average_precision
 from posegauge.score.summary import ScoreFigures

@@ -5,7 +5,8 @@ from typing import Protocol
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Poses
 from posegauge.imaging.stack import Image
-from posegauge.simulate.choices import RENDERERS, require_among
+from posegauge.model.choices import require_among
+from posegauge.simulate.choices import RENDERERS
 from posegauge.simulate.draft import DraftRenderer
 from posegauge.simulate.physical import PhysicalRenderer
 from posegauge.simulate.stage import Scene

@@ -13,6 +13,7 @@ from posegauge.geometry.poses import Poses, invert, make_poses
 from posegauge.imaging.fusion import as_bytes, fuse, tone_map
 from posegauge.imaging.polarization import decode_polarization
 from posegauge.kinematics.motion import poses_in_volume
+from posegauge.model.choices import require_among
 from posegauge.model.part import Part
 from posegauge.model.rig import Rig, Sensor
 from posegauge.model.sizes import require_plausible_size
@@ -20,7 +21,7 @@ from posegauge.parameters import parameter
 from posegauge.raycast.silhouettes import PartRenderer, whole_image
 from posegauge.raycast.visibility import Visibility, measure_visibility
 from posegauge.simulate.catalogue import built_in_parts
-from posegauge.simulate.choices import CARRIERS, LIGHTINGS, CarrierName, RendererName, require_among
+from posegauge.simulate.choices import CARRIERS, LIGHTINGS, CarrierName, RendererName
 from posegauge.simulate.lighting import make_lighting
 from posegauge.simulate.renderers import Renderer, make_renderer
 from posegauge.simulate.sensors import electrons_per_ms, expose, through_lens

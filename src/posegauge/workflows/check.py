@@ -2,13 +2,14 @@
 
 from os import PathLike
 from pathlib import Path
+from typing import get_args
 
 from posegauge.formats.bop.benchmark import most_estimates, object_ids
 from posegauge.formats.bop.dataset import SCORED_SENSORS
 from posegauge.formats.bop.results import parse_result_name, read_bop_results
 from posegauge.formats.bop.strictness import is_toolkit_name, toolkit_objection
 from posegauge.formats.bop.targets import find_targets, read_targets
-from posegauge.model.choices_datasets import Task, require_choice
+from posegauge.model.choices import Task, require_among
 from posegauge.parameters import parameter
 from posegauge.score.submission import CheckedSubmission, Remark, check_coverage, check_poses
 from posegauge.workflows.guards import guarded
@@ -26,7 +27,7 @@ def check_submission(
 
     Its coverage is checked against the file `targets`, or else the list that the BOP set `dataset` has for `task`.
     """
-    require_choice("task", task, Task)
+    require_among("task", task, get_args(Task))
     path = Path(results)
     estimates, named = read_bop_results(path), parse_result_name(path)
     if named and is_toolkit_name(path):

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import get_args
 
 from posegauge.errors import InputError
 from posegauge.formats.ipd.releases import BOP_URL, LICENCE, NATIVE_URL, fetch_bop, fetch_native
-from posegauge.model.choices_datasets import Release, ReleasedCamera, require_choice
+from posegauge.model.choices import Release, ReleasedCamera, require_among
 from posegauge.parameters import parameter
 from posegauge.workflows.guards import guarded
 
@@ -27,9 +28,9 @@ def fetch_dataset(
     It is for non-commercial use only, which `accept_licence` agrees to. `sets` and `cameras` choose from the native
     release, and `url` is a mirror. `on_start` is given the licence's notice before the first download.
     """
-    require_choice("release", release, Release)
+    require_among("release", release, get_args(Release))
     for camera in cameras:
-        require_choice("cameras", camera, ReleasedCamera)
+        require_among("cameras", camera, get_args(ReleasedCamera))
     if not accept_licence:
         raise InputError(release, LICENCE, f"Pass {parameter('accept_licence', True)} if your use is allowed")
     url = (url or (BOP_URL if release == "ipd-bop" else NATIVE_URL)).rstrip("/")

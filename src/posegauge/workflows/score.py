@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import get_args
 
 from posegauge.errors import InputError
 from posegauge.formats.bop.benchmark import read_benchmark
@@ -12,7 +13,7 @@ from posegauge.formats.datasets import open_bop
 from posegauge.formats.files import sha256
 from posegauge.formats.output import require_room
 from posegauge.formats.results.folder import ERRORS, REPORT, save_result
-from posegauge.model.choices_datasets import Task, require_choice
+from posegauge.model.choices import Task, require_among
 from posegauge.model.result import Result
 from posegauge.score.scoring import score_poses
 from posegauge.workflows.guards import guarded
@@ -48,7 +49,7 @@ def score_files(
     file's name, `sensor` to the one that BOP scores, and `targets` to the split's own list. `all_sensors` also scores
     against the other labelled sensors, `add_s` adds ADD-S, and `report` writes report.html.
     """
-    require_choice("task", task, Task)
+    require_among("task", task, get_args(Task))
     paths = [Path(results)] if isinstance(results, str | PathLike) else list(map(Path, results))
     root, listed = Path(dataset), Path(targets) if targets else None
     names = [path.name.removesuffix(".gz").removesuffix(".csv") for path in paths]

@@ -17,13 +17,14 @@ from posegauge.formats.meshes.parts import PartFolder
 from posegauge.formats.output import ResumableFolder, new_summary, resumable_folder
 from posegauge.geometry.poses import invert
 from posegauge.model.benchmark import LEAST_VISIBLE
+from posegauge.model.choices import require_among
 from posegauge.model.part import Part
 from posegauge.model.poses import Labels, plain_name
 from posegauge.model.rig import Rig, Sensor
 from posegauge.parameters import parameter
 from posegauge.raycast.caster import require_embree
 from posegauge.simulate.catalogue import tagged
-from posegauge.simulate.choices import SAMPLE_COUNTS, CarrierName, RendererName, SampleCount, require_among
+from posegauge.simulate.choices import SAMPLE_COUNTS, CarrierName, RendererName, SampleCount
 from posegauge.simulate.materials import MATERIALS
 from posegauge.simulate.renderers import make_renderer
 from posegauge.simulate.session import Session

@@ -124,6 +124,14 @@ def refine_one(
     return Refined(poses[0], confidence, axes @ covariance @ axes.T, edge_shifts=dict(zip(names, shifts, strict=True)))
 
 
+def second_try(
+    cues: Sequence[Cue], model: PartModel, first: Refined, error_mm: float, prior: Prior, least_share: float = 1.0
+) -> Refined:
+    """A thorough search at twice the first's `error_mm`. It stands above `least_share` of the first's confidence."""
+    again = refine_one(cues, model, first.pose[None], 2 * error_mm, prior, THOROUGH)
+    return again if again.confidence > least_share * first.confidence else first
+
+
 def judged(cues: Sequence[Cue], model: PartModel, pose: Poses) -> Refined:
     """The pose as it is, with a confidence."""
     return Refined(pose, confidence_in(_in_front(cues, model, pose), model, pose, np.zeros((6, 6))))

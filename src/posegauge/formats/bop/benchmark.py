@@ -17,7 +17,7 @@ from posegauge.geometry.poses import Poses, length, transform
 from posegauge.geometry.symmetry.group import Symmetry
 from posegauge.model.benchmark import Benchmark, BopPart, ImageId
 from posegauge.model.capture import View
-from posegauge.model.choices_datasets import Task
+from posegauge.model.choices import Task
 from posegauge.model.sizes import (
     SMALLEST_SHARE_IN_BOP,
     suits_distance,

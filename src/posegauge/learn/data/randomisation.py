@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import cast
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -10,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Poses, invert, make_poses, rotation_from_vector, transform
 from posegauge.model.part import Part
-from posegauge.model.rig import Sensor
+from posegauge.model.rig import Sensor, SensorKind
 from posegauge.simulate.choices import CARRIERS, LIGHTINGS
 from posegauge.simulate.draft import DraftRenderer
 from posegauge.simulate.lighting import make_lighting
@@ -58,7 +59,9 @@ def random_views(
         lighting = make_lighting(random.choice(LIGHTINGS, p=_LIGHTING_CHANCES), world_from_carrier[:3, 3], random)
         scene = Scene(stage, world_from_carrier, lighting, floor)
         radiance = DraftRenderer().render(scene, camera, camera_from_world, polarized=kind == "polarization")
-        sensor = Sensor("random", "random", kind, camera, np.eye(4), (), blur_px=random.uniform(0.4, 0.9))
+        sensor = Sensor(
+            "random", "random", cast(SensorKind, kind), camera, np.eye(4), (), blur_px=random.uniform(0.4, 0.9)
+        )
         rates = electrons_per_ms(sensor, radiance)
         # The longest exposure is from far too short to far too long, and sometimes the only one.
         longest = sensor.full_well / max(float(np.median(rates[::4, ::4])), 1e-6) * 10 ** random.uniform(-1.1, -0.3)

@@ -15,11 +15,12 @@ from posegauge.formats.meshes.parts import PartFolder
 from posegauge.formats.output import write_whole
 from posegauge.geometry.poses import invert
 from posegauge.model.capture import View, held
+from posegauge.model.choices import require_among
 from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog
 from posegauge.model.recording import Recording
 from posegauge.model.rig import Sensor
 from posegauge.simulate.catalogue import built_in_parts, tagged
-from posegauge.simulate.choices import LIGHTINGS, require_among
+from posegauge.simulate.choices import LIGHTINGS
 from posegauge.simulate.materials import MATERIALS
 from posegauge.simulate.renderers import Renderer, make_renderer
 from posegauge.simulate.session import Recorded, Session

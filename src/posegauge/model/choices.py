@@ -1,0 +1,16 @@
+"""The choices for data sets, and the check of any choice. Parsers list them, so nothing heavy is imported here."""
+
+from collections.abc import Collection
+from typing import Literal, TypeAlias
+
+from posegauge.errors import InputError
+from posegauge.parameters import parameter
+
+Task: TypeAlias = Literal["detection", "localization"]
+Release: TypeAlias = Literal["ipd-bop", "ipd-native"]
+ReleasedCamera: TypeAlias = Literal["Photoneo", "Basler-HR", "Basler-LR", "FLIR_polar"]
+
+
+def require_among(name: str, value: object, known: Collection[object]) -> None:
+    if value not in known:
+        raise InputError(parameter(name), f"`{value}` is not known", f"Choose among {', '.join(map(str, known))}")
