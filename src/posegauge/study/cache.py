@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from posegauge.disk_cache import recall, write_whole
 from posegauge.errors import InputError
 from posegauge.formats.files import sha256
-from posegauge.formats.output import write_whole
 from posegauge.model.part import Part
 
 _PACKAGE = Path(__file__).parents[1]
@@ -64,10 +64,7 @@ class Cache:
 
     def get(self, key: str) -> Any:
         """None for work that is not done, or whose file is damaged."""
-        try:
-            return json.loads(self._path(key).read_bytes())
-        except (OSError, ValueError, RecursionError):
-            return None
+        return recall(self._path(key), json.load)
 
     def put(self, key: str, content: Any) -> None:
         write_whole(self._path(key), json.dumps(content).encode())

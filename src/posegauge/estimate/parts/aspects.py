@@ -1,8 +1,8 @@
 """What a part shows from each of many directions. It is computed once for a mesh, and may be kept on the disk."""
 
 import hashlib
-import uuid
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +10,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from posegauge.compiled import kernel
+from posegauge.disk_cache import keep, recall
+from posegauge.errors import InputError
 from posegauge.estimate.parts.outlines import PartModel
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Floats, Indices, frame_along, invert, make_poses, spread_directions
@@ -70,17 +72,11 @@ def aspects_of(model: PartModel, cache: Path | None = None) -> Aspects:
         return _compute(model)
     content = [model.mesh.vertices.tobytes(), model.mesh.faces.tobytes(), f"{__version__} {_REVISION}".encode()]
     path = cache / f"{hashlib.sha256(b''.join(content)).hexdigest()}.npz"
-    # A damaged file can raise nearly anything, and the archive's checksums see to it that it does.
-    with suppress(Exception), np.load(path) as stored:
-        return Aspects(*(stored[name] for name in Aspects._fields))
-    aspects, partial = _compute(model), cache / f"{uuid.uuid4().hex}.npz"
-    # A cache that cannot be written costs only time.
-    with suppress(OSError):
-        cache.mkdir(parents=True, exist_ok=True)
-        np.savez(partial, **aspects._asdict())
-        partial.replace(path)
-    with suppress(OSError):
-        partial.unlink()
+    if (aspects := recall(path, lambda file: Aspects(**np.load(file)))) is None:
+        aspects = _compute(model)
+        # A cache that cannot be written costs only time.
+        with suppress(InputError):
+            keep(path, partial(np.savez, **aspects._asdict()))
     return aspects
 
 

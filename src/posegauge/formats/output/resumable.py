@@ -13,11 +13,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from posegauge.disk_cache import write_whole
 from posegauge.errors import InputError
 from posegauge.formats.files import opening
 from posegauge.formats.output.folders import SUMMARY, file_digest
 from posegauge.formats.output.locks import is_empty, locked_folder
-from posegauge.formats.output.single_files import write_whole
 from posegauge.formats.output.summaries import SEAL, own_summary, sealed
 from posegauge.parameters import parameter
 

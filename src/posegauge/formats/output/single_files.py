@@ -1,7 +1,6 @@
 """Write single files."""
 
 import os
-import uuid
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,19 +13,6 @@ from posegauge.formats.output.locks import locked_name, require_folder
 
 Ownership: TypeAlias = Callable[[Path], bool]
 """Whether an existing file is still as posegauge wrote it."""
-
-
-def write_whole(path: Path, content: bytes, staging: Path | None = None) -> None:
-    """For files that posegauge names itself, in a cache or a locked folder. A kill leaves the old or the new one."""
-    staging = staging or path.with_name(f".posegauge-{uuid.uuid4().hex}")
-    with opening(path):
-        for each in (path, staging):
-            each.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            staging.write_bytes(content)
-            staging.replace(path)
-        finally:
-            staging.unlink(missing_ok=True)
 
 
 def require_replaceable_files(paths: Iterable[Path], is_own: Ownership) -> None:

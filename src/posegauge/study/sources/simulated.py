@@ -1,18 +1,18 @@
 """A study's scenes from the simulator, as `posegauge simulate` would render them with the seeds that follow `seed`."""
 
-import io
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from posegauge import limits
+from posegauge.disk_cache import keep, recall
 from posegauge.formats.cameras.rigs import PAPER_RIG, read_rig
 from posegauge.formats.meshes.parts import PartFolder
-from posegauge.formats.output import write_whole
 from posegauge.geometry.poses import invert
 from posegauge.model.capture import View, held
 from posegauge.model.choices import require_among
@@ -85,9 +85,7 @@ class SimulatedSource:
     def view(self, cameras: CameraSet, frame: Frame, number: int) -> View:
         sensor, session = self._sensors(cameras)[number][0], self._session(frame.lighting, frame.scene)
         path = self._renders / f"{digest([code_digest('simulate'), self.facts(cameras, frame)[number].content])}.npz"
-        if path.exists():
-            recorded = _read_render(path)
-        else:
+        if (recorded := recall(path, _read_render)) is None:
             recorded = session.record(_number(frame), sensor, developed=False)
             # A draft is rendered about as fast as it is compressed.
             if self._simulation.renderer == "physical":
@@ -138,12 +136,11 @@ def _number(frame: Frame) -> int:
 
 
 def _write_render(path: Path, recorded: Recorded) -> None:
-    content, exposures = io.BytesIO(), {repr(time): image for time, image in recorded.exposures.items()}
-    np.savez_compressed(content, allow_pickle=False, **recorded.images, **exposures)
-    write_whole(path, content.getvalue())
+    exposures = {repr(time): image for time, image in recorded.exposures.items()}
+    keep(path, partial(np.savez_compressed, allow_pickle=False, **recorded.images, **exposures))
 
 
-def _read_render(path: Path) -> Recorded:
-    with np.load(path) as arrays:
+def _read_render(file: BinaryIO) -> Recorded:
+    with np.load(file) as arrays:
         exposures = {float(name): arrays[name] for name in arrays if not name.isalpha()}
         return Recorded(exposures, {name: arrays[name] for name in arrays if name.isalpha()})
