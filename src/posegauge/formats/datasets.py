@@ -6,7 +6,6 @@ from posegauge.errors import InputError
 from posegauge.formats.bop.dataset import BopDataset, is_bop
 from posegauge.formats.bop.recording import BopSet
 from posegauge.formats.bop.results import parse_result_name
-from posegauge.formats.image_folders import ImageFolders
 from posegauge.formats.ipd.dataset import IpdSet
 from posegauge.model.dataset import Dataset
 from posegauge.parameters import parameter
@@ -17,6 +16,9 @@ def open_dataset(
 ) -> Dataset:
     """With a `calibration`, plain folders of images. The name of the file `results` may give a BOP set's split."""
     if calibration:
+        # It loads OpenCV, which `evaluate` does without.
+        from posegauge.formats.image_folders import ImageFolders
+
         return ImageFolders(root / (split or ""), calibration)
     if not is_bop(root, split) and any(root.glob("*/*/*/scene_pose.json")):
         return IpdSet(root, split)
