@@ -61,7 +61,10 @@ class Stages:
 
 
 class Estimator:
-    """Prepares each part once, and keeps the slow part of that in the folder `cache`, if one is given."""
+    """Finds `parts` by the cues that `use` names, and leaves out poses below `least_confidence`, in 0..1.
+
+    Each part is prepared once, and the slow share of that is kept in the folder `cache`, if one is given.
+    """
 
     def __init__(
         self,
@@ -89,7 +92,7 @@ class Estimator:
         return other
 
     def estimate(self, views: Sequence[View]) -> list[Found]:
-        """The most confident first."""
+        """The parts in one capture, the most confident first, in millimetres in the first view's camera."""
         stage("Reading images")
         return self.search(PreparedCapture(cues_of(views, self._use, self._stages.fusion)))
 

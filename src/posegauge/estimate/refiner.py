@@ -32,7 +32,10 @@ _SAME_PLACE_SHARE = 0.03
 
 
 class Refiner:
-    """`search_mm` is how far off the starts usually are. Parts are prepared once, and kept in `cache` if given."""
+    """Improves poses that are about `search_mm` off, by the cues that `use` names. `fusion` is a method of `fuse`.
+
+    Each part is prepared once, and the slow share of that is kept in the folder `cache`, if one is given.
+    """
 
     def __init__(
         self,
@@ -49,7 +52,7 @@ class Refiner:
         self._prepared = functools.cache(lambda part: PreparedPart(part, None if cache is None else Path(cache)))
 
     def refine(self, views: Sequence[View], parts: Sequence[Part], poses: ArrayLike) -> list[Refined]:
-        """One result for each part and its pose in the first view's camera."""
+        """One result for each part and its pose, (n, 4, 4) in millimetres in the first view's camera."""
         starts = np.asarray(poses, dtype=float)
         if starts.shape != (len(parts), 4, 4) or not np.isfinite(starts).all():
             raise InputError("poses", f"they are not {len(parts)} finite 4 x 4 matrices", "Give one for each part")

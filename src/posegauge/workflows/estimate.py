@@ -83,7 +83,8 @@ def estimate_dataset(
     require_depth_suits(list(captures.views.values()), sought, use)
     stages = replace(stages, fusion=fusion)
     estimator = Estimator(sought, use, stages, least_confidence=least_confidence, cache=user_cache_path("posegauge"))
-    found, rows = {}, []
+    found: dict[str, list[Found]] = {}
+    rows: list[tuple[str, Found, float]] = []
     for frame in within(list(captures.views), "Capture"):
         began = time.perf_counter()
         found[frame] = estimator.estimate(captures.views[frame])
