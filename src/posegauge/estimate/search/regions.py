@@ -31,7 +31,7 @@ class Box:
 
 
 @dataclass(frozen=True, eq=False)
-class Tile:
+class SearchTile:
     """The part's centre lies within two radii of a ray, about `distance_mm` along it."""
 
     ray: Floats
@@ -54,7 +54,7 @@ def are_in_boxes(points: Floats, camera: Camera, boxes: Sequence[Box]) -> Mask:
     return inside
 
 
-def tiles_with_edges(scene: PreparedCapture, index: int, boxes: Sequence[Box], radius: float) -> list[Tile]:
+def tiles_with_edges(scene: PreparedCapture, index: int, boxes: Sequence[Box], radius: float) -> list[SearchTile]:
     cue, cloud = scene.cues[index], scene.cloud if len(scene.cloud) else None
     camera, focal, sides = cue.camera.pinhole, cue.camera.matrix[0, 0], (cue.camera.width, cue.camera.height)
     points = scene.edges_beside(index)[0] if cloud is None else transform(cue.camera_from_first, cloud)
@@ -67,7 +67,7 @@ def tiles_with_edges(scene: PreparedCapture, index: int, boxes: Sequence[Box], r
         is_near = np.abs(distances + 0.2 * radius - distance) < (_DISTANCE_STEP - 1) / 2 * distance + 0.2 * radius
         seen, radius_px = pixels if cloud is None else pixels[is_near], radius * focal / distance
         if len(seen) >= _LEAST_EDGE_RADII * radius_px:
-            tiles += [Tile(ray, float(distance)) for ray in camera.rays(_busy_tiles(seen, radius_px))]
+            tiles += [SearchTile(ray, float(distance)) for ray in camera.rays(_busy_tiles(seen, radius_px))]
     return tiles
 
 

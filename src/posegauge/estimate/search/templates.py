@@ -11,7 +11,7 @@ import numpy as np
 
 from posegauge.compiled import inlined, kernel
 from posegauge.estimate.parts.aspects import PLAINS, Aspects, facing
-from posegauge.estimate.search.regions import TILE_RADII, Tile
+from posegauge.estimate.search.regions import TILE_RADII, SearchTile
 from posegauge.geometry.poses import Floats, Indices, Poses, frame_along, make_poses, rotation_from_vector, unit
 
 _ROLLS, _GROUPS, _EDGES = 30, 24, 56
@@ -51,7 +51,7 @@ class Templates:
         # Each group keeps its own best, or a part's look-alike rotations would hide each other.
         self._groups = (np.arange(len(rows))[:, None] * 4 // len(rows) * 6 + np.arange(_ROLLS) * 6 // _ROLLS).ravel()
 
-    def search(self, edges: tuple[Floats, Floats, Floats], tiles: Sequence[Tile]) -> tuple[Poses, Floats]:
+    def search(self, edges: tuple[Floats, Floats, Floats], tiles: Sequence[SearchTile]) -> tuple[Poses, Floats]:
         """Poses of the part's centre and their scores, from the unit rays, tangents and strengths of edges."""
         order = np.argsort(edges[0][:, 0])
         rays, tangents, strengths = (each[order] for each in edges)

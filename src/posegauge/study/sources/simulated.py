@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -137,7 +137,7 @@ def _number(frame: Frame) -> int:
 
 def _write_render(path: Path, recorded: Recorded) -> None:
     exposures = {repr(time): image for time, image in recorded.exposures.items()}
-    keep(path, partial(np.savez_compressed, allow_pickle=False, **recorded.images, **exposures))
+    keep(path, lambda file: np.savez_compressed(file, allow_pickle=False, **recorded.images, **exposures))
 
 
 def _read_render(file: BinaryIO) -> Recorded:
