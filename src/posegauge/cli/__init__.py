@@ -60,7 +60,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         parsed = parser.parse_args(arguments)
         given = [Argument(name, value, parsed.default_of(name)) for name, value in vars(parsed).items()]
-        with spelt(partial(as_flag, parsed.usage())), guarding("command line", given), showing_progress():
+        with spelt(partial(as_flag, parsed.usage())), guarding(given), showing_progress():
             return int(parsed.command(parsed))
     except InputError as error:
         refusal = error

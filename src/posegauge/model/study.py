@@ -17,16 +17,9 @@ class GridCell(NamedTuple):
     refinement: str
 
 
-class CellFigures(TypedDict, total=False):
-    """A cell with a `failure` has nothing after it."""
+class CellFigures(TypedDict):
+    """What the summary adds to a cell that did not fail."""
 
-    cameras: str
-    lighting: str
-    fusion: str
-    estimator: str
-    refinement: str
-    frames: int
-    failure: str | None
     basis: str
     is_lower_bound: bool
     verdict: Mapping[str, Any]

@@ -7,7 +7,7 @@ import polars as pl
 
 from posegauge import progress
 from posegauge.evaluate.verdict.table import SCHEMA
-from posegauge.model.study import CellFigures, GridCell
+from posegauge.model.study import GridCell
 from posegauge.study.analysis.choice import choose, weigh_rigs
 from posegauge.study.analysis.figures import cell_figures, cycle_seconds, differences, slices
 from posegauge.study.analysis.hardest import Example, Inspection, hardest_parts
@@ -20,8 +20,6 @@ from posegauge.study.run.dispatch import Dispatcher
 from posegauge.study.run.estimations import Estimation
 from posegauge.study.run.forecast import training_seconds
 from posegauge.study.run.sweep import Sweep
-from posegauge.study.settings import at_key
-from posegauge.study.sources.base import NO_ESTIMATES
 from posegauge.wording import counted, duration
 
 
@@ -60,9 +58,8 @@ class GridStudy:
         self._scenes = {cell: self._by_scene(cell, own) for cell, own in estimations.items()}
         judged, cells = self._judged(failures), []
         for cell in progress.track(plan.cells, "Summarising cell"):
-            head = CellFigures(frames=len(plan.frames[cell.lighting]), failure=failures.get(cell))
-            figures = cell_figures(plan, judged[cell], seconds[cell]) if cell in judged else CellFigures()
-            cells.append({**cell._asdict(), **head, **figures})
+            head = {**cell._asdict(), "frames": len(plan.frames[cell.lighting]), "failure": failures.get(cell)}
+            cells.append({**head, **cell_figures(plan, judged[cell], seconds[cell])} if cell in judged else head)
         rigs, tables = weigh_rigs(plan, judged, seconds), {cell: own.errors for cell, own in judged.items()}
         progress.stage("Comparing cells")
         summary = {
@@ -141,9 +138,7 @@ class GridStudy:
         """The hash of all that a scene is judged by."""
         if (key := (cell.cameras, cell.lighting, scene)) not in self._digests:
             plan = self._plan
-            frames = [frame for frame in plan.frames[cell.lighting] if frame.scene == scene]
-            with at_key("dataset"):
-                found = plan.source.reference(plan.camera_sets[cell.cameras], frames, NO_ESTIMATES)
+            found = plan.reference_of(*key)
             options = plan.settings.model_dump(include={"requirement", "reference", "validation"})
             self._digests[key] = digest([found, options, plan.camera_on_robot, plan.source.parts])
         return self._digests[key]

@@ -1,7 +1,6 @@
 """From a study's settings to the cells of its grid. Whatever can be known to be wrong is refused here."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
@@ -14,6 +13,7 @@ from posegauge.estimate.cues.kinds import USES
 from posegauge.estimate.refiner import Refiner
 from posegauge.evaluate.options import Requirement
 from posegauge.model.poses import natural_order
+from posegauge.model.recording import Recording
 from posegauge.model.sensor_names import select_sensors
 from posegauge.model.study import GridCell
 from posegauge.study.estimators.base import Method
@@ -100,13 +100,16 @@ class StudyPlan:
         each = [prices.get(name, prices.get(models[name] or ONLY_CAMERA)) for name in self.camera_sets[cameras].sensors]
         return None if None in each else sum(filter(None, each))
 
+    def reference_of(self, cameras: str, lighting: str, scene: int) -> Recording:
+        """What a scene is judged by, without any estimates."""
+        frames = [frame for frame in self.frames[lighting] if frame.scene == scene]
+        with at_key("dataset"):
+            return self.source.reference(self.camera_sets[cameras], frames, NO_ESTIMATES)
+
     def _require_references(self) -> None:
-        frames = next(iter(self.frames.values()))
+        first = self.all_frames[0]
         for cameras in self.camera_sets.values():
-            with at_key("dataset"):
-                found = self.source.reference(
-                    cameras, [each for each in frames if each.scene == frames[0].scene], NO_ESTIMATES
-                )
+            found = self.reference_of(cameras.name, first.lighting, first.scene)
             needs = {"labels": found.labels, "robot": found.robot}
             wanted = [("validation", "labels"), ("validation", "robot")] if self.settings.validation else []
             for key, name in [*wanted, ("reference", self.settings.reference)]:
@@ -126,17 +129,11 @@ class StudyPlan:
         if max(own.count or [0]) > len(sensors):
             raise KeyMistakeError(f"{key}.count", f"there are only {len(sensors)} such sensors", "Give fewer")
         lists: list[Sequence[float | None]] = [each or [None] for each in (own.count, own.baseline_mm, own.scale)]
-        base = CameraSet(name, key, sensors, tuple(own.use), capture_seconds=own.capture_seconds)
         for count, baseline, scale in product(*lists):
             marks = zip(lists, (count, baseline, scale), ("{:g} of them", "{:g} mm apart", "scale {:g}"), strict=True)
             label = ", ".join([name, *(form.format(value) for values, value, form in marks if len(values) > 1)])
-            yield replace(
-                base,
-                name=label,
-                sensors=sensors[: int(count or len(sensors))],
-                scale=scale or 1.0,
-                baseline_mm=baseline,
-            )
+            chosen = sensors[: int(count or len(sensors))]
+            yield CameraSet(label, key, chosen, tuple(own.use), scale or 1.0, baseline, own.capture_seconds)
 
     def _sensors(self, names: Sequence[str], key: str) -> tuple[str, ...]:
         known = self.source.models

@@ -1,7 +1,7 @@
 """Run a study file."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,6 @@ from posegauge.model.result import Result
 from posegauge.parameters import spelt
 from posegauge.study.cache import Cache
 from posegauge.study.run.dispatch import Dispatcher
-from posegauge.study.run.jobs import perform
 from posegauge.study.run.workers import open_workers
 from posegauge.study.settings import KeyMistakeError, Settings, as_key, read_settings
 
@@ -58,7 +57,7 @@ def _opened(
 ) -> Iterator[tuple[Any, dict[str, Any]]]:
     try:
         settings, content = read_settings(file, changes)
-        with open_workers(perform, count, scheduler) as workers, spelt(as_key):
+        with closing(open_workers(count, scheduler)) as workers, spelt(as_key):
             head = new_summary("study", title=settings.title, options=content, inputs={file.name: sha256([file])})
             yield _study(settings, Dispatcher(settings, Cache(cache.absolute()), workers)), head
     except KeyMistakeError as error:

@@ -24,6 +24,7 @@ from posegauge.errors import InputError
 from posegauge.estimate.cues.kinds import USES, Use
 from posegauge.formats.files import read_toml
 from posegauge.imaging.choices import FusionMethod
+from posegauge.model.result import Grasp
 from posegauge.simulate.choices import CarrierName, RendererName, SampleCount
 
 Item = TypeVar("Item")
@@ -88,7 +89,7 @@ class Required(Section):
     tolerance_mm: Positive = 3.0
     recall: Annotated[float, Field(gt=0, lt=1)] = 0.99
     cycle_seconds: Positive | None = None
-    grasp: Literal["cad", "taught"] = "cad"
+    grasp: Annotated[Grasp, Field(strict=False)] = Grasp.CAD
     fixed_sample: bool = False
 
 

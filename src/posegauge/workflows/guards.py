@@ -38,19 +38,14 @@ def guarded(workflow: Callable[Parameters, Returned]) -> Callable[Parameters, Re
 
     @wraps(workflow)
     def run(*positional: Parameters.args, **keywords: Parameters.kwargs) -> Returned:
-        given = signature.bind(*positional, **keywords).arguments
-        arguments = [
-            Argument(name, given[name], each.default, each.annotation)
-            for name, each in signature.parameters.items()
-            if name in given
-        ]
-        with guarding(workflow.__name__, arguments):
+        given, known = signature.bind(*positional, **keywords).arguments, signature.parameters
+        with guarding(Argument(name, given[name], known[name].default, known[name].annotation) for name in given):
             return workflow(*positional, **keywords)
 
     return run
 
 
-def guarding(source: str, arguments: Iterable[Argument]) -> AbstractContextManager[None]:
+def guarding(arguments: Iterable[Argument]) -> AbstractContextManager[None]:
     """Refuse absurd numbers. Inside it, the paths that are inputs, and every file that is read, cannot be replaced."""
     paths = []
     for name, value, default, annotation in _single_values(arguments):
@@ -65,7 +60,7 @@ def guarding(source: str, arguments: Iterable[Argument]) -> AbstractContextManag
     for first, second in permutations(outputs, 2):
         if outputs[first].is_relative_to(outputs[second]):
             cause = f"{parameter(first)} and {parameter(second)} would overwrite each other"
-            raise InputError(source, cause, "Give each a name of its own")
+            raise InputError(parameter("arguments"), cause, "Give each a name of its own")
     return separate_run(path for name, path in paths if name not in _OUTPUTS)
 
 

@@ -59,15 +59,8 @@ def differences(plan: StudyPlan, judged: Mapping[GridCell, Judged]) -> list[dict
                 compared = compare_errors(judged[first].errors, own.errors, question, by_part=axis == "refinement")
                 facts = plan.source.facts(plan.camera_sets[cell.cameras], plan.frames[cell.lighting][0])
                 is_same = effective(plan, cell, facts) == effective(plan, first, facts)
-                found.append(
-                    {
-                        "axis": axis,
-                        "cell": numbers[cell],
-                        "baseline": numbers[first],
-                        "is_same_work": is_same,
-                        **with_moves(compared, _moves(judged[first], own, question.least_move_mm)),
-                    }
-                )
+                head = {"axis": axis, "cell": numbers[cell], "baseline": numbers[first], "is_same_work": is_same}
+                found.append({**head, **with_moves(compared, _moves(judged[first], own, question.least_move_mm))})
     return found
 
 

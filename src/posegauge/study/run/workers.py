@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from contextlib import closing, contextmanager, suppress
+from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any, TypeAlias, TypeVar
 
@@ -15,7 +15,7 @@ import psutil
 
 from posegauge.errors import InputError
 from posegauge.parameters import parameter
-from posegauge.study.run.jobs import Answer, whole_code
+from posegauge.study.run.jobs import Answer, perform, whole_code
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
 # Loky restarts a worker that has grown by this many bytes. Its own 300 MB is less than a few models take.
@@ -30,9 +30,8 @@ Item = TypeVar("Item")
 class LocalWorkers:
     """Each process has a pool of its own, so that a crash is that one job's. `room` jobs may be under way."""
 
-    def __init__(self, work: Callable[..., Any], count: int) -> None:
+    def __init__(self, count: int) -> None:
         self.count = self.room = count
-        self._work = work
         self._lanes: list[tuple[Any, Future[Any]]] = []
 
     def submit(self, job: Job) -> "Future[Any]":
@@ -42,7 +41,7 @@ class LocalWorkers:
             self._lanes.remove(idle)
             pool = None if idle[1].exception() else idle[0]
         pool = pool or loky.ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=_SETTINGS)
-        self._lanes.append((pool, future := pool.submit(self._work, *job)))
+        self._lanes.append((pool, future := pool.submit(perform, *job)))
         return future
 
     def close(self) -> None:
@@ -53,7 +52,7 @@ class LocalWorkers:
 class ClusterWorkers:
     """Dask gives the jobs of a worker that is lost to another."""
 
-    def __init__(self, work: Callable[..., Any], address: str) -> None:
+    def __init__(self, address: str) -> None:
         # As the caller spells it. Once the study runs, parameters are spelt as its keys.
         self._name = parameter("scheduler")
         if not find_spec("distributed"):
@@ -78,7 +77,6 @@ class ClusterWorkers:
             raise InputError(
                 self._name, "a worker lacks this version of posegauge", "Install it there, and restart the worker"
             )
-        self._work = work
         self._executor: Executor = self._client.get_executor(pure=False)
 
     @property
@@ -93,7 +91,7 @@ class ClusterWorkers:
         return 2 * self.count
 
     def submit(self, job: Job) -> "Future[Any]":
-        return self._executor.submit(self._work, *job)
+        return self._executor.submit(perform, *job)
 
     def close(self) -> None:
         self._client.close()
@@ -102,17 +100,14 @@ class ClusterWorkers:
 Workers: TypeAlias = LocalWorkers | ClusterWorkers
 
 
-@contextmanager
-def open_workers(work: Callable[..., Any], count: int | None, scheduler: str | None) -> Iterator[Workers]:
+def open_workers(count: int | None, scheduler: str | None) -> Workers:
     """By default a process for each core, as far as the memory goes."""
     if count is not None and (scheduler or not 0 < count <= 1024):
         raise InputError(
             parameter("workers"), f"{count} local processes make no sense here", "Give 1 to 1,024, and no scheduler"
         )
     usual = max(1, min(loky.cpu_count(), psutil.virtual_memory().total // _BYTES_A_WORKER))
-    workers: Workers = ClusterWorkers(work, scheduler) if scheduler else LocalWorkers(work, count or usual)
-    with closing(workers):
-        yield workers
+    return ClusterWorkers(scheduler) if scheduler else LocalWorkers(count or usual)
 
 
 def completed(
