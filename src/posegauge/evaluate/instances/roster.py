@@ -14,6 +14,7 @@ from posegauge.evaluate.run import Run
 from posegauge.geometry.poses import Indices, Mask, Poses
 from posegauge.model.finding import Finding
 from posegauge.model.poses import Names, natural_order
+from posegauge.parameters import parameter
 from posegauge.wording import counted
 
 _NO_NAME = ("", "-1", "None", "nan")
@@ -155,7 +156,8 @@ def _on_surplus(run: Run, part: str, kept: list[_Entry], surplus: list[_Entry]) 
         for entry in surplus
     )
     if is_unclear:
-        text += " They are as steady as the others, so nothing shows which are real. Check --expect, or give --truth."
+        text += " They are as steady as the others, so nothing shows which are real."
+        text += f" Check {parameter('expect')}, or give {parameter('truth')}."
     return [Finding("surplus_instances", text, {"part": part, "count": len(surplus)}, is_unclear, (part,))]
 
 
@@ -166,7 +168,7 @@ def _on_weak(run: Run, part: str, kept: list[_Entry]) -> list[Finding]:
         return []
     text = (
         f"{part}: one instance scores under half as well as the others. It may be a steady false pose that stands in "
-        "for one that is never detected. Labels of one frame (--truth) settle it."
+        f"for one that is never detected. Labels of one frame ({parameter('truth')}) settle it."
     )
     return [Finding("weak_instance", text, {"part": part}, True, (part,))]
 
@@ -193,7 +195,7 @@ def _without_strays(run: Run, kind: int, entries: list[_Entry], least: int, most
 def _on_strays(part: str, count: int) -> list[Finding]:
     text = (
         f"{part}: {counted(count, 'possible instance')} showed in too few frames to tell from false poses, "
-        "and counted as such. --expect settles it."
+        f"and counted as such. {parameter('expect')} settles it."
     )
     return [Finding("rare_instances", text, {"part": part, "count": count})] if count else []
 

@@ -14,6 +14,7 @@ from posegauge.evaluate.run import Run
 from posegauge.kinematics.chain import RIGID, Chain
 from posegauge.kinematics.sightings import Sightings, rows_by_value
 from posegauge.model.result import Basis
+from posegauge.parameters import parameter
 from posegauge.wording import counted
 
 FEWEST_PARTS, MOST_PARTS = 3, 300
@@ -53,11 +54,12 @@ def require_carrier(run: Run) -> None:
             f"{counted(len(run.frames), 'frame')} with at most {counted(most, 'part')} cannot show an error "
             "without a robot log or labels"
         )
-        remedy = "Pass --robot or --truth, or record three or more parts on one rigid carrier in several frames"
+        references = f"{parameter('robot')} or {parameter('truth')}"
+        remedy = f"Pass {references}, or record three or more parts on one rigid carrier in several frames"
         raise InputError(source, cause, remedy)
     if most > MOST_PARTS:
         cause = f"a frame has {most} estimates, past the limit of {MOST_PARTS} for a run without a robot log"
-        raise InputError(source, cause, "Pass --robot, or drop low scores")
+        raise InputError(source, cause, f"Pass {parameter('robot')}, or drop low scores")
 
 
 def measure_on_carrier(run: Run, expect: Mapping[str, int]) -> Measurement:
@@ -98,5 +100,6 @@ def _usual_counts(run: Run) -> dict[str, int]:
     }
     if sum(counts.values()) < FEWEST_PARTS:
         cause = f"most frames show fewer than the {FEWEST_PARTS} parts that fix a carrier"
-        raise InputError(run.estimates.source, cause, "Pass --robot or --truth, or add parts to the carrier")
+        remedy = f"Pass {parameter('robot')} or {parameter('truth')}, or add parts to the carrier"
+        raise InputError(run.estimates.source, cause, remedy)
     return counts

@@ -20,6 +20,7 @@ from posegauge.kinematics.frame_pairs import FramePairs
 from posegauge.kinematics.motion import missing_motion, revealed_shares, stands_still
 from posegauge.model.finding import Finding
 from posegauge.model.result import Basis
+from posegauge.parameters import parameter
 from posegauge.wording import counted, some_of
 
 _FEWEST_FRAMES_TO_FIT = 4
@@ -33,11 +34,14 @@ def require_motion(run: Run) -> None:
     poses, source = run.robot.base_from_gripper, run.robot.source
     if run.hand_eye is None and len(poses) < _FEWEST_FRAMES_TO_FIT:
         cause = f"{counted(len(poses), 'frame')} of motion cannot fix a hand-eye transform and leave an error to see"
-        raise InputError(source, cause, f"Record at least {_FEWEST_FRAMES_TO_FIT} frames, or pass --hand-eye")
+        raise InputError(
+            source, cause, f"Record at least {_FEWEST_FRAMES_TO_FIT} frames, or pass {parameter('hand_eye')}"
+        )
     if (run.hand_eye is None or stands_still(poses)) and (missing := missing_motion(poses)):
         cause, remedy = missing
         if run.hand_eye is None:
-            cause, remedy = (f"{cause}, so no hand-eye transform can be fitted", f"{remedy}, or pass --hand-eye")
+            cause += ", so no hand-eye transform can be fitted"
+            remedy += f", or pass {parameter('hand_eye')}"
         raise InputError(source, cause, remedy)
 
 
