@@ -232,6 +232,8 @@ if __name__ == "__main__":
     arguments, missed = parser.parse_args(), False
     # keep_candidate is a stage, which only an estimator calls.
     functions = {name for name in pg.__all__ if inspect.isfunction(getattr(pg, name))} - {"keep_candidate"}
+    # speed.py times the workflows, as their commands.
+    functions = {name for name in functions if ".workflows." not in getattr(pg, name).__module__}
     assert functions <= {name.partition(",")[0] for name in CALLS}
     with tempfile.TemporaryDirectory() as scratch:
         SMALL, LARGE = (Inputs(Path(scratch, str(scale)), scale, arguments.seed) for scale in (1, 10))

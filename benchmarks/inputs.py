@@ -1,4 +1,4 @@
-"""Write simulated inputs for speed.py: python benchmarks/inputs.py FOLDER SCALE."""
+"""Write simulated inputs for speed.py: python benchmarks/inputs.py FOLDER SCALE|long."""
 
 import sys
 from pathlib import Path
@@ -54,8 +54,12 @@ def write_photographs(folder, count):
 
 
 if __name__ == "__main__":
-    root, scale = Path(sys.argv[1]), int(sys.argv[2])
+    root = Path(sys.argv[1])
     faults = pg.Faults(0.4, 0.3, miss_rate=0.05, flip_rate=0.03, false_positive_rate=0.03)
+    if sys.argv[2] == "long":
+        write_cell(root, pg.simulate_cell(faults=faults, instances=20, frames=8000, seed=7))
+        sys.exit()
+    scale = int(sys.argv[2])
     write_cell(root / "cell", pg.simulate_cell(faults=faults, instances=20, frames=90 * scale, seed=7))
     target = pg.simulate_cell([bracket()], pg.Faults(0.4, 0.3), instances=1, frames=30 * scale, seed=7)
     write_cell(root / "target", target)

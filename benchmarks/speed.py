@@ -125,6 +125,14 @@ def scaling(scratch, only):
             yield f"{name}: {seconds:.2f} s (target {most})", seconds < most
 
 
+def long_run(scratch):
+    folder = scratch / "long"
+    subprocess.run([sys.executable, Path(__file__).with_name("inputs.py"), folder, "long"], check=True)
+    named = ["--parts", folder / "parts", "--robot", folder / "robot.csv", "--hand-eye", folder / "hand_eye.csv"]
+    cost = measure([*POSEGAUGE, "evaluate", folder / "estimates.csv", *named, "--out", folder / "out"], 1)
+    yield f"160,000 poses: {cost.cpu_s:.0f} s, {cost.megabytes:.0f} MB (target 800)", cost.megabytes < 800
+
+
 def against_ipd_toolkit(scratch, peers, yardstick):
     """The toolkit takes 6 yardsticks on the default set."""
     costs = []
@@ -143,9 +151,9 @@ def against_ipd_toolkit(scratch, peers, yardstick):
         costs.append(measure(POSEGAUGE + words))
     usual, large = costs
     sticks = usual.cpu_s / yardstick
-    text = f"IPD set: {usual.cpu_s:.2f} s, {sticks:.2f} yardsticks (target 1.5), "
-    text += f"{6 / sticks:.1f}x the toolkit, {usual.megabytes:.0f} MB"
-    yield text, sticks <= 1.5 and usual.megabytes < 500
+    text = f"IPD set: {usual.cpu_s:.2f} s, {sticks:.2f} yardsticks, "
+    text += f"{6 / sticks:.1f}x the toolkit (target 7), {usual.megabytes:.0f} MB"
+    yield text, 6 / sticks >= 7 and usual.megabytes < 500
     ratio = large.cpu_s / usual.cpu_s
     yield f"IPD set, ten times the frames: {ratio:.1f}x the time (target 12), {large.megabytes:.0f} MB", ratio <= 12
 
@@ -174,6 +182,8 @@ def against_bop_toolkit(scratch, data, yardstick):
 
 def all_results(scratch, peers, only):
     yield from scaling(scratch, only)
+    if only in "long run":
+        yield from long_run(scratch)
     if only in "images":
         yield from on_images(scratch)
     if only in "study":

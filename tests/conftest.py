@@ -14,9 +14,39 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+# These need torch, Mitsuba, Dask or a browser, compile the estimator, or take long for another reason.
+SLOW = (
+    "learn",
+    "estimate",
+    "study/test_slow_study.py",
+    "study/test_study.py",
+    "simulate",
+    "report",
+    "workflows/test_sim.py",
+    "workflows/test_vision.py",
+    "evaluate/test_real_data.py",
+    "evaluate/test_accuracy.py",
+    "geometry/test_exact_symmetry.py",
+)
+
+
+def is_slow(path):
+    return any(path.is_relative_to(Path(__file__).parent / name) for name in SLOW)
+
+
+def pytest_ignore_collect(collection_path, config):
+    """A bare `pytest` does not even import the slow tests. `-m slow`, or naming them, runs them."""
+    is_bare = not config.option.markexpr and config.args_source == config.ArgsSource.TESTPATHS
+    return True if is_bare and is_slow(collection_path) else None
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The training takes longest, so it starts first while the other process runs the rest."""
-    items.sort(key=lambda item: item.path.name != "test_train.py")
+    """The longest files start first, so that both processes end together."""
+    for item in items:
+        if is_slow(item.path):
+            item.add_marker(pytest.mark.slow)
+    items.sort(key=lambda item: item.path.name not in ("test_train.py", "test_estimate.py"))
 
 
 @pytest.fixture(scope="session", autouse=True)
