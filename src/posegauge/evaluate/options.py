@@ -29,6 +29,8 @@ class Requirement:
 
 @dataclass(frozen=True)
 class Options:
+    """How a run is read and judged. `by` names columns to slice by; `diagnose` refuses files that seem misread."""
+
     requirement: Requirement = field(default_factory=Requirement)
     camera_on_robot: bool = False
     expect: Mapping[str, int] = field(default_factory=dict)

@@ -16,6 +16,7 @@ from posegauge.wording import some_of
 
 
 def read_hand_eye(path: str | PathLike[str], convention: Convention | None = None) -> HandEye:
+    """base_from_camera, or gripper_from_camera, in millimetres. `convention` says what the file does not."""
     path, convention = Path(path), convention or Convention()
     if path.suffix.lower() in (".json", ".yml", ".yaml"):
         return _from_document(path, convention)

@@ -104,7 +104,8 @@ def read_cell(files: CellFiles, options: Options) -> Recording:
             raise InputError(source, "a data set has its own robot log and a fixed camera", remedy)
         cell = _read_dataset(files, Path(files.dataset))
         hashes[f"{Path(files.dataset).resolve().name} (scene files)"] = sha256(cell.files)
-        folder = part_folder(Path(files.parts or cell.models or ""), files.part_units, files.symmetry_tolerance_mm)
+        assert cell.models is not None
+        folder = part_folder(Path(files.parts or cell.models), files.part_units, files.symmetry_tolerance_mm)
     elif files.parts is None:
         remedy = f"Pass {parameter('parts', 'DIR')}, or {dataset_named}"
         raise InputError(source, "the parts' meshes are needed", remedy)

@@ -9,8 +9,6 @@ import numpy as np
 
 from posegauge.evaluate.run import Run
 from posegauge.geometry.orientations import (
-    INTRINSIC_XYZ,
-    INTRINSIC_ZYZ,
     ROLL_PITCH_YAW,
     ROTATION_VECTOR,
     WXYZ,
@@ -26,7 +24,6 @@ from posegauge.parameters import parameter
 Sheets: TypeAlias = dict[str, Poses]
 """The poses of each input: "estimates", and whichever of "robot", "hand-eye" and "truth" there are."""
 
-_ANGLE_FORMS = (ROTATION_VECTOR, YAW_PITCH_ROLL, ROLL_PITCH_YAW, INTRINSIC_XYZ, INTRINSIC_ZYZ)
 # Other frames that a hand-eye transform may have been made for, as rotations of the right one.
 _OTHER_BASES = {
     "a base frame that is a half turn about z from the log's, as between UR's `base` and ROS's `base_link`": np.diag(
@@ -110,12 +107,11 @@ def _toggle(option: str, is_on: bool) -> str:
 def _other_orientations(sheet: str, provenance: Provenance) -> Iterator[tuple[str, str, Callable[[Floats], Floats]]]:
     form, numbers = provenance.orientation, provenance.numbers
     if isinstance(form, AngleForm) and numbers is not None:
-        for other in _ANGLE_FORMS:
+        for other, name in _angle_forms().items():
             for unit in ("deg", "rad"):
                 angles = np.radians(numbers) if unit == "deg" else numbers
                 if (other, unit) == (form, provenance.angle_unit) or np.abs(angles).max() > 4 * np.pi:
                     continue
-                name = next(name for name, each in POSE_FORMATS.items() if each.orientation == other)
                 settings = [parameter(format_parameter(sheet), name)]
                 if unit != POSE_FORMATS[name].angle_unit or unit != provenance.angle_unit:
                     settings.append(parameter("angles", {sheet: unit}))
@@ -131,13 +127,21 @@ def _other_orientations(sheet: str, provenance: Provenance) -> Iterator[tuple[st
             option = parameter("quaternion", {sheet: meant.order}) if form else export
             yield f"the other quaternion order, {meant.description}", option, partial(_reread, written, meant)
     # The mistake may also be older than the file: angles were converted in the wrong form.
-    for assumed in _ANGLE_FORMS[1:3] if sheet == "robot" else ():
-        for name in ("ur", "kuka", "fanuc", "staubli", "doosan"):
-            actual = POSE_FORMATS[name].orientation
-            if isinstance(actual, AngleForm) and actual != assumed:
+    for assumed in (YAW_PITCH_ROLL, ROLL_PITCH_YAW) if sheet == "robot" else ():
+        for actual, name in _angle_forms().items():
+            if actual != assumed:
                 option = f"use the controller's own numbers with {parameter('robot_format', name)}"
                 cause = f"{_angle_mistake(actual, assumed)} before the file was written"
                 yield cause, option, partial(_reread, assumed, actual)
+
+
+def _angle_forms() -> dict[AngleForm, str]:
+    """Each with the first vendor that writes it."""
+    forms: dict[AngleForm, str] = {}
+    for name, each in POSE_FORMATS.items():
+        if isinstance(each.orientation, AngleForm):
+            forms.setdefault(each.orientation, name)
+    return forms
 
 
 def _angle_mistake(actual: AngleForm, assumed: AngleForm) -> str:

@@ -26,6 +26,7 @@ _LAYOUT = "the summary that `posegauge evaluate`, `score` or `study` writes"
 
 
 def save_result(result: Result, folder: str | PathLike[str], more_files: Mapping[str, bytes] | None = None) -> None:
+    """Write summary.json, errors.parquet and `more_files`, by name. Only an earlier result is replaced."""
     record = {key: result.summary.get(key) for key in ("format", "kind", "version", "options", "inputs")}
     written = json.loads(sealed(result.summary))
     outline = outline_of({key: value for key, value in written.items() if key not in _ADDED_ON_WRITING})
@@ -35,6 +36,7 @@ def save_result(result: Result, folder: str | PathLike[str], more_files: Mapping
 
 
 def load_result(folder: str | PathLike[str]) -> Result:
+    """Read a folder that `save_result` or a command wrote. One that was edited since is refused."""
     folder = Path(folder).parent if Path(folder).name == SUMMARY else Path(folder)
     # A result may be saved over the folder that it came from, so these files do not count as inputs.
     with separate_run():

@@ -172,5 +172,6 @@ def _form(
     if units == {"rad"} and names.names[0] == "rx":
         return ROTATION_VECTOR
     cause = f"{listed} could be a rotation vector or Euler angles in any order"
-    remedy = f"Pass {parameter(format_parameter(sheet))} with one of ur, kuka, fanuc, yaskawa, staubli or doosan"
+    *vendors, last = (name for name, each in POSE_FORMATS.items() if isinstance(each.orientation, AngleForm))
+    remedy = f"Pass {parameter(format_parameter(sheet))} with one of {', '.join(vendors)} or {last}"
     raise InputError(table.path, cause, remedy, place="header")

@@ -33,11 +33,8 @@ def pose_cells(poses: Poses, format_name: str | None = None) -> dict[str, Floats
     form = POSE_FORMATS[format_name] if format_name else _CLEAN
     unit = form.unit or "mm"
     if form.orientation is None:
-        return {
-            f"m{row}{column}" + "_mm" * (row < column == 3): poses[:, row, column]
-            for row in range(4)
-            for column in range(4)
-        }
+        names = [f"m{row}{column}_mm" if row < column == 3 else f"m{row}{column}" for row, column in np.ndindex(4, 4)]
+        return dict(zip(names, poses.reshape(-1, 16).T, strict=True))
     numbers, suffix = form.orientation.from_rotations(poses), ""
     if isinstance(form.orientation, AngleForm):
         numbers, suffix = np.degrees(numbers) if form.angle_unit == "deg" else numbers, f"_{form.angle_unit}"
