@@ -83,14 +83,12 @@ class Rows:
         )
 
     def distance(self, name: str, among: Mask) -> Distance:
-        values, trials, shifts = self._sample(name, among)
-        mean, interval = _figure(values, trials, shifts)
-        return Distance(count=len(values), mean=mean, mean_interval=interval)
+        return _mean(*self._sample(name, among))
 
     def distribution(self, name: str, among: Mask) -> Distribution:
         sample = self._sample(name, among)
         (median, around_median), (p99, around_p99) = (_figure(*sample, share) for share in (0.5, 0.99))
-        mean = self.distance(name, among)
+        mean = _mean(*sample)
         return {**mean, "median": median, "median_interval": around_median, "p99": p99, "p99_interval": around_p99}
 
     def _sample(self, name: str, among: Mask) -> tuple[Floats, Indices, Floats]:
@@ -166,6 +164,11 @@ def axis_errors(errors: pl.DataFrame) -> dict[str, dict[str, Any]]:
     """The mean and standard deviation of the correct poses' signed error along and about each camera axis."""
     correct = errors.filter(pl.col("status") == Status.CORRECT.value)
     return {axis: {"mean": correct[f"error_{axis}"].mean(), "std": correct[f"error_{axis}"].std()} for axis in AXES}
+
+
+def _mean(values: Floats, trials: Indices, shifts: Floats) -> Distance:
+    mean, interval = _figure(values, trials, shifts)
+    return Distance(count=len(values), mean=mean, mean_interval=interval)
 
 
 def _figure(
