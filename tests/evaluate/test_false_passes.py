@@ -84,9 +84,8 @@ def test_a_near_symmetry_does_not_excuse_flips(tmp_path, make, tolerance):
     found = evaluate_cell(tmp_path, half_flipped(make(), tolerance))
     found.assert_shares_are_true()
     assert found.holds_the_mean
-    # A near flip's own centre is unsure by more than 0.3 mm, and then even a declaration may not save the part.
-    assert found.outcome == "undecided" or (found.outcome, tolerance) == ("fail", 0.3)
-    assert found.outcome == "fail" or f"{found.case.cell.names[0]}_symm.json" in found.printed
+    assert found.outcome == "undecided"
+    assert f"{found.case.cell.names[0]}_symm.json" in found.printed
 
 
 @pytest.mark.parametrize("make", shapes.NEARLY_SYMMETRIC)

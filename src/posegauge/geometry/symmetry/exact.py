@@ -82,7 +82,7 @@ class MeshSymmetries:
 
         if symmetry not in self._centred:
             is_placed = symmetry.order == 1 or known_like(symmetry) is not None
-            moved = symmetry if is_placed else centred(symmetry, self._search.gentle_bands)
+            moved = symmetry if is_placed else self._placed(symmetry)
             self._centred[symmetry] = known_like(moved) or moved
         return self._centred[symmetry]
 
@@ -92,6 +92,16 @@ class MeshSymmetries:
         if symmetry.order != 1 and symmetry not in self._deviations:
             self._deviations[symmetry] = deviation_mm(symmetry, self._probed)
         return self._deviations.get(symmetry, 0.0)
+
+    def _placed(self, symmetry: Symmetry) -> Symmetry:
+        if not len(symmetry.axes) == len(self.exact.axes) == 1:
+            return centred(symmetry, self._search.gentle_bands)
+        # Only the flip is in doubt. It keeps the exact axis, which a step would tilt, and swaps the part's ends.
+        axis, point = self.exact.axes[0], self.exact.point
+        heights = (self.mesh.vertices - point) @ axis
+        middle = point + axis * (heights.min() + heights.max()) / 2
+        flip = turn_about(rotation_from_vector(np.pi * frame_along(axis)[:, 1]), middle)
+        return Symmetry.generated([flip][: len(symmetry.branches) - 1], [axis], middle)
 
     @cached_property
     def _probed(self) -> ProbedMesh:
