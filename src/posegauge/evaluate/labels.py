@@ -57,7 +57,10 @@ def make_labels(
     labels: Labels | None = None,
     options: Options | None = None,
 ) -> Annotation:
-    """Label every instance in every frame, also where the estimator missed it. A few `labels` anchor the rest."""
+    """Label every instance in every frame, also where the estimator missed it. A few `labels` anchor the rest.
+
+    The arguments are those of `evaluate_poses`.
+    """
     options = options or Options()
     run, findings = prepare(estimates, parts, robot, hand_eye, labels, options)
     measured = measure_consistency(run, options.expect)

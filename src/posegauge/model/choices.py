@@ -12,5 +12,6 @@ ReleasedCamera: TypeAlias = Literal["Photoneo", "Basler-HR", "Basler-LR", "FLIR_
 
 
 def require_among(name: str, value: object, known: Collection[object]) -> None:
-    if value not in known:
+    """None stands for a choice that was not made."""
+    if value is not None and value not in known:
         raise InputError(parameter(name), f"`{value}` is not known", f"Choose among {', '.join(map(str, known))}")

@@ -74,7 +74,11 @@ class _Table:
 
 @dataclass(frozen=True, eq=False, init=False)
 class Estimates(_Table):
-    """One `camera_from_part` pose a row, in millimetres. `columns` hold anything to slice by."""
+    """One `camera_from_part` pose a row, as (n, 4, 4) matrices in millimetres.
+
+    `frames` names each row's capture, or is None if `times`, in seconds, do. `parts` is one name, or one a row. Higher
+    `scores` are taken first. `instances` name the physical parts, and `columns` hold anything to slice by.
+    """
 
     parts: Names
     camera_from_part: Poses
@@ -117,7 +121,10 @@ class Estimates(_Table):
 
 
 class Labels(Estimates):
-    """True poses. A labelled frame lists every instance in it."""
+    """True poses, with the arguments of `Estimates`. A labelled frame lists every instance in it.
+
+    `columns` may hold `uncertainty_mm` and `uncertainty_deg`, which are 95 % radii, and the share that is `visible`.
+    """
 
     @property
     def is_hidden(self) -> Mask:
@@ -146,7 +153,10 @@ Record = TypeVar("Record", bound=Estimates)
 
 @dataclass(frozen=True, eq=False, init=False)
 class RobotLog(_Table):
-    """One `base_from_gripper` pose for each frame; or, with `times` in seconds and no frames, a stream."""
+    """One `base_from_gripper` pose for each of the `frames`, as (n, 4, 4) matrices in millimetres.
+
+    With `times` in seconds and None for `frames`, it is a stream. `columns` hold anything to slice by.
+    """
 
     base_from_gripper: Poses
 

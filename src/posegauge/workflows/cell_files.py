@@ -13,7 +13,8 @@ from posegauge.formats.datasets import open_dataset
 from posegauge.formats.files import sha256
 from posegauge.formats.hand_eye import read_hand_eye
 from posegauge.formats.pose_files import read_estimates, read_labels, read_robot_log
-from posegauge.formats.tables.conventions import Convention, require_choice
+from posegauge.formats.tables.conventions import Convention
+from posegauge.model.choices import require_among
 from posegauge.model.part import Part
 from posegauge.model.pose_formats import SHEETS, format_parameter
 from posegauge.model.recording import Recording
@@ -42,7 +43,7 @@ class ReadAs:
         for name in ("units", "angles", "quaternion"):
             vars(self)[name] = list(by_name(getattr(self, name)).items())
             for sheet in by_name(getattr(self, name)):
-                require_choice(name, sheet, SHEETS)
+                require_among(name, sheet, SHEETS)
         vars(self)["invert"] = [self.invert] if isinstance(self.invert, str) else list(self.invert)
 
     def convention(self, sheet: str) -> Convention:

@@ -6,8 +6,8 @@ from pathlib import Path
 from posegauge.evaluate.options import Requirement
 from posegauge.evaluate.planning import CapturePlan, WorkVolume, plan_capture
 from posegauge.formats.output import new_summary, write_folder
-from posegauge.formats.tables.conventions import require_choice
 from posegauge.formats.tables.writing import robot_csv, tum_text
+from posegauge.model.choices import require_among
 from posegauge.model.pose_formats import POSE_FORMATS
 from posegauge.model.poses import RobotLog
 from posegauge.workflows.guards import guarded
@@ -29,7 +29,7 @@ def write_plan(
     fixed_sample: bool = False,
 ) -> CapturePlan:
     """Plan as `plan_capture` does, and write the poses to the folder `out`, in a vendor's `robot_format` if given."""
-    require_choice("robot_format", robot_format, POSE_FORMATS)
+    require_among("robot_format", robot_format, POSE_FORMATS)
     volume, requirement = volume or WorkVolume(), requirement or Requirement()
     plan = plan_capture(
         volume, poses, requirement=requirement, camera_on_robot=camera_on_robot, seed=seed, fixed_sample=fixed_sample

@@ -1,6 +1,5 @@
 """Turn a table's numbers into poses, from what its header and the user say. Nothing is guessed."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from posegauge.formats.tables.headers import OrientationNames
 from posegauge.formats.tables.reading import Table, read_table
 from posegauge.geometry.orientations import ROLL_PITCH_YAW, ROTATION_VECTOR, AngleForm, QuaternionForm
 from posegauge.geometry.poses import Floats, Poses, invert, length, make_poses
+from posegauge.model.choices import require_among
 from posegauge.model.pose_formats import (
     ANGLE_UNITS,
     MILLIMETRES_PER,
@@ -42,16 +42,11 @@ class Convention:
     invert: bool = False
 
     def __post_init__(self) -> None:
-        require_choice("format", self.format, robot_formats())
-        require_choice("unit", self.unit, MILLIMETRES_PER)
-        require_choice("default_unit", self.default_unit, MILLIMETRES_PER)
-        require_choice("angles", self.angles, ANGLE_UNITS)
-        require_choice("quaternion", self.quaternion, QUATERNION_ORDERS)
-
-
-def require_choice(name: str, value: str | None, allowed: Collection[str]) -> None:
-    if value is not None and value not in allowed:
-        raise InputError(parameter(name), f"`{value}` is not known", f"Choose among {', '.join(allowed)}")
+        require_among("format", self.format, robot_formats())
+        require_among("unit", self.unit, MILLIMETRES_PER)
+        require_among("default_unit", self.default_unit, MILLIMETRES_PER)
+        require_among("angles", self.angles, ANGLE_UNITS)
+        require_among("quaternion", self.quaternion, QUATERNION_ORDERS)
 
 
 def pose_columns(table: Table) -> tuple[list[int], list[int]]:
@@ -66,7 +61,7 @@ def pose_columns(table: Table) -> tuple[list[int], list[int]]:
 
 def read_poses(path: Path, convention: Convention, sheet: str) -> tuple[Table, Poses, Provenance]:
     """`sheet` is the table's name in options: estimates, truth, robot or hand-eye."""
-    require_choice(format_parameter(sheet), convention.format, POSE_FORMATS)
+    require_among(format_parameter(sheet), convention.format, POSE_FORMATS)
     usual_format = "matrix" if sheet == "hand-eye" else None
     table = read_table(path, convention.format or usual_format, parameter(format_parameter(sheet)))
     position, others = pose_columns(table)

@@ -17,12 +17,15 @@ _PAIRS_AT_ONCE = 2**14
 
 
 def mvd(mesh: Mesh, poses: Poses, references: Poses, symmetry: Symmetry | None = None) -> Floats:
-    """The maximum vertex distance, least over the symmetry for each pair. Poses broadcast."""
+    """The maximum vertex distance in millimetres, least over the `symmetry` for each pair.
+
+    `poses` and `references` are (..., 4, 4) poses of the `mesh`, in millimetres, and broadcast against each other.
+    """
     return closest_equivalents(mesh, poses, references, symmetry)[0]
 
 
 def add(mesh: Mesh, poses: Poses, references: Poses, symmetry: Symmetry | None = None) -> Floats:
-    """The mean vertex distance, under the symmetry that gives the least MVD."""
+    """The mean vertex distance in millimetres, under the symmetry that gives the least MVD. Arguments as in `mvd`."""
     return mvd_and_add(mesh, poses, references, symmetry)[1]
 
 
