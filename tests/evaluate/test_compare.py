@@ -92,3 +92,20 @@ def test_a_new_bias_in_the_part_shows_on_another_plan(basis, bias, outcome):
 def test_overlooking_a_part_on_another_plan_is_a_change():
     runs = halves(pg.simulate_cell(frames=60), "robot", lambda estimates: estimates.take(estimates.parts != "clamp"))
     assert compare(*runs)["outcome"] == "changed"
+
+
+@pytest.mark.parametrize("basis", ["robot", "carrier"])
+def test_parts_that_are_laid_out_anew_are_no_change_and_prove_no_improvement(basis):
+    noisy, fine = (
+        evaluate(pg.simulate_cell(faults=pg.Faults(noise), seed=seed), basis) for seed, noise in enumerate((0.5, 0.2))
+    )
+    assert (compare(noisy, fine)["outcome"], compare(fine, noisy)["outcome"]) == ("no detectable difference", "worse")
+
+
+def test_a_constant_flip_about_a_distant_origin_is_a_change():
+    cell, flip = (
+        pg.simulate_cell([pg.simulate_cell().parts[0]], instances=3),
+        make_poses(np.diag([1, -1, -1]), (0, 20, 0)),
+    )
+    flipped = pg.Estimates(cell.estimates.frames, "bracket", cell.estimates.camera_from_part @ flip)
+    assert compare(evaluate(cell), evaluate(cell, estimates=flipped))["outcome"] == "changed"

@@ -23,6 +23,8 @@ _CHANCE_OF_FALSE_MOVE = 1e-3
 _VARIANCE_SLACK = 2.0
 _PLACE = ("x_mm", "y_mm", "z_mm")
 _NOISE_MULTIPLE = 5.0
+# An instance that is shifted and turned so far was put down anew. A bias or a bent tool turns less, and a flip more.
+_ELSEWHERE_MM, _ELSEWHERE_ANGLES = 10.0, np.radians([10, 177])
 
 Moves = dict[str, float]
 """For each part whose references differ, how far its worst instance has moved, in millimetres."""
@@ -53,11 +55,14 @@ def describe_references(run: Run, measured: Measurement) -> dict[str, Any] | Non
     return described
 
 
-def moved_on_carrier(first: Mapping[str, Any], second: Mapping[str, Any], least_mm: float) -> Moves:
-    """Between two records of `describe_references`. A move counts if it is significant and at least `least_mm`."""
+def moved_on_carrier(first: Mapping[str, Any], second: Mapping[str, Any], least_mm: float) -> Moves | None:
+    """Between two records of `describe_references`. A move counts if it is significant and at least `least_mm`.
+
+    None if the parts have been laid out anew, so that their places say nothing.
+    """
     shared = [name for name in first if name in second]
     limit = chdtri(6, _CHANCE_OF_FALSE_MOVE / max(sum(len(first[name]["instances"]) for name in shared), 1))
-    moves = {}
+    moves, is_elsewhere = {}, []
     for name in shared:
         fewer, more = sorted((first[name], second[name]), key=lambda part: len(part["instances"]))
         symmetry = max((_symmetry(fewer), _symmetry(more)), key=lambda each: (len(each.axes), len(each.branches)))
@@ -65,7 +70,10 @@ def moved_on_carrier(first: Mapping[str, Any], second: Mapping[str, Any], least_
         (poses, covariances), (others, other_covariances) = _arrays(fewer), _arrays(more)
         nearest = length(transform(poses, centre)[:, None] - transform(others, centre)).argmin(axis=1)
         levers = np.repeat([1, min(fewer["radius_mm"], more["radius_mm"])], 3)
-        steps = step_between(symmetry.align(others[nearest], poses), poses, centre) * levers
+        steps = step_between(symmetry.align(others[nearest], poses), poses, centre)
+        shifts, turns = length(steps.reshape(-1, 2, 3)).T
+        is_elsewhere += list((shifts > _ELSEWHERE_MM) & (turns > _ELSEWHERE_ANGLES[0]) & (turns < _ELSEWHERE_ANGLES[1]))
+        steps *= levers
         spreads = _VARIANCE_SLACK * (covariances + other_covariances[nearest]) * np.outer(levers, levers)
         spreads += (least_mm / 100) ** 2 * np.eye(6)
         is_significant = np.vecdot(steps, np.linalg.solve(spreads, steps[..., None])[..., 0]) > limit
@@ -73,7 +81,7 @@ def moved_on_carrier(first: Mapping[str, Any], second: Mapping[str, Any], least_
         sizes = length(steps[:, :3]) + np.minimum(length(steps[:, 3:]), 2 * levers[3])
         if (is_significant & (sizes >= least_mm)).any():
             moves[name] = float(sizes[is_significant].max())
-    return moves
+    return None if len(is_elsewhere) > 1 and np.mean(is_elsewhere) > 0.5 else moves
 
 
 def moved_in_camera(first: pl.DataFrame, second: pl.DataFrame, least_mm: float, is_averaged: bool) -> Moves:
@@ -99,7 +107,7 @@ def moved_in_camera(first: pl.DataFrame, second: pl.DataFrame, least_mm: float, 
 def moved_in_layout(first: pl.DataFrame, second: pl.DataFrame, least_mm: float) -> Moves:
     """Between the distances from each instance to the others, for runs that share neither views nor a record.
 
-    It is blind to whatever moves all instances together.
+    It is blind to whatever moves all instances together, and passes over parts that have been laid out anew.
     """
     tables = [table.filter(status=Status.CORRECT.value) for table in (first, second)]
     if any(table.is_empty() for table in tables):
@@ -114,6 +122,8 @@ def moved_in_layout(first: pl.DataFrame, second: pl.DataFrame, least_mm: float) 
         name: np.abs(np.diff([np.sort(each[parts == name], axis=None) for each in gaps], axis=0)).max()
         for name in parts
     }
+    if max(sizes.values()) > 2 * _ELSEWHERE_MM:
+        return {}
     return {name: float(size) for name, size in sizes.items() if size > max(least_mm, _NOISE_MULTIPLE * noise)}
 
 

@@ -93,17 +93,19 @@ def _compare_runs(first: Result, second: Result, question: Question) -> Comparis
         note = f"The runs found different numbers of {some_of(names)}, so their figures are not of the same instances."
         return _as_changed(comparison, names, note)
     if records[0] and records[1]:
-        return with_moves(comparison, moved_on_carrier(records[0], records[1], least))
-    if comparison["is_paired"]:
-        return with_moves(comparison, moved_in_camera(first.errors, second.errors, least, Basis.CARRIER not in bases))
-    if moves := moved_in_layout(first.errors, second.errors, least):
+        moves = moved_on_carrier(records[0], records[1], least)
+    elif comparison["is_paired"]:
+        moves = moved_in_camera(first.errors, second.errors, least, Basis.CARRIER not in bases)
+    else:
+        moves = moved_in_layout(first.errors, second.errors, least) or None
+    if moves is not None:
         return with_moves(comparison, moves)
     groups = [comparison["overall"], *comparison["parts"].values()]
     for figure in (group["error_mm"] for group in groups if group["error_mm"]["outcome"] == Change.BETTER):
         figure["outcome"] = Change.NONE
     note = (
-        "The references could be compared only with each other, so a bent tool or a new bias in the part may not show, "
-        "and a lower error does not count as better. Evaluate both runs with this version and a robot log."
+        "The references could not be compared, so a bent tool or a new bias in the part may not show, and a lower "
+        "error does not count as better. That takes one layout of the parts, a robot log and results of this version."
     )
     return comparison | {"outcome": overall_outcome(groups), "notes": [*comparison["notes"], note]}
 

@@ -67,7 +67,7 @@ def differences(plan: StudyPlan, judged: Mapping[GridCell, Judged]) -> list[dict
 def _moves(first: Judged, second: Judged, least_mm: float) -> Moves:
     moves: Moves = {}
     for scene in sorted(first.references.keys() & second.references.keys()):
-        found = moved_on_carrier(first.references[scene], second.references[scene], least_mm)
+        found = moved_on_carrier(first.references[scene], second.references[scene], least_mm) or {}
         moves |= {part: max(size, moves.get(part, 0)) for part, size in found.items()}
     return moves
 
