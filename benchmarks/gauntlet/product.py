@@ -6,6 +6,7 @@ import json
 import shlex
 import shutil
 import subprocess
+import traceback
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -55,7 +56,12 @@ def run_command(words, executable):
 
     printed = io.StringIO()
     with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
-        status = main(words)
+        try:
+            status = main(words)
+        except Exception:
+            # As the installed command ends.
+            traceback.print_exc()
+            status = 70
     return status, printed.getvalue()
 
 

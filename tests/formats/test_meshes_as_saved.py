@@ -57,6 +57,7 @@ def test_a_cut_between_parts_of_a_file_is_refused(tmp_path):
             read(tmp_path, name, content)
 
 
+@pytest.mark.slow
 def test_a_cut_step_file_is_refused(tmp_path):
     pytest.importorskip("cascadio")
     with pytest.raises(pg.InputError, match="cut short"):

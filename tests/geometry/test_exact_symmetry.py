@@ -283,3 +283,13 @@ def test_the_command_says_how_well_each_group_holds(command, tmp_path):
 def test_real_cad_keeps_its_symmetry(data, number, expected):
     part = pg.Part.from_mesh("part", pg.read_mesh(data / f"ipd/models/obj_{number:06d}.ply"))
     assert part.exact.symmetry.describe() == expected
+
+
+@pytest.mark.parametrize("order", [7, 24, 25, 45, 99])
+def test_any_number_of_turns_with_flips_can_be_declared(order):
+    group = pg.Symmetry.generated([pg.Symmetry.cyclic(order).branches[1], make_poses(np.diag([1, -1, -1]))])
+    declared = json.loads(pg.Part("disc", symmetry=group).declaration())
+    if "z" in declared:
+        assert (declared["z"]["mod"], declared["x"]) == (pytest.approx(360 / order, abs=1e-3), {"mod": 180})
+    else:
+        assert pg.Symmetry.generated(list(np.reshape(declared["symmetries_discrete"], (-1, 4, 4)))).order == 2 * order

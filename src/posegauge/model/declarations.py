@@ -63,7 +63,11 @@ def _plain_orders(symmetry: Symmetry, mesh: Mesh | None, centre: Floats, size: f
     ranked = sorted(about_each.items(), key=lambda item: -(item[1] or np.inf))
     for count in range(3):
         orders = dict(ranked[:count])
-        plain = about_own_axes(orders, mesh)
+        try:
+            plain = about_own_axes(orders, mesh)
+        except ValueError:
+            # With an odd number of turns, two flips can lie equally near y, and be counted as a third of a turn.
+            return None
         is_same_group = plain.contains(symmetry, _SAME_AXIS) and symmetry.contains(plain, _SAME_AXIS)
         if is_same_group and length(plain.fixed_point_near(centre) - centre) <= _SAME_AXIS * size / 4:
             return orders
@@ -97,7 +101,11 @@ def _generators(symmetry: Symmetry) -> list[Poses]:
             break
         if not reached.contains(Symmetry(move[None]), angles.min() / 3):
             chosen.append(move)
-            reached = Symmetry.generated(chosen)
+            try:
+                reached = Symmetry.generated(chosen)
+            except ValueError:
+                # A few members of a group that only nearly closes may not close at all.
+                return list(moves)
     return chosen
 
 

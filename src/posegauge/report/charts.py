@@ -18,12 +18,14 @@ _IS_FAILED = pl.any_horizontal(pl.col("status").is_in([Status.WRONG.value, Statu
 def evaluation_charts(result: Result) -> dict[str, Markup]:
     """Charts of distances are left out when nothing could be measured."""
     charts = {"recall": _recall_chart(result.summary)}
-    correct = result.errors.filter(_IS_CORRECT)
+    # Only what is drawn, since each chart filters and sorts its own copy.
+    errors = result.errors.select("^(frame|frame_index|status|outranked|(mvd|translation|[xyz])_mm|error_.*)$")
+    correct = errors.filter(_IS_CORRECT)
     if correct.height:
         column, label = ("mvd_mm", "MVD") if correct["mvd_mm"].count() else ("translation_mm", "Translation error")
         charts["axes"] = _axis_chart(correct)
-        charts["volume"] = _volume_chart(result.errors, column, label)
-        charts["time"] = _time_chart(result.errors, column, label, result.summary["verdict"]["tolerance_mm"])
+        charts["volume"] = _volume_chart(errors.drop("^error_.*$"), column, label)
+        charts["time"] = _time_chart(errors, column, label, result.summary["verdict"]["tolerance_mm"])
     return charts
 
 
