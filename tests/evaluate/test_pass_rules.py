@@ -251,3 +251,13 @@ def test_one_labelled_frame_tells_one_instances_bias_from_noise():
     poses = noise @ truth.camera_from_part @ make_poses(None, np.outer(truth.instances == "2", (8, 0, 0)))
     result = evaluate(cell, estimates=pg.Estimates(truth.frames, "bracket", poses), labels=truth.take(np.arange(4)))
     assert (result.summary["verdict"]["outcome"], result.summary["verdict"]["share"]) == ("fail", 0.75)
+
+
+@pytest.mark.parametrize("header", ["Derived From", "derived-from", "DerivedFrom"])
+def test_labels_keep_their_origin_under_a_retyped_header(tmp_path, command, header):
+    words = write_cell(brackets(camera_bias_mm=(0, 0, 8)), tmp_path)
+    made = (command("label", *words[:-2]).folder / "labels.csv").read_text()
+    made = made.replace("derived_from", header).replace("uncertainty_mm", "Uncertainty (mm)")
+    (tmp_path / "retyped.csv").write_text(made)
+    done = command("evaluate", *words[:3], "--truth", tmp_path / "retyped.csv", "--recall", 0.9, "--no-report")
+    assert (done.summary["verdict"]["outcome"], done.summary["is_lower_bound"]) == ("undecided", True)

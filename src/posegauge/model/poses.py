@@ -40,8 +40,8 @@ class _Table:
         return self.provenance.source
 
     def column(self, name: str) -> Names | None:
-        """One of `columns`, whatever the case of its name."""
-        return {key.strip().casefold(): cells for key, cells in self.columns.items()}.get(name.strip().casefold())
+        """One of `columns`, by its words alone: `Uncertainty (mm)` is `uncertainty_mm`."""
+        return {_letters(key): cells for key, cells in self.columns.items()}.get(_letters(name))
 
     def take(self, rows: Indices | Mask) -> Self:
         values: dict[str, Any] = {item.name: getattr(self, item.name) for item in fields(self)}
@@ -256,6 +256,10 @@ def index_of(names: Names, known: list[str] | Names) -> Indices:
     """The position of each name among the known ones, or -1."""
     positions = {name: position for position, name in enumerate(known)}
     return np.array([positions.get(name, -1) for name in names], dtype=np.intp)
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
 
 
 def _names_or_none(values: ArrayLike | None) -> Names | None:
