@@ -8,8 +8,10 @@ import pytest
 
 import posegauge as pg
 from posegauge.evaluate import evaluation
+from posegauge.evaluate.budget.checking import corrected
+from posegauge.evaluate.run import Run
 from posegauge.formats.tables.writing import estimates_csv, hand_eye_csv, robot_csv
-from posegauge.geometry.poses import invert, length, make_poses, rotation_from_vector, step_between
+from posegauge.geometry.poses import invert, length, make_poses, rotation_from_vector, step_between, transform
 from posegauge.kinematics.arm import Arm, approach_directions, recover_arm
 from posegauge.kinematics.error_terms import monomials
 from posegauge.model.budget import Source
@@ -126,6 +128,33 @@ def test_the_correction_holds_on_new_frames_and_cannot_pass_its_own(camera_on_ro
     assert "correction_fitted_here" not in kinds(checked)
     own = evaluate(in_frames(cell, range(20)), camera_on_robot, correction=fitted.correction)
     assert any("fitted on these" in text for text in own.summary["verdict"]["obstacles"])
+
+
+@pytest.mark.parametrize("beside_mm", [(0, 0, 0), (30, -20, 10), (-120, 0, 60)])
+def test_a_warp_is_corrected_at_the_point_of_the_part_that_feels_it(beside_mm):
+    cell = cell_with(frames=100)
+    poses = cell.estimates.camera_from_part
+    anchor = PART.mesh.vertices.mean(axis=0) + beside_mm
+    bowl = np.square(transform(poses, anchor)[:, :2] / 250).sum(axis=1)
+    warped = replace(cell, estimates=cell.estimates.with_poses(make_poses(None, np.outer(bowl, (0, 0, 1))) @ poses))
+    fitted = evaluate(in_frames(warped, range(60)))
+    assert named(fitted) == {"warp"}
+    assert length(fitted.correction.centres_mm[PART.name] - anchor) < 10
+    checked = evaluate(in_frames(warped, range(60, 100)), correction=fitted.correction)
+    floor = evaluate(in_frames(cell, range(60, 100)))
+    assert checked.summary["overall"]["mvd_mm"]["mean"] < 1.1 * floor.summary["overall"]["mvd_mm"]["mean"]
+
+
+def test_an_estimate_that_the_correction_refuses_is_judged_with_the_best_hand_eye_transform():
+    cell = cell_with("scale", frames=60, instances=1)
+    correction = evaluate(in_frames(cell, range(40))).correction
+    later = in_frames(cell, range(40, 60))
+    poses = later.estimates.camera_from_part.copy()
+    poses[0, 0, 3] += 5000
+    run = Run(later.robot.frames, [PART], later.estimates.with_poses(poses), later.robot)
+    checked = corrected(run, correction)[0]
+    in_base = checked.hand_eye.mount_from_camera @ checked.estimates.camera_from_part[0]
+    assert in_base == pytest.approx(correction.mount_from_camera @ poses[0])
 
 
 def test_the_files_correct_estimates_and_targets(tmp_path):

@@ -13,9 +13,9 @@ from posegauge.kinematics.error_terms import arm_terms, scale_terms, sum_of, war
 from posegauge.model.poses import checked_poses
 
 # How far beyond the measured ranges a correction is trusted: a share of each range, and a least amount. A cubic
-# warp goes astray sooner than an arm's geometry does.
-_VOLUME_MARGIN, _LEAST_MARGIN_MM = 0.25, 50.0
-_JOINT_MARGIN, _LEAST_JOINT_MARGIN = 0.5, np.radians(10)
+# warp goes astray sooner than a scale or an arm's geometry does.
+_MARGIN, _WARP_MARGIN = 0.5, 0.25
+_LEAST_MARGIN_MM, _LEAST_JOINT_MARGIN = 50.0, np.radians(10)
 # Each round takes the remaining error down by the scale error, which is a few percent at most.
 _ROUNDS = 4
 
@@ -26,8 +26,9 @@ class CellCorrection:
 
     `mount_from_camera` is also the best transform by itself, so it takes up some of the other errors, which
     `mount_from_true_camera` does not. `volume_mm` and `joint_ranges`, in radians, have the least and greatest values
-    that were measured. `centres_mm` are the parts' centres in their meshes. `fitted_on_mm` are the run's estimates.
-    The volume and the terms are of the true place less `offset_mm`, which is where the fit began.
+    that were measured. `centres_mm` are the points in the parts' meshes whose places decide the errors.
+    `fitted_on_mm` are the run's estimates. The volume and the terms are of the true place less `offset_mm`, which is
+    where the fit began.
     """
 
     camera_on_robot: bool
@@ -75,12 +76,14 @@ class CellCorrection:
         return self._moved(base_from_gripper, joints_deg, directions, 1)
 
     def covers(self, centres: Floats) -> Mask:
-        return _is_near(centres - self.offset_mm, self.volume_mm, _VOLUME_MARGIN, _LEAST_MARGIN_MM)
+        has_warp = any(name.endswith("_warp") for name in self.coefficients)
+        margin = _WARP_MARGIN if has_warp else _MARGIN
+        return _is_near(centres - self.offset_mm, self.volume_mm, margin, _LEAST_MARGIN_MM)
 
     def reaches(self, angles: Floats) -> Mask:
         """For each row of joint values, in radians or metres, whether it is near those that were measured."""
         assert self.joint_ranges is not None
-        return _is_near(angles, self.joint_ranges, _JOINT_MARGIN, _LEAST_JOINT_MARGIN)
+        return _is_near(angles, self.joint_ranges, _MARGIN, _LEAST_JOINT_MARGIN)
 
     def unwarped(self, poses: Poses, centres: Floats) -> Poses:
         """In the true camera's frame. The errors are functions of the true place, which is found by iteration."""

@@ -152,7 +152,7 @@ def _correction(shares: Shares) -> CellCorrection:
         shares.mount_from_camera(shares.fit.frame_step + shares.constant_part(shares.effect(unfixed))),
         {name: values for name, values in shares.fit.coefficients.items() if name in names},
         design.volume_mm,
-        {part.name: shape.centre for part, shape in zip(run.parts, design.references.shapes, strict=True)},
+        {part.name: anchor for part, anchor in zip(run.parts, design.anchors, strict=True)},
         run.sightings.poses[design.estimates, :3, 3],
         offset_mm=(design.errors - shares.effect([Source.SCALE, Source.WARP]))[:, :3].mean(axis=0),
     )

@@ -26,9 +26,10 @@ _ACTIONS = {
 }
 _MOTIONS = {
     frozenset({Source.SCALE, Source.WARP}): "Add poses at the nearest and farthest range, and in the field's corners.",
-    frozenset(
-        {Source.SCALE, Source.ROBOT}
-    ): "Add poses that show the parts at one range with the arm in other postures.",
+    frozenset({Source.SCALE, Source.ROBOT}): (
+        "Add poses that show the parts at one range with the arm in other postures. No motion tells a scale from links "
+        "that are all too long or too short, so also let the camera measure a bar of known length."
+    ),
     frozenset(
         {Source.WARP, Source.ROBOT}
     ): "Add poses that show the parts in one place with the arm in other postures.",
@@ -86,7 +87,9 @@ def cause(shares: Shares, source: Source) -> Finding:
 def on_look_alikes(source: Source, other: Source) -> str:
     pair = frozenset({source, other})
     motion = _MOTIONS.get(pair, _AGAINST_DRIFT if Source.DRIFT in pair else _AGAINST_HAND_EYE)
-    return f"This motion cannot tell {SOURCE_NAMES[source]} from {SOURCE_NAMES[other]}. {motion}"
+    # In one order, so that two sources which look like each other give one finding.
+    first, second = (SOURCE_NAMES[each] for each in Source if each in pair)
+    return f"This motion cannot tell {first} from {second}. {motion}"
 
 
 def on_unknown_arm(shares: Shares) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from posegauge.errors import InputError
 from posegauge.evaluate.budget.joints import ADD_JOINTS, joint_values
 from posegauge.evaluate.run import Run
-from posegauge.geometry.poses import Floats, length
+from posegauge.geometry.poses import Floats, invert, length, transform
 from posegauge.kinematics.arm import approach_directions
 from posegauge.kinematics.sightings import GroupedTree
 from posegauge.model.cell_correction import CellCorrection
@@ -34,14 +34,19 @@ def corrected(run: Run, correction: CellCorrection) -> tuple[Run, list[Finding]]
         cause = "it works in the camera's frame, and the estimates are in the base's"
         raise InputError(correction.source, cause, f"Pass the {parameter('hand_eye')} that the cell used for them")
     seen = run.sightings
-    is_covered = correction.covers(seen.centres)
+    anchors = [
+        correction.centres_mm.get(part.name, own.centre) for part, own in zip(run.parts, seen.shapes, strict=True)
+    ]
+    places = transform(seen.poses, np.array(anchors)[seen.kind])
+    is_covered = correction.covers(places)
     if np.mean(~is_covered[run.is_shortlisted]) > _MOST_SHARE_OUTSIDE:
         cause = (
             f"{np.count_nonzero(~is_covered):,} of the estimates are far outside the volume in which it was measured"
         )
         raise InputError(correction.source, cause, "Fit the correction to a run that covers the whole work volume")
-    poses = seen.poses.copy()
-    poses[is_covered] = correction.unwarped(poses[is_covered], seen.centres[is_covered])
+    # In the cell, an estimate that the correction refuses goes with the transform that is best by itself.
+    poses = invert(correction.mount_from_true_camera) @ correction.mount_from_camera @ seen.poses
+    poses[is_covered] = correction.unwarped(seen.poses[is_covered], places[is_covered])
     robot, unreached = _corrected_log(run.robot, correction)
     text = (
         "The figures are for the cell with the correction, whose hand-eye transform takes the place of any other. "

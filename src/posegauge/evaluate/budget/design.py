@@ -9,7 +9,7 @@ import numpy as np
 from posegauge.evaluate.budget.joints import Joints
 from posegauge.evaluate.instances.tracking import Tracks
 from posegauge.evaluate.run import Run
-from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert, length, step_between
+from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert, length, step_between, transform
 from posegauge.kinematics.arm import TURN_UNIT, approach_directions, carried
 from posegauge.kinematics.chain import STEP_UNITS, ChainFit
 from posegauge.kinematics.error_terms import Terms, arm_terms, drift_terms, position_terms, scale_terms, warp_terms
@@ -63,6 +63,27 @@ class Design:
     """The drift's terms in the last frame, for a step of the camera's frame and a stretch about `pivot`."""
     suspects: frozenset[Source]
     """Those that the evaluation has found by itself."""
+    anchors: Floats
+    """For each kind of part, the point in its mesh whose place decides the scale error and the warp."""
+    is_glance: bool
+
+    def anchored_at(self, anchors: Floats) -> "Design":
+        moved = replace(self, anchors=anchors)
+        return replace(moved, terms=self.terms | moved.camera_terms())
+
+    def camera_terms(self) -> dict[Source, Terms]:
+        warps = warp_terms(self.places, self.volume_mm, is_coarse=self.is_glance)
+        return _each_times(self.from_anchors, {Source.SCALE: scale_terms(self.places), Source.WARP: warps})
+
+    @cached_property
+    def from_anchors(self) -> Floats:
+        """For each row, the (6, 6) matrix that takes a step at the anchor to the visible one at the centre."""
+        return self.visible @ carried(np.eye(3), self.references.centres - self.places)
+
+    @cached_property
+    def places(self) -> Floats:
+        """Where each row's anchor is."""
+        return transform(self.references.poses, self.anchors[self.references.kind])
 
     @cached_property
     def levers(self) -> Floats:
@@ -98,7 +119,7 @@ class Design:
 
     @cached_property
     def volume_mm(self) -> Floats:
-        return _box(self.references.centres)
+        return np.array([self.places.min(axis=0), self.places.max(axis=0)])
 
 
 def design_of(
@@ -129,20 +150,15 @@ def design_of(
     for shape, some in references.each_shape():
         visible[some, 3:, 3:] = shape.symmetry.visible_turns(references.poses[some])
     frame_steps = carried(np.eye(3), centres - pivot) * FRAME_UNITS
-    scales = scale_terms(centres)
     # Heat stretches the range too.
     drifting = np.concatenate([frame_steps, scale_terms(centres - pivot)["ray_scale"]], axis=2)
     jumps = np.array([first_frame(run, each) for each in changes if each.kind == "drift" and each.details["frame"]])
-    terms = {
-        Source.SCALE: scales,
-        Source.WARP: warp_terms(centres, _box(centres), is_coarse=is_glance),
-        Source.DRIFT: drift_terms(drifting, _elapsed(run)[frame], (frame[:, None] >= jumps).astype(float)),
-    }
+    terms = {Source.DRIFT: drift_terms(drifting, _elapsed(run)[frame], (frame[:, None] >= jumps).astype(float))}
     if joints is not None or _has_shared_frames(frame):
         terms[Source.ROBOT] = _robot_terms(run, joints, references, camera_from_mount)
     if any(len(shape.symmetry.axes) for shape, _ in references.each_shape()):
-        terms = {source: {name: visible @ each for name, each in groups.items()} for source, groups in terms.items()}
-    return Design(
+        terms = _each_times(visible, terms)
+    design = Design(
         references,
         step_between(links.observed.aligned_to(references.poses), references.poses, references.local_centres),
         fit.restored_residuals[rows],
@@ -160,7 +176,14 @@ def design_of(
         terms,
         drift_terms(np.eye(7)[None], np.ones(1), np.ones((1, len(jumps)))),
         frozenset(Source.DRIFT for each in changes if each.kind == "drift"),
+        np.array([shape.centre for shape in references.shapes]),
+        is_glance,
     )
+    return replace(design, terms=design.camera_terms() | terms)
+
+
+def _each_times(matrices: Floats, terms: dict[Source, Terms]) -> dict[Source, Terms]:
+    return {source: {name: matrices @ each for name, each in groups.items()} for source, groups in terms.items()}
 
 
 def _sample(run: Run, tracks: Tracks) -> tuple[Mask, Mask]:
@@ -243,7 +266,3 @@ def _folds(trials: Indices) -> Indices:
 def _has_shared_frames(frame: Indices) -> bool:
     """Whether most poses have another in their frame."""
     return bool(np.median(np.bincount(frame)[frame]) >= 2)
-
-
-def _box(points: Floats) -> Floats:
-    return np.array([points.min(axis=0), points.max(axis=0)])

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from posegauge.evaluate.budget.design import Design
-from posegauge.evaluate.budget.noise import Noise, measure_noise
+from posegauge.evaluate.budget.noise import Noise
 from posegauge.geometry.poses import Floats, Indices
 from posegauge.kinematics.error_terms import prior_names
 from posegauge.kinematics.sightings import rows_by_value
@@ -19,10 +19,9 @@ Sources = frozenset[Source]
 # The log-likelihood that a source must gain, and more for each of its groups. Chance gives that in under 1 % of runs.
 SOURCE_PRICE, _GROUP_PRICE = 3.0, 0.5
 # Chance gives a source this much in about a twentieth of runs.
-_SUSPECT_GAIN = 1.5
+SUSPECT_GAIN = 1.5
 # Holds the directions that the motion leaves free, as a share of the largest information.
 _RIDGE = 1e-9
-_MOST_ROUNDS = 3
 # Of two variances of the frame's shift. A tilt of two degrees gives less.
 _UNSEEN_RATIO = 1e3
 _FRAME_GROUPS = np.repeat(["frame_shifts", "frame_turns"], 3)
@@ -148,7 +147,7 @@ class Fitter:
 
     def suspects(self, sources: Sources) -> Sources:
         """These, and each other source that comes near to earning a place beside them."""
-        least = self.evidence(sources).log_likelihood + _SUSPECT_GAIN
+        least = self.evidence(sources).log_likelihood + SUSPECT_GAIN
         return sources | {each for each in self.candidates if self.evidence(sources | {each}).log_likelihood > least}
 
     def fit(self, sources: Sources) -> Fit:
@@ -233,21 +232,3 @@ def _add_up(index: Indices, matrices: Floats) -> Floats:
 
 def _with_ridge(products: Floats) -> Floats:
     return products + _RIDGE * products.max() * np.eye(len(products))
-
-
-def find_sources(design: Design) -> tuple[Fitter, Sources, Fit]:
-    """The likeliest sources with their fitter, and the fit of the hand-eye transform alone.
-
-    The sources that are found lower the noise, under which weaker ones may show. So do the suspects, since in a short
-    run a drift or an arm's error first passes for noise that the parts in a frame share.
-    """
-    columns = Columns(design)
-    fitter = Fitter(columns, measure_noise(design, design.first_residuals))
-    plain, before, sources = fitter.fit(Sources()), Sources(), fitter.likeliest(Sources())
-    for _ in range(_MOST_ROUNDS):
-        suspects = fitter.suspects(sources) | design.suspects
-        if suspects ^ before <= {Source.HAND_EYE} and design.suspects <= sources:
-            break
-        fitter = Fitter(columns, measure_noise(design, fitter.fit(suspects).held_out))
-        before, sources = suspects, fitter.likeliest(sources)
-    return fitter, sources, plain

@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from posegauge.evaluate.budget.design import FRAME_UNITS, Design
-from posegauge.evaluate.budget.fitting import SOURCE_PRICE, Fit, Fitter, find_sources
+from posegauge.evaluate.budget.fitting import SOURCE_PRICE, SUSPECT_GAIN, Fit, Fitter
 from posegauge.evaluate.budget.joints import Joints
+from posegauge.evaluate.budget.search import find_sources
 from posegauge.evaluate.budget.sizes import Sizes
 from posegauge.evaluate.run import Run
 from posegauge.geometry.poses import Floats, Poses, invert, nudge
@@ -27,6 +28,9 @@ _LEAST_HAND_EYE_MM = 0.3
 _LEAST_SHARE_OF_OTHERS = 0.4
 # As a share of the volume's sides.
 _NEAR_MIDDLE = 0.1
+# In simulated arms, link lengths that happen to err alike gave a scale up to 10 in log-likelihood.
+_MOST_GAIN_FROM_LINKS = 12.0
+_SCALE_AND_ROBOT = frozenset({Source.SCALE, Source.ROBOT})
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,7 +198,20 @@ class Shares:
         alike = [other for other, score in swaps.items() if score > max(least, without + SOURCE_PRICE)]
         if source == Source.DRIFT and self.design.is_one_sweep:
             alike += [other for other in (Source.WARP, Source.ROBOT) if other in sources]
+        if source in _SCALE_AND_ROBOT and self._may_links_be_scale:
+            alike += _SCALE_AND_ROBOT - {source, *alike}
         return alike
+
+    @cached_property
+    def _may_links_be_scale(self) -> bool:
+        """Only the improbability of links that all err alike tells them from a scale, so a modest gain leaves doubt."""
+        if self.joints is None or Source.ROBOT not in self.fit.sources:
+            return False
+        with_scale, without = (
+            self.fitter.evidence(sources).log_likelihood
+            for sources in (self.fit.sources | {Source.SCALE}, self.fit.sources - {Source.SCALE})
+        )
+        return SUSPECT_GAIN < with_scale - without < _MOST_GAIN_FROM_LINKS
 
     def may_be_robot(self, source: Source) -> bool:
         """Whether a source could be the error of an arm whose joints are unknown."""
