@@ -45,6 +45,18 @@ def test_distances_and_diameter_equal_brute_force(seed, count, size):
     assert mesh.diameter == pytest.approx(pdist(mesh.vertices).max(), rel=1e-9)
 
 
+@pytest.mark.parametrize("axes", [(60, 40, 35), (500, 2, 2), (30, 30, 0), (1e-3, 2e-3, 1e-3)])
+def test_a_dense_mesh_equals_brute_force_where_vertices_tie_or_stand_still(axes):
+    points = np.random.default_rng(0).normal(size=(30_001, 3))
+    mesh = pg.Mesh.welded(points / length(points)[:, None] * axes).moved(random_poses(1)[0])
+    about_vertices = turn_about(rotation_from_vector(0.01 * points[:4]), mesh.vertices[:4])
+    about_own_axes = random_poses(1) @ make_poses(rotation_from_vector(0.01 * np.eye(3))) @ invert(random_poses(1))
+    shifts = make_poses(translation=[(0, 0, 0), (0, 2, 0), (1e6, 0, 0)])
+    poses = np.concatenate([about_vertices, about_own_axes, shifts, near(np.tile(np.eye(4), (10, 1, 1)), 0, 0.2)])
+    moved = displacements(mesh, poses, np.eye(4))
+    assert pg.mvd(mesh, poses, np.eye(4)) == pytest.approx(moved.max(axis=1), rel=1e-9)
+
+
 @given(parts, seeds)
 def test_a_pose_is_at_no_distance_from_its_equivalents(part, seed):
     poses = random_poses(10, seed)
@@ -121,7 +133,7 @@ def test_welding_merges_repeats_and_signed_zeros():
 
 def test_welding_tells_apart_vertices_whose_hashes_begin_alike(monkeypatch):
     points = np.random.default_rng(0).normal(size=(50, 3))
-    monkeypatch.setattr("posegauge.geometry.mesh._mixed", lambda keys: keys % np.uint64(4093))
+    monkeypatch.setattr("posegauge.geometry.mesh._hashes", lambda bits: bits.sum(axis=0) % np.uint64(4093))
     mesh = pg.Mesh.welded(np.tile(points, (30, 1)), np.arange(1500).reshape(-1, 3))
     assert len(mesh.vertices) == 50
     assert np.array_equal(mesh.triangles.reshape(-1, 3), np.tile(points, (30, 1)))

@@ -11,6 +11,9 @@ from scipy.spatial import KDTree
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses, length, transform
 from posegauge.geometry.vertices import VertexCloud
 
+# Few enough to stay in the processor's cache through all steps.
+_HASHED_AT_ONCE = 2**15
+
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
@@ -25,18 +28,13 @@ class Mesh:
         given = np.asarray(vertices)
         columns = np.array(given.T, dtype=np.float32 if given.dtype == np.float32 else float, order="C")
         columns += 0  # Turns -0.0 into 0.0.
-        x, y, z = bits = columns.view(f"u{columns.itemsize}")
-        # Sorting one hash is several times faster than sorting rows.
-        keys = _mixed(_mixed(_mixed(x.astype(np.uint64)) + y) + z)
-        order, is_like_previous = _rough_order(keys)
-        is_new = _differs_from_previous(bits, order)
-        if (is_new[1:] & is_like_previous).any():
-            order = order[np.argsort(keys.take(order), kind="stable")]
-            is_new = _differs_from_previous(bits, order)
-        renumbered = np.empty(len(order), dtype=np.intp)
-        renumbered[order] = np.cumsum(is_new) - 1
-        kept = np.ascontiguousarray(columns.take(order[is_new], axis=1).T, dtype=float)
-        return cls(kept, renumbered[np.asarray(faces, dtype=np.intp).reshape(-1, 3)])
+        bits = columns.view(f"u{columns.itemsize}")
+        kept, renumbered = _merged(bits, *_rough_order(bits))
+        if not all(np.array_equal(own.take(renumbered), each) for own, each in zip(kept, bits, strict=True)):
+            order = np.argsort(_hashes(bits), kind="stable")
+            kept, renumbered = _merged(bits, order, np.count_nonzero(np.diff(bits[:, order]), axis=0) > 0)
+        points = np.ascontiguousarray(kept.view(columns.dtype).T, dtype=float)
+        return cls(points, renumbered.take(np.asarray(faces, dtype=np.intp).reshape(-1, 3)))
 
     def moved(self, pose: Poses) -> "Mesh":
         return Mesh(transform(pose, self.vertices), self.faces)
@@ -81,28 +79,37 @@ class Mesh:
         return length(self.area_normals)
 
 
-def _mixed(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    keys ^= keys >> np.uint64(31)
-    keys *= np.uint64(0x9E3779B97F4A7C15)
+def _hashes(bits: np.ndarray) -> NDArray[np.uint64]:
+    """Sorting one hash is several times faster than sorting rows."""
+    keys = np.zeros(bits.shape[1], np.uint64)
+    for start in range(0, len(keys), _HASHED_AT_ONCE):
+        some = keys[start : start + _HASHED_AT_ONCE]
+        for column in bits:
+            some += column[start : start + _HASHED_AT_ONCE]
+            some ^= some >> np.uint64(31)
+            some *= np.uint64(0x9E3779B97F4A7C15)
     return keys
 
 
-def _rough_order(keys: NDArray[np.uint64]) -> tuple[Indices, Mask]:
-    """The order of the keys' leading bits, and where those repeat.
+def _rough_order(bits: np.ndarray) -> tuple[Indices, Mask]:
+    """The order of the hashes' leading bits, and where those change. Different vertices seldom share them.
 
-    The other bits carry each key's row, since a plain sort is several times faster than `argsort`.
+    The other bits carry each vertex's row, since a plain sort is several times faster than `argsort`.
     """
-    row_bits = np.uint64(2 ** len(keys).bit_length() - 1)
-    tagged = keys & ~row_bits
-    tagged |= np.arange(len(keys), dtype=np.uint64)
+    tagged = _hashes(bits)
+    row_bits = np.uint64(2 ** len(tagged).bit_length() - 1)
+    tagged &= ~row_bits
+    rows = np.arange(len(tagged), dtype=np.uint64)
+    tagged |= rows
     tagged.sort()
-    return (tagged & row_bits).view(np.int64), tagged[1:] ^ tagged[:-1] <= row_bits
+    np.bitwise_and(tagged, row_bits, out=rows)
+    tagged ^= rows
+    return rows.view(np.int64), tagged[1:] != tagged[:-1]
 
 
-def _differs_from_previous(columns: np.ndarray, order: Indices) -> Mask:
-    differs = np.zeros(len(order), dtype=bool)
-    differs[:1] = True
-    for column in columns:
-        ordered = column.take(order)
-        differs[1:] |= ordered[1:] != ordered[:-1]
-    return differs
+def _merged(bits: np.ndarray, order: Indices, changes: Mask) -> tuple[np.ndarray, Indices]:
+    """The first vertex of each run in this order, and the run that each vertex is in."""
+    starts = np.flatnonzero(np.append(True, changes)[: len(order)])
+    renumbered = np.empty(len(order), dtype=np.intp)
+    renumbered[order] = np.repeat(np.arange(len(starts), dtype=np.int32), np.diff(starts, append=len(order)))
+    return bits.take(order.take(starts), axis=1), renumbered

@@ -6,17 +6,20 @@ bounding box cannot hold the farthest one. The maximum stays exact and needs no 
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from posegauge.geometry.poses import Floats, Indices, length, spread_directions, transform
+from posegauge.geometry.poses import Floats, Indices, Reals, length, spread_directions, transform
 
 _MOST_IN_BLOCK = 256
-_CACHED_VALUES = 2**17
+_CACHED_BYTES = 2**20
 _ROWS, _COLUMNS = np.triu_indices(4)
+# Several times what single precision can lose in a sum of ten terms.
+_ROUNDING_MARGIN = 1e-5
 _FROBENIUS_WEIGHTS = np.where(_ROWS == _COLUMNS, 1, 0.5) * (_COLUMNS < 3)
 
 
@@ -63,7 +66,7 @@ class VertexCloud:
         """The mean displacement for each gap, to single precision."""
         forms = self._quadratic_forms(gaps).astype(np.float32)
         width = min(len(self._local), 1024)
-        height = _CACHED_VALUES // width
+        height = _CACHED_BYTES // (2 * forms.itemsize * width)
         ones = np.ones(width, dtype=np.float32)
         totals = np.zeros(len(gaps))
         for left in range(0, len(self._local), width):
@@ -103,17 +106,55 @@ class VertexCloud:
 
 def compact_blocks(points: Floats, most: int) -> tuple[Floats, Indices]:
     """(blocks, points, 3), and each block's size. A smaller one repeats its last point."""
-    # A balanced tree's leaves are equal runs of its order, to within one point.
     count = 2 ** max(0, int(np.ceil(np.log2(len(points) / most))))
     size, ends = -(-len(points) // count), np.arange(count + 1) * len(points) // count
+    # A balanced tree's leaves are equal runs of its order, to within one point.
     order = KDTree(points, leafsize=size, compact_nodes=False).indices
-    return points[order[np.minimum(ends[:-1, None] + np.arange(size), ends[1:, None] - 1)]], np.diff(ends)
+    return points.take(order[np.minimum(ends[:-1, None] + np.arange(size), ends[1:, None] - 1)], axis=0), np.diff(ends)
+
+
+@dataclass(frozen=True)
+class _Boxes:
+    """Monomials of each block's points, (blocks, 10, points), and of its box, (blocks, 10)."""
+
+    monomials: Reals
+    at_centres: Reals
+    slopes: Reals
+    squared_radii: Reals
+
+    def ranges(self, forms: Reals) -> tuple[Reals, Reals]:
+        """Each form's value at each block's centre, and how far it can differ from that within the block."""
+        # At centre + u the form is its value there, plus its slope times u, plus at most its curvature.
+        curvatures = np.sqrt(np.square(forms) @ _FROBENIUS_WEIGHTS.astype(forms.dtype))
+        slacks = np.outer(self.squared_radii, curvatures)
+        products = np.empty_like(slacks)
+        for slopes in self.slopes:
+            slacks += np.abs(np.matmul(slopes, forms.T, out=products), out=products)
+        return np.matmul(self.at_centres, forms.T, out=products), slacks
+
+    def peaks(self, forms: Reals, blocks: Indices, combine: Callable[[Reals], Reals]) -> tuple[Reals, Indices]:
+        """For (n, k, 10) forms, each row's largest value in its block, and where it is. `blocks` is sorted."""
+        peaks, places = np.empty(len(forms), forms.dtype), np.empty(len(forms), dtype=np.intp)
+        depth, width = forms.shape[1], self.monomials.shape[2]
+        size = _CACHED_BYTES // (forms.itemsize * depth * _MOST_IN_BLOCK)
+        buffer = np.empty((size * depth, width), forms.dtype)
+        for start in range(0, len(forms), size):
+            rows = slice(start, start + size)
+            some, own = forms[rows].reshape(-1, 10), blocks[rows]
+            # Rows of one block share a matrix product.
+            ends = np.append(np.flatnonzero(own[1:] != own[:-1]) + 1, len(own))
+            for block, (low, high) in zip(own[ends - 1].tolist(), pairwise([0, *(depth * ends).tolist()]), strict=True):
+                some[low:high].dot(self.monomials[block], buffer[low:high])
+            values = combine(buffer[: len(some)].reshape(len(own), depth, width))
+            places[rows] = found = values.argmax(axis=1)
+            peaks[rows] = values[np.arange(len(own)), found]
+        return peaks, places
 
 
 class _Blocks:
     def __init__(self, points: Floats) -> None:
         self._points = compact_blocks(points, _MOST_IN_BLOCK)[0]
-        self._monomials = _monomials(self._points)
+        monomials = _monomials(self._points)
 
         offsets = self._points - self._points[:, :1]
         offsets -= np.ones((1, offsets.shape[1])) @ offsets / offsets.shape[1]
@@ -121,82 +162,65 @@ class _Blocks:
         along = axes @ self._points.mT
         low, high = along.min(axis=2), along.max(axis=2)
         centres, halves = np.vecmat((low + high) / 2, axes), axes * ((high - low) / 2)[..., None]
-        # At centre + u the form is its value there, plus its slope times u, plus at most its curvature.
-        ahead, behind = (_monomials(centres[:, None] + sign * halves).transpose(2, 1, 0) for sign in (1, -1))
-        self._slopes = np.ascontiguousarray((ahead - behind) / 2)
-        self._at_centres = _monomials(centres)
-        self._squared_radii = np.square(halves).sum(axis=(1, 2))
+        ahead, behind = (_monomials(centres[:, None] + sign * halves).transpose(2, 0, 1) for sign in (1, -1))
+        tables = monomials, _monomials(centres).T, (ahead - behind) / 2, np.square(halves).sum(axis=(1, 2))
+        self._exact = _Boxes(*(np.ascontiguousarray(each) for each in tables))
+        self._rough = _Boxes(*(np.ascontiguousarray(each, dtype=np.float32) for each in tables))
+
+        # One point of each block gives a value to beat, and the outermost tends to give the highest.
+        squares = (_ROWS == _COLUMNS).astype(float) @ monomials
+        self._scouts = self._points[np.arange(len(self._points)), squares.argmax(axis=1)]
+        self._at_scouts = _monomials(self._scouts)
+        self._largest_monomials = _monomials(np.full((1, 3), np.sqrt(squares.max())))[:, 0]
 
     def farthest(self, forms: Floats) -> Floats:
         """The point at which each quadratic form is largest."""
-
-        def bounds() -> tuple[Floats, Floats]:
-            middles, slacks = self._ranges(forms)
-            return middles, np.add(middles, slacks, out=slacks)
-
-        return self._search(forms[:, None], lambda values: values[:, 0], bounds)
+        if len(self._points) == 1:
+            return self._points[0, (forms @ self._exact.monomials[0]).argmax(axis=1)]
+        # Single precision finds the blocks that can hold it. It serves once the terms are scaled to add up to 1.
+        forms = forms * (_ROWS < 3)
+        scales = np.abs(forms) @ self._largest_monomials
+        rough = (forms / np.maximum(scales, 1e-300)[:, None]).astype(np.float32)
+        margins = np.float32(_ROUNDING_MARGIN) * (scales > 0)
+        largest = (self._at_scouts.T.astype(np.float32) @ rough.T).max(axis=0)
+        middles, bounds = self._rough.ranges(rough)
+        bounds += middles
+        blocks, rows = np.divmod(np.flatnonzero(bounds > largest - margins), len(forms))
+        peaks = self._rough.peaks(rough.take(rows, axis=0)[:, None], blocks, _alone)[0]
+        np.maximum.at(largest, rows, peaks)
+        is_close = peaks > (largest - margins)[rows]
+        return self._best(forms[:, None], blocks[is_close], rows[is_close], _alone)
 
     def largest_ratio(self, forms: Floats) -> Floats:
         """The point at which (a^2 + b^2) / c^2 is largest, for (n, 3, 10) forms a, b and c."""
-
-        def ratio(values: Floats) -> Floats:
-            np.square(values, out=values)
-            return (values[:, 0] + values[:, 1]) / np.maximum(values[:, 2], 1e-100)
-
-        def bounds() -> tuple[Floats, Floats]:
-            middles, slacks = (each.reshape(len(forms), 3, -1) for each in self._ranges(forms.reshape(-1, 10)))
-            slacks[:, 2] *= -1
-            return ratio(middles.copy()), ratio(np.maximum(np.abs(middles) + slacks, 0))
-
-        return self._search(forms, ratio, bounds)
-
-    def _ranges(self, forms: Floats) -> tuple[Floats, Floats]:
-        """Each form's value at each block's centre, and how far it can differ from that within the block."""
-        curvatures = np.sqrt(np.square(forms) @ _FROBENIUS_WEIGHTS)
-        slacks = np.outer(curvatures, self._squared_radii)
-        products = np.empty_like(slacks)
-        for slopes in self._slopes:
-            slacks += np.abs(np.matmul(forms, slopes, out=products), out=products)
-        return np.matmul(forms, self._at_centres, out=products), slacks
-
-    def _search(
-        self, forms: Floats, combine: Callable[[Floats], Floats], bound: Callable[[], tuple[Floats, Floats]]
-    ) -> Floats:
-        """Open each row's block with the highest centre, then every block whose bound still beats that."""
         if len(self._points) == 1:
-            return self._points[0, combine(forms @ self._monomials[0]).argmax(axis=1)]
-        middles, bounds = bound()
-        rows, first = np.arange(len(forms)), middles.argmax(axis=1)
-        largest, best = self._peaks(forms, combine, first)
-        points = self._points[first, best]
-        bounds[rows, first] = -np.inf
-        blocks, rows = np.divmod(np.flatnonzero((largest[:, None] * (1 + 1e-12) < bounds).T), len(forms))
-        peaks, best = self._peaks(forms.take(rows, axis=0), combine, blocks)
+            return self._points[0, _ratio(forms @ self._exact.monomials[0]).argmax(axis=1)]
+        flat = forms.reshape(-1, 10)
+        scouted = _ratio((flat @ self._at_scouts).reshape(len(forms), 3, -1))
+        middles, slacks = (each.T.reshape(len(forms), 3, -1) for each in self._exact.ranges(flat))
+        slacks[:, 2] *= -1
+        bounds = _ratio(np.maximum(np.abs(middles) + slacks, 0))
+        is_open = scouted.max(axis=1) * (1 + 1e-12) < bounds.T
+        is_open[scouted.argmax(axis=1), np.arange(len(forms))] = True
+        return self._best(forms, *np.divmod(np.flatnonzero(is_open), len(forms)), _ratio)
+
+    def _best(self, forms: Floats, blocks: Indices, rows: Indices, combine: Callable[[Reals], Reals]) -> Floats:
+        """Each row's highest point in the blocks that are listed for it. Any point serves a row without one."""
+        peaks, places = self._exact.peaks(forms.take(rows, axis=0), blocks, combine)
+        largest, points = np.full(len(forms), -np.inf), np.tile(self._scouts[0], (len(forms), 1))
         np.maximum.at(largest, rows, peaks)
         wins = peaks == largest[rows]
-        points[rows[wins]] = self._points[blocks[wins], best[wins]]
+        points[rows[wins]] = self._points[blocks[wins], places[wins]]
         return points
 
-    def _peaks(self, forms: Floats, combine: Callable[[Floats], Floats], blocks: Indices) -> tuple[Floats, Indices]:
-        """Each row's largest value in its block, and where it is. Rows of one block share a matrix product."""
-        peaks, best = np.empty(len(forms)), np.empty(len(forms), dtype=np.intp)
-        order, depth = np.argsort(blocks, kind="stable"), forms.shape[1]
-        size = _CACHED_VALUES // (depth * _MOST_IN_BLOCK)
-        buffer = np.empty((size * depth, self._points.shape[1]))
-        for start in range(0, len(order), size):
-            rows = order[start : start + size]
-            chosen, own = forms.take(rows, axis=0).reshape(-1, 10), blocks[rows]
-            edges = [0, *(np.flatnonzero(own[1:] != own[:-1]) + 1).tolist(), len(rows)]
-            for low, high in pairwise(edges):
-                np.dot(
-                    chosen[depth * low : depth * high],
-                    self._monomials[own[low]],
-                    out=buffer[depth * low : depth * high],
-                )
-            values = combine(buffer[: len(chosen)].reshape(len(rows), depth, -1))
-            best[rows] = found = values.argmax(axis=1)
-            peaks[rows] = values[np.arange(len(rows)), found]
-        return peaks, best
+
+def _alone(values: Reals) -> Reals:
+    return values[:, 0]
+
+
+def _ratio(values: Reals) -> Reals:
+    np.square(values, out=values)
+    return (values[:, 0] + values[:, 1]) / np.maximum(values[:, 2], 1e-100)
 
 
 def _product_forms(first: Floats, second: Floats) -> Floats:

@@ -59,7 +59,8 @@ class Links:
 
     def predict(self, chain: Chain) -> Poses:
         poses = chain.left[self.left_index] @ self.middle @ chain.right[self.right_index]
-        poses[:, :3, 3] += chain.range_scale * transform(poses, self.observed.local_centres)
+        if chain.range_scale:
+            poses[:, :3, 3] += chain.range_scale * transform(poses, self.observed.local_centres)
         return poses
 
 

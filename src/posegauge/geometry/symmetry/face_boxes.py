@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from posegauge.geometry.poses import Indices
-from posegauge.geometry.symmetry.facets import Reals
+from posegauge.geometry.poses import Indices, Reals
 
 _BRANCHES = 4
 _CURVE_BITS = 10

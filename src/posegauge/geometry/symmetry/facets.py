@@ -4,16 +4,14 @@ This runs over every face and edge, so vectors are stored as (3, n) in float32, 
 """
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from posegauge.geometry.poses import Indices, Mask
-
-Reals: TypeAlias = NDArray[np.floating[Any]]
+from posegauge.geometry.poses import Indices, Mask, Reals
 
 # A circle of eight facets bends by 45 degrees. Anything sharper is an edge of the part.
 SHARPEST_BEND = float(np.radians(46))

@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from posegauge.geometry.mesh import Mesh
-from posegauge.geometry.poses import Floats, Indices
+from posegauge.geometry.poses import Floats, Indices, Reals
 from posegauge.geometry.symmetry.face_boxes import FaceBoxes
-from posegauge.geometry.symmetry.facets import Facets, Reals, cross, dot
+from posegauge.geometry.symmetry.facets import Facets, cross, dot
 from posegauge.geometry.symmetry.rounding import rounding_mm
 
 # CAD kernels place vertices about this well, even before a file rounds them.

@@ -19,9 +19,10 @@ class Surface:
         random = np.random.default_rng(0)
         self._triangles = mesh.triangles[mesh.areas > 0]
         self._normals = unit(mesh.area_normals[mesh.areas > 0])
-        self._boxes = self._triangles.min(axis=1), self._triangles.max(axis=1)
+        by_corner = np.ascontiguousarray(self._triangles.transpose(1, 0, 2))
+        self._boxes = by_corner.min(axis=0), by_corner.max(axis=0)
         areas = mesh.areas[mesh.areas > 0]
-        centres = self._triangles.mean(axis=1)
+        centres = by_corner.mean(axis=0)
         self.spacing = float(np.sqrt(areas.sum() / _SAMPLES))
 
         self.centroid = areas @ centres / areas.sum()
