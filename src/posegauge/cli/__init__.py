@@ -11,8 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
-import lazy_loader
-
+from posegauge.cli import startup
 from posegauge.cli.flags import as_flag
 from posegauge.cli.terminal import outlive_closed_pipes, printable, showing_progress
 from posegauge.errors import InputError, system_refusal
@@ -42,6 +41,8 @@ _COMMANDS = (
     "train",
     "study",
 )
+# Starting and ending are much of these commands' time, and they run no code of the user's.
+_BRIEF = {"evaluate", "part", "calibrate", "plan", "label", "compare", "monitor", "score"}
 _BAD_INPUT, _OWN_FAULT, _INTERRUPTED = 2, 70, 130
 
 
@@ -63,7 +64,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command.set_defaults(command=module.run, default_of=command.get_default, usage=command.format_usage)
     try:
         parsed = parser.parse_args(words)
-        _postpone_numpy_tools()
+        startup.postpone_numpy_tools()
+        if arguments is None and _is_brief():
+            startup.postpone_scipy()
         given = [Argument(name, value, parsed.default_of(name)) for name, value in vars(parsed).items()]
         with spelt(partial(as_flag, parsed.usage())), guarding(given), showing_progress():
             return int(parsed.command(parsed))
@@ -79,11 +82,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def run() -> NoReturn:
     """The entry point, with settings that suit a short-lived process."""
-    # Threads only spin on matrices this small, and the collector would rescan the imports many times over.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(1_000_000, 50, 50)
-    # Once a block this large has been freed, glibc reuses the memory of smaller arrays and no longer maps each anew.
-    bytes(30 << 20)
+    startup.tune_process()
+    exit_quickly = startup.prepare_quick_exit()
     outlive_closed_pipes()
     _do_without_home()
     try:
@@ -94,16 +94,14 @@ def run() -> NoReturn:
         # Python's own status for a crash is 1, which scripts would take for a verdict.
         sys.excepthook(type(error), error, error.__traceback__)
         status = _OWN_FAULT
+    if _is_brief():
+        exit_quickly(status)
     gc.freeze()
     sys.exit(status)
 
 
-def _postpone_numpy_tools() -> None:
-    """Importing scipy touches every name of numpy, which would load its Fortran wrapper and its test helpers."""
-    import numpy as np
-
-    for name in ("f2py", "testing"):
-        setattr(np, name, lazy_loader.load(f"numpy.{name}", suppress_warning=True))
+def _is_brief() -> bool:
+    return not _BRIEF.isdisjoint(sys.argv[1:2])
 
 
 def _do_without_home() -> None:

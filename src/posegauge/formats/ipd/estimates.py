@@ -1,5 +1,6 @@
 """IPD's estimates: YAML, scene -> part -> index -> 4 x 4, in metres."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,10 @@ from posegauge.model.pose_formats import MILLIMETRES_PER, Provenance
 from posegauge.model.poses import Record
 
 _LAYOUT = "The file should map scene, part and index to a 4 x 4 matrix"
+_NUMBER = r"[-+.0-9eE]+\r?\n"
+_ROW = rf"- - {_NUMBER}(?:\1  - {_NUMBER}){{3}}"
+# A key's whole value, as PyYAML writes a matrix. What follows must be the next key, or nothing.
+_MATRIX = re.compile(rf":\r?\n( *){_ROW}(?:\1{_ROW}){{3}}(?!\1 )(?= *[\w'\"]|\Z)")
 
 
 def read_ipd_estimates(record: type[Record], path: Path, convention: Convention) -> Record:
@@ -49,12 +54,25 @@ def _require_few(poses: int, path: Path) -> None:
         raise InputError(path, f"it holds more poses than the limit of {limits.TABLE_ROWS:,}", "Split it into runs")
 
 
+def _without_matrices(text: str) -> tuple[str, dict[str, str]]:
+    """The text with a tagged, empty list for each plainly written matrix, and those by tag. It saves most events."""
+    matrices: dict[str, str] = {}
+
+    def emptied(found: re.Match[str]) -> str:
+        tag = f"!posegauge-matrix-{len(matrices)}"
+        matrices[tag] = found[0].removeprefix(":")
+        return f":\n{found[1]} {tag} []" + "\n" * 16
+
+    return _MATRIX.sub(emptied, text), matrices
+
+
 def _sequences(path: Path) -> Iterator[tuple[tuple[str, ...], int, list[str]]]:
     """Each outermost sequence, flattened, with the keys above it.
 
     Events are three times faster than a loaded document, keep line numbers, and lose no repeated key.
     """
-    parser: Any = yaml.CBaseLoader(read_text(path, limits.TABLE_BYTES))
+    text, matrices = _without_matrices(read_text(path, limits.TABLE_BYTES))
+    parser: Any = yaml.CBaseLoader(text)
     keys: list[str] = []
     cells: list[str] = []
     open_sequences: list[tuple[str | None, int]] = []
@@ -70,6 +88,7 @@ def _sequences(path: Path) -> Iterator[tuple[tuple[str, ...], int, list[str]]]:
                 line = line if open_sequences else event.start_mark.line + 1
                 if kind is yaml.SequenceStartEvent:
                     open_sequences.append((event.anchor, len(cells)))
+                    cells += matrices.pop(event.tag, "").replace("- ", "").split()
                 else:
                     cells += anchors.get(event.anchor, ["*"])
                     _require_few(len(cells) // 16, path)

@@ -5,13 +5,14 @@ from posegauge.formats.output.folders import SUMMARY, Content, file_digest, requ
 from posegauge.formats.output.locks import is_empty, locked_folder
 from posegauge.formats.output.resumable import ResumableFolder, resumable_folder
 from posegauge.formats.output.single_files import require_replaceable_files, write_files
-from posegauge.formats.output.summaries import SEAL, new_summary, own_summary, sealed
+from posegauge.formats.output.summaries import SEAL, as_written, new_summary, own_summary, sealed
 
 __all__ = [
     "SEAL",
     "SUMMARY",
     "Content",
     "ResumableFolder",
+    "as_written",
     "file_digest",
     "is_empty",
     "locked_folder",

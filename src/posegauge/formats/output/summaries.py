@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from posegauge.formats.files import Document
@@ -20,9 +21,14 @@ def new_summary(kind: str, **content: object) -> dict[str, object]:
     return {"format": RESULT_FORMAT, "kind": kind, "version": __version__, **content}
 
 
-def sealed(summary: Mapping[str, object], indent: int | None = 1) -> bytes:
+def as_written(summary: Mapping[str, object]) -> Document:
+    """What JSON makes of the summary, without a seal."""
     content = {key: value for key, value in summary.items() if key != SEAL}
-    content = json.loads(encodable(json.dumps(content, allow_nan=False, ensure_ascii=False)))
+    return json.loads(encodable(json.dumps(content, allow_nan=False, ensure_ascii=False)))
+
+
+def sealed(summary: Mapping[str, object], indent: int | None = 1) -> bytes:
+    content = as_written(summary)
     content[SEAL] = hashlib.sha256(json.dumps(content).encode()).hexdigest()
     return json.dumps(content, indent=indent).encode() + b"\n"
 
@@ -38,9 +44,15 @@ def own_summary(path: Path, indent: int | None = 1) -> Document | None:
     try:
         summary = json.loads(data)
         if SEAL in summary:
-            return summary if sealed(summary, indent) == data else None
+            return summary if _is_seal_whole(data, indent) else None
         is_laid_out = json.dumps(summary, indent=indent).encode() == data.removesuffix(b"\n")
         is_whole = list(summary)[-1] in _LAST_UNSEALED_KEYS and {"kind", "version"} <= summary.keys()
         return summary if summary["format"] == _UNSEALED_FORMAT and is_laid_out and is_whole else None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
+
+
+# A run looks at the summary that it will replace several times.
+@lru_cache(maxsize=1)
+def _is_seal_whole(data: bytes, indent: int | None) -> bool:
+    return sealed(json.loads(data), indent) == data

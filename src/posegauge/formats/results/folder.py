@@ -13,7 +13,7 @@ from posegauge import limits
 from posegauge.errors import InputError
 from posegauge.formats.files import expecting, read_bytes, read_json
 from posegauge.formats.ledger import separate_run
-from posegauge.formats.output import SEAL, SUMMARY, sealed, write_folder
+from posegauge.formats.output import SEAL, SUMMARY, as_written, write_folder
 from posegauge.formats.results.format_1 import format_1_outline
 from posegauge.formats.results.outlines import departures, outline_of
 from posegauge.model.result import RESULT_FORMAT, Result
@@ -28,7 +28,7 @@ _LAYOUT = "the summary that `posegauge evaluate`, `score` or `study` writes"
 def save_result(result: Result, folder: str | PathLike[str], more_files: Mapping[str, bytes] | None = None) -> None:
     """Write summary.json, errors.parquet and `more_files`, by name. Only an earlier result is replaced."""
     record = {key: result.summary.get(key) for key in ("format", "kind", "version", "options", "inputs")}
-    written = json.loads(sealed(result.summary, indent=None))
+    written = as_written(result.summary)
     outline = outline_of({key: value for key, value in written.items() if key not in _ADDED_ON_WRITING})
     parquet = io.BytesIO()
     result.errors.write_parquet(parquet, metadata={"posegauge": json.dumps(record), _OUTLINE: json.dumps(outline)})
