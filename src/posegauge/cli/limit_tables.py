@@ -1,11 +1,11 @@
 """What `evaluate` prints of a spec's limits and of the gauge."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import cast
 
 from posegauge.cli.terminal import columns, figure, wrapped
 from posegauge.model.summaries import EvaluationSummary
-from posegauge.model.tolerances import Characteristic, Estimate
+from posegauge.model.tolerances import Characteristic, Estimate, GaugeFigures
 from posegauge.wording import percent, some_of
 
 _SPREADS = {"bias": "bias", "repeatability": "repeatability", "between_poses": "between poses", "overall": "overall"}
@@ -44,14 +44,14 @@ def _gauge(summary: EvaluationSummary) -> list[str]:
     return [*_table(studied, _SPREADS, 3), *_table(studied, _INDICES, 2), *notes]
 
 
-def _table(studied: Sequence[tuple[str, Mapping[str, Any]]], headings: Mapping[str, str], digits: int) -> list[str]:
+def _table(studied: Sequence[tuple[str, GaugeFigures]], headings: Mapping[str, str], digits: int) -> list[str]:
     def cell(estimate: Estimate | None) -> str:
         if estimate is None:
             return "-"
         return "{} ({} to {})".format(*(figure(each, digits) for each in (estimate["value"], *estimate["interval"])))
 
     shown = [key for key in headings if any(key in each for _, each in studied)]
-    rows = [[label, *(cell(each.get(key)) for key in shown)] for label, each in studied]
+    rows = [[label, *(cell(cast(Estimate | None, each.get(key))) for key in shown)] for label, each in studied]
     return ["", *columns([["with 95 % intervals", *(headings[key] for key in shown)], *rows])] if shown else []
 
 

@@ -22,7 +22,7 @@ _LEAST_MM = 0.3
 
 
 @dataclass(frozen=True)
-class _Change:
+class _StepOrTrend:
     """`frame` is the first after a step, or None for a trend, which has a column of `drift_courses`."""
 
     size_mm: float
@@ -53,10 +53,10 @@ def find_changes(run: Run, measured: Measurement) -> list[Finding]:
     frames, first_rows = np.unique(seen.frame, return_index=True)
     drift, shared = (_medians(seen.frame, values) for values in (in_camera.reshape(-1, 6), in_carrier))
 
-    def when(change: _Change) -> str:
+    def when(change: _StepOrTrend) -> str:
         return "steadily over the run" if change.frame is None else f"at frame {run.frames[change.frame]}"
 
-    def finding(kind: str, text: str, change: _Change, **details: str) -> Finding:
+    def finding(kind: str, text: str, change: _StepOrTrend, **details: str) -> Finding:
         frame = None if change.frame is None else run.frames[change.frame]
         return Finding(kind, text, {"size_mm": change.size_mm, "frame": frame, **details})
 
@@ -88,12 +88,12 @@ def find_changes(run: Run, measured: Measurement) -> list[Finding]:
 
 def _drift_and_slip(
     frames: Indices, in_camera: Floats, in_carrier: Floats, views: Floats
-) -> tuple[_Change | None, _Change | None]:
+) -> tuple[_StepOrTrend | None, _StepOrTrend | None]:
     """The change that explains most, and then whichever of the other kind it was hiding."""
     drifted, slipped = _find_change(frames, in_camera, views), _find_change(frames, in_carrier, views)
     camera_from_carrier = views.reshape(-1, 1, 3, 3)
 
-    def behind(change: _Change, values: Floats, turns: Floats) -> _Change | None:
+    def behind(change: _StepOrTrend, values: Floats, turns: Floats) -> _StepOrTrend | None:
         rest = rotate(turns, (values - change.of(frames)).reshape(-1, 2, 3)).reshape(-1, 6)
         hidden = _find_change(frames, rest, views)
         # One event that is fitted badly leaves a trace of itself.
@@ -114,7 +114,7 @@ def _medians(frames: Indices, values: Floats) -> Floats:
     return table.group_by("frame").median().sort("frame").drop("frame").to_numpy()
 
 
-def _find_change(frames: Indices, values: Floats, views: Floats) -> _Change | None:
+def _find_change(frames: Indices, values: Floats, views: Floats) -> _StepOrTrend | None:
     """The best single step or trend in an (n, 6) series, if it stands well clear of the noise.
 
     Robots often visit their poses in a sweep, so a change only counts for what the views cannot explain.
@@ -146,5 +146,5 @@ def _find_change(frames: Indices, values: Floats, views: Floats) -> _Change | No
         noise = np.sqrt(left_over @ left_over / (count - 2 - patterns.shape[1]))
         if size * length(own_course) > _LEAST_T * noise and size > max(_LEAST_MM, _LEAST_NOISE_MULTIPLE * noise):
             gain = float(np.square(course @ values).sum() / (course @ course))
-            changes.append(_Change(size, frame, gain, move, trend))
+            changes.append(_StepOrTrend(size, frame, gain, move, trend))
     return max(changes, key=lambda change: change.explained, default=None)

@@ -1,7 +1,7 @@
 """Evaluate a run on whatever the user has: labels, a robot log, or only a rigid carrier."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -129,7 +129,7 @@ def evaluate_poses(
         _borrow_consistency(figures, second_figures)
     unfitted = FitDetails(correction=None, net_shift_mm=None, revealed=None, fitted_hand_eye=None)
     summary: EvaluationSummary = {
-        **heading("evaluate", asdict(options) | {"by": list(options.by), "grasp": str(options.grasp)}),
+        **heading("evaluate", options.as_data()),
         "read_as": {sheet: provenance.describe() for sheet, provenance in provenances(run).items()},
         "verdict": {
             **verdicts.overall,

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import get_args
+from dataclasses import asdict, dataclass, field
+from typing import cast, get_args
 
 from posegauge import limits
 from posegauge.errors import InputError
@@ -11,6 +11,7 @@ from posegauge.model.choices import PoseFrame, require_among
 from posegauge.model.poses import plain_name
 from posegauge.model.result import Grasp
 from posegauge.model.spec import EVERY_PART, Limits, Spec
+from posegauge.model.summaries import RunOptions
 from posegauge.parameters import parameter
 
 
@@ -92,6 +93,9 @@ class Options:
     @property
     def is_in_base(self) -> bool:
         return self.estimates_in == "base"
+
+    def as_data(self) -> RunOptions:
+        return cast(RunOptions, asdict(self) | {"by": list(self.by), "grasp": str(self.grasp)})
 
     def __post_init__(self) -> None:
         if self.grasp not in list(Grasp):

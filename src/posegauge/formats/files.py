@@ -35,6 +35,12 @@ def opening(path: Path) -> Iterator[None]:
         raise system_refusal(error, path) from None
 
 
+def visible_paths(folder: Path) -> list[Path]:
+    """Sorted, and without hidden files, such as those that macOS puts beside each of a user's."""
+    with opening(folder):
+        return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+
+
 def read_bytes(path: Path, most: int) -> bytes:
     note_input(path)
     with opening(path), path.open("rb") as file:

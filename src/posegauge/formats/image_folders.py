@@ -6,14 +6,14 @@ from pathlib import Path
 
 from posegauge.errors import InputError
 from posegauge.formats.cameras.building import camera_in
-from posegauge.formats.files import expecting, opening, read_json
+from posegauge.formats.files import expecting, read_json, visible_paths
 from posegauge.formats.images.reading import IMAGE_SUFFIXES, images_by_frame
 from posegauge.formats.images.views import image_loader
+from posegauge.imaging.depth import unstated_unit
 from posegauge.model.capture import View
 from posegauge.model.dataset import Captures, Dataset, on_disk
 from posegauge.model.poses import checked_poses, natural_order
 from posegauge.model.sensor_names import choose_sensors
-from posegauge.parameters import parameter
 
 _CAMERAS = "the cameras that `posegauge calibrate` writes"
 
@@ -53,8 +53,7 @@ class ImageFolders(Dataset):
 
 
 def _listed(folder: Path, depth_scale: float | None) -> dict[str | float, dict[str, Path]]:
-    with opening(folder):
-        paths = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    paths = visible_paths(folder)
     found: dict[str | float, dict[str, Path]] = {}
     if any(path.suffix.lower() in IMAGE_SUFFIXES for path in paths):
         found["rgb"] = images_by_frame(folder)
@@ -63,8 +62,7 @@ def _listed(folder: Path, depth_scale: float | None) -> dict[str | float, dict[s
             found[float(named[1])] = images_by_frame(path)
         elif path.name.lower() == "depth":
             if depth_scale is None:
-                remedy = f"Pass {parameter('depth_scale')} with the millimetres per unit"
-                raise InputError(path, "the unit of depth is not stated", remedy)
+                raise unstated_unit(path)
             found["depth"] = images_by_frame(path)
     if not found:
         raise InputError(folder, "it holds no images", "Give each camera a folder named as in the calibration")

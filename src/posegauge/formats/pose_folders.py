@@ -8,7 +8,7 @@ from pathlib import Path
 
 from posegauge import limits, progress
 from posegauge.errors import InputError
-from posegauge.formats.files import opening
+from posegauge.formats.files import opening, visible_paths
 from posegauge.formats.tables.conventions import pose_columns
 from posegauge.formats.tables.headers import Header
 from posegauge.formats.tables.reading import Table, table_of
@@ -28,10 +28,8 @@ def pose_files_in(folder: Path) -> dict[str, dict[str, Path]]:
     """By the pattern of their names, such as `pose_#.txt`, and then by frame."""
     if (folder / _FOUNDATION_POSE).is_dir():
         folder = folder / _FOUNDATION_POSE
-    with opening(folder):
-        members = [path for path in folder.iterdir() if not path.name.startswith(".")]
     series: dict[str, dict[str, Path]] = defaultdict(dict)
-    for path in sorted(members, key=lambda path: natural_order(path.name)):
+    for path in sorted(visible_paths(folder), key=lambda path: natural_order(path.name)):
         if path.is_dir():
             for inner in _IN_SUBFOLDERS:
                 if (path / inner).is_file():

@@ -10,14 +10,14 @@ from posegauge import limits
 from posegauge.errors import InputError
 from posegauge.formats.cameras.building import camera_in
 from posegauge.formats.cameras.intrinsics import read_intrinsics
-from posegauge.formats.files import expecting, opening, read_json
+from posegauge.formats.files import expecting, read_json, visible_paths
 from posegauge.formats.image_folders import ImageFolders
 from posegauge.formats.images.reading import IMAGE_SUFFIXES, images_by_frame
 from posegauge.formats.images.views import image_loader
 from posegauge.geometry.camera import Camera
+from posegauge.imaging.depth import unstated_unit
 from posegauge.model.capture import View
 from posegauge.model.poses import plain_name
-from posegauge.parameters import parameter
 
 _MODALITIES = ("rgb", "gray", "depth", "aolp", "dolp")
 
@@ -35,8 +35,7 @@ def read_run_images(
     is_by_frame = fnmatch(calibration.name.lower(), "scene_camera*.json")
     stated = _by_frame(calibration) if is_by_frame else {}
     usual = (read_intrinsics(intrinsics), None) if not stated else None
-    with opening(folder):
-        paths = sorted(folder.iterdir())
+    paths = visible_paths(folder)
     folders = {path.name.lower(): path for path in paths if path.name.lower() in _MODALITIES and path.is_dir()}
     if not folders or any(path.suffix.lower() in IMAGE_SUFFIXES for path in paths):
         folders.setdefault("rgb", folder)
@@ -47,8 +46,7 @@ def read_run_images(
             raise InputError(calibration, f"it has no image {frame}", "Give the file that belongs to these images")
         camera, scale = found[0], depth_scale or found[1]
         if "depth" in folders and scale is None:
-            remedy = f"Pass {parameter('depth_scale')} with the millimetres per unit"
-            raise InputError(folders["depth"], "the unit of depth is not stated", remedy)
+            raise unstated_unit(folders["depth"])
         # The principal point of a crop says nothing about its size.
         sized = None if stated and not camera.width else camera
         loaders = {

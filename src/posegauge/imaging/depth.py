@@ -20,6 +20,11 @@ def depth_scale_remedy() -> str:
     return f"Set {option}, or depth_scale in a BOP set's scene_camera.json, to the millimetres per unit, not metres"
 
 
+def unstated_unit(source: str | PathLike[str]) -> InputError:
+    remedy = f"Pass {parameter('depth_scale')} with the millimetres per unit"
+    return InputError(source, "the unit of depth is not stated", remedy)
+
+
 def unit_of_distance(distance: float) -> str | None:
     """The unit "m" or "mm", if a scene can be this far away in only one of them."""
     if distance < _MOST_METRES:

@@ -43,3 +43,9 @@ class ImageFigures(TypedDict):
     instances: list[InstanceFigures]
     bias: dict[str, PartBias]
     worst: list[WorstCase]
+
+
+class PicturedCase(WorstCase):
+    """For the report alone. `png` is in base64."""
+
+    png: str

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from typing import NotRequired, TypedDict
 
+from posegauge.model.choices import Task
 from posegauge.model.result import Basis
 from posegauge.model.summaries import Figures, RunVerdict
 
@@ -45,8 +46,16 @@ class ComparedRun(TypedDict):
     recall_curve: dict[str, list[float]]
 
 
+class ComparisonOptions(TypedDict, total=False):
+    """Scores have a `task`, and evaluations the rest. There is no one tolerance under a spec."""
+
+    tolerance_mm: float | None
+    margin_mm: float
+    task: Task
+
+
 class Comparisons(TypedDict):
-    options: dict[str, object]
+    options: ComparisonOptions
     baseline: str
     labels: dict[str, str]
     simulated: bool

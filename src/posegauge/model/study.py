@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple, TypedDict
 
 from posegauge.model.outcomes import Change, Comparison, Difference
-from posegauge.model.result import Outcome
+from posegauge.model.result import Grasp, Outcome
 from posegauge.model.summaries import Figures, Heading, JudgedFigures, RunVerdict
 
 
@@ -66,7 +66,7 @@ class RigFigures(TypedDict):
     frames_needed: int | None
 
 
-class Choice(TypedDict):
+class RigChoice(TypedDict):
     outcome: Outcome
     rig: RigFigures | None
     headline: str
@@ -82,7 +82,7 @@ class CellDifference(Comparison):
     is_same_work: bool
 
 
-class Effect(TypedDict):
+class AxisEffect(TypedDict):
     """A `value` of an axis against the `baseline`, over the rest of the grid. A figure within its noise is None."""
 
     axis: str
@@ -189,17 +189,28 @@ class ConvergenceRow(TypedDict):
     paper_distance_mm: float
 
 
+class StudyRequirement(TypedDict):
+    """The file's table of that name. There is no one tolerance under a spec."""
+
+    tolerance_mm: float | None
+    recall: float
+    spec: str | None
+    cycle_seconds: float | None
+    grasp: Grasp
+    fixed_sample: bool
+
+
 class StudyFigures(TypedDict, total=False):
     """A study of convergence has `simulated` and `convergence`, and a grid has all but `convergence`."""
 
     simulated: bool
     convergence: list[ConvergenceRow]
     renderer: str | None
-    requirement: dict[str, float | None]
+    requirement: StudyRequirement
     currency: str
-    choice: Choice
+    choice: RigChoice
     sensitivity: Sensitivity | None
-    effects: list[Effect]
+    effects: list[AxisEffect]
     rigs: list[RigFigures]
     cells: list[CellSummary]
     differences: list[CellDifference]
@@ -208,7 +219,9 @@ class StudyFigures(TypedDict, total=False):
     validation: dict[str, Validation]
 
 
-class StudySummary(Heading, StudyFigures):
+class StudySummary(Heading[Mapping[str, object]], StudyFigures):
+    """Its `options` are the study's file, as it was read."""
+
     title: str
 
 

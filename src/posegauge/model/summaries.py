@@ -1,9 +1,10 @@
 """The blocks of a summary.json, as docs/results.md describes them. Intervals hold at 95 %."""
 
 from collections.abc import Sequence
-from typing import NotRequired, TypedDict
+from typing import Generic, NotRequired, TypedDict, TypeVar
 
 from posegauge.model.budget import Budget
+from posegauge.model.choices import PoseFrame
 from posegauge.model.finding import FindingData
 from posegauge.model.image_figures import ImageFigures
 from posegauge.model.result import RESULT_FORMAT, Basis, Outcome
@@ -12,21 +13,22 @@ from posegauge.version import __version__
 
 Interval = list[float | None] | None
 Matrix = list[list[float]]
+Settings = TypeVar("Settings")
 
 
-class Heading(TypedDict):
+class Heading(TypedDict, Generic[Settings]):
     """What every summary starts with. `inputs` and `files` hold hashes by name; a workflow and saving add them."""
 
     format: int
     kind: str
     version: str
-    options: dict[str, object]
+    options: Settings
     inputs: NotRequired[dict[str, str]]
     files: NotRequired[dict[str, str]]
     simulated: NotRequired[bool]
 
 
-def heading(kind: str, options: dict[str, object]) -> Heading:
+def heading(kind: str, options: Settings) -> Heading[Settings]:
     return {"format": RESULT_FORMAT, "kind": kind, "version": __version__, "options": options}
 
 
@@ -188,7 +190,31 @@ class PartReferences(TypedDict):
     instances: dict[str, InstanceReference]
 
 
-class EvaluationSummary(Heading, Overview, FitDetails):
+class SpecData(TypedDict):
+    parts: dict[str, object]
+    recall: float | None
+    record: dict[str, str]
+    signatures: Sequence[str]
+    source: str
+    sha256: str | None
+
+
+class RequirementData(TypedDict):
+    tolerance_mm: float
+    recall: float
+    spec: NotRequired[SpecData | None]
+
+
+class RunOptions(TypedDict):
+    """The `Options` that a reader of results needs. The others follow, and then how the files were read."""
+
+    requirement: RequirementData
+    camera_on_robot: bool
+    expect: dict[str, int]
+    estimates_in: NotRequired[PoseFrame | None]
+
+
+class EvaluationSummary(Heading[RunOptions], Overview, FitDetails):
     read_as: dict[str, str]
     verdict: ScopedVerdict
     parts: dict[str, PartFigures]

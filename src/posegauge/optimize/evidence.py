@@ -21,7 +21,7 @@ _SMALL_MATRIX = 32
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class ModelEvidence:
     """`variances` are the coefficients' priors, as multiples of the `noise` variance."""
 
     log_likelihood: float
@@ -29,7 +29,7 @@ class Evidence:
     noise: float
 
 
-def weigh_evidence(products: Floats, groups: Indices, freedoms: float) -> Evidence:
+def weigh_evidence(products: Floats, groups: Indices, freedoms: float) -> ModelEvidence:
     """`products` is A'A for the weighted design A with the observations as its last column.
 
     `groups` numbers the other columns, and `freedoms` counts the independent observations.
@@ -42,14 +42,14 @@ def weigh_evidence(products: Floats, groups: Indices, freedoms: float) -> Eviden
     for _ in range(_MOST_ITERATIONS):
         variances, live = (ratios * units)[groups], np.flatnonzero(ratios[groups])
         if len(live) == 0:
-            return Evidence(-freedoms * np.log(total / freedoms) / 2, variances, total / freedoms)
+            return ModelEvidence(-freedoms * np.log(total / freedoms) / 2, variances, total / freedoms)
         roots = np.sqrt(variances[live])
         scaled = roots[:, None] * gram[live][:, live] * roots
         factor = np.linalg.cholesky(scaled + (1 + _ROUNDING * scaled.max()) * np.eye(len(live)))
         whitener = _inverse_of_lower(factor)
         values = roots * ((whitener @ (roots * pull[live])) @ whitener)
         noise = max(total - values @ pull[live], 1e-9 * total) / freedoms
-        found = Evidence(-np.log(factor.diagonal()).sum() - freedoms * np.log(noise) / 2, variances, noise)
+        found = ModelEvidence(-np.log(factor.diagonal()).sum() - freedoms * np.log(noise) / 2, variances, noise)
         if found.log_likelihood < best + _SETTLED:
             break
         best = found.log_likelihood

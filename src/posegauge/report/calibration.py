@@ -1,16 +1,13 @@
 """The report of a calibration."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from markupsafe import Markup
 
-from posegauge.model.summaries import HandEyeFigures
+from posegauge.model.summaries import Calibration, HandEyeFigures
 from posegauge.report.drawing import ACCENT, BLUE, dots, drawing, inline_svg, name_ticks
 from posegauge.report.pages import render_page
 
 
-def render_calibration(summary: Mapping[str, Any]) -> str:
+def render_calibration(summary: Calibration) -> str:
     hand_eye = summary["hand_eye"]
     return render_page("calibration.html", summary, chart=hand_eye and _residual_chart(hand_eye))
 

@@ -1,7 +1,6 @@
 """The report of a comparison."""
 
 from itertools import cycle
-from typing import cast
 
 import numpy as np
 from markupsafe import Markup
@@ -23,7 +22,7 @@ def _curves(summary: Comparisons) -> Markup:
             curve = run["recall_curve"]
             # The space keeps matplotlib from hiding a name that starts with an underscore.
             axes.plot(curve["tolerance_mm"], 100 * np.array(curve["share"]), color=colour, label=" " + short(name))
-        tolerance = cast(float | None, summary["options"]["tolerance_mm"])
+        tolerance = summary["options"]["tolerance_mm"]
         mark_requirement(axes, tolerance, summary["runs"][summary["baseline"]]["verdict"]["required_recall"])
         axes.legend(loc="best")
         return inline_svg(figure, "Share of poses within each tolerance, for each run")

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from posegauge.model.poses import loose_name
 from posegauge.model.result import Basis, Outcome
 from posegauge.model.spec import ACROSS_Z, EVERY_PART, MVD, SIGNED
-from posegauge.model.summaries import EvaluationSummary
+from posegauge.model.summaries import EvaluationSummary, PartFigures
 from posegauge.model.tolerances import ToleranceFigures
 from posegauge.wording import counted, some_of
 
@@ -46,8 +45,7 @@ class FirstPage:
 
 def first_page(summary: EvaluationSummary) -> FirstPage:
     """Results of format 1 have neither margins nor a record."""
-    options: Any = summary["options"]
-    spec = options["requirement"].get("spec") or {}
+    spec = summary["options"]["requirement"].get("spec")
     limits = [
         LimitRow(name, part["verdict"]["outcome"], part["counts"]["missed"], limit)
         for name, part in summary["parts"].items()
@@ -55,12 +53,12 @@ def first_page(summary: EvaluationSummary) -> FirstPage:
         if part["pairs"]
     ]
     return FirstPage(
-        fields=_fields(spec.get("record", {})),
-        signatures=list(spec.get("signatures") or _USUAL_SIGNATURES),
+        fields=_fields(spec["record"] if spec else {}),
+        signatures=list(spec["signatures"] if spec and spec["signatures"] else _USUAL_SIGNATURES),
         limits=limits,
         rows=limits if len(limits) <= _MOST_ROWS else _tightest(limits),
         checked=list(_checked(summary)),
-        unchecked=list(_unchecked(summary, spec.get("parts", {}))),
+        unchecked=list(_unchecked(summary, spec["parts"] if spec else {})),
     )
 
 
@@ -112,11 +110,10 @@ def _unchecked(summary: EvaluationSummary, specified: Mapping[str, object]) -> I
         yield "A constant offset in the part. It is taken to cancel, because grasps are taught through this camera."
     if summary["basis"] == Basis.LABELS:
         yield "The accuracy of the poses that were supplied as true."
-    options: Any = summary["options"]
     if (
         "prevents_pass" in effects
         and summary["basis"] != Basis.LABELS
-        and set(summary["parts"]) - set(options["expect"])
+        and set(summary["parts"]) - set(summary["options"]["expect"])
     ):
         yield "Whether some part was never found at all, since the number of parts was not given."
     present = {loose_name(name) for name, part in summary["parts"].items() if part["pairs"]}
@@ -127,7 +124,7 @@ def _unchecked(summary: EvaluationSummary, specified: Mapping[str, object]) -> I
     yield "Other parts, positions, lighting and temperatures than those recorded, and the grasp itself."
 
 
-def _unlimited(part: Mapping[str, Any]) -> str:
+def _unlimited(part: PartFigures) -> str:
     stated = {limit["key"] for limit in part.get("tolerances", ())}
     if not stated or MVD in stated:
         return ""

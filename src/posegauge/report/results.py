@@ -1,9 +1,10 @@
 """The report of any saved result."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import polars as pl
 
+from posegauge.model.image_figures import PicturedCase
 from posegauge.model.result import LIMIT_USED, Result, Status
 from posegauge.report.budget import budget_chart
 from posegauge.report.charts import evaluation_charts
@@ -13,7 +14,7 @@ from posegauge.report.pages import render_page
 _WORST_CASES = 12
 
 
-def render_report(result: Result, crops: Sequence[Mapping[str, object]] = ()) -> str:
+def render_report(result: Result, crops: Sequence[PicturedCase] = ()) -> str:
     """The report of an evaluation, of a study, or of a scored file without its pictures."""
     if result.summary["kind"] == "score":
         from posegauge.report.scores import render_scores

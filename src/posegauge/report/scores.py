@@ -1,13 +1,12 @@
 """The report of a scored file."""
 
-import base64
 from collections.abc import Mapping, Sequence
 
-import cv2
 import numpy as np
 import polars as pl
 from markupsafe import Markup
 
+from posegauge.formats.images.reading import png_text
 from posegauge.model.backdrop import backdrop
 from posegauge.model.benchmark import Benchmark, frame_name
 from posegauge.model.result import Result
@@ -81,5 +80,5 @@ def _pictures(ranked: pl.DataFrame, benchmark: Benchmark) -> Sequence[Mapping[st
                 else []
             )
             crop = close_up(picture, view.camera, [(renderer, labels[case["instance"]])], estimates)
-            case["png"] = base64.b64encode(cv2.imencode(".png", crop[..., ::-1])[1].tobytes()).decode()
+            case["png"] = png_text(crop)
     return cases

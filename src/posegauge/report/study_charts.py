@@ -1,8 +1,6 @@
 """The charts of a study."""
 
-from collections.abc import Mapping
 from itertools import cycle
-from typing import Any
 
 import numpy as np
 from markupsafe import Markup
@@ -10,35 +8,39 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
 from posegauge.model.result import Outcome
-from posegauge.model.study import ConvergenceRow, Validation
+from posegauge.model.study import ConvergenceRow, StudySummary, Validation
 from posegauge.report.drawing import ACCENT, BLUE, MUTED, SERIES, drawing, inline_svg, short
 from posegauge.wording import tolerance
 
-_COLOURS = {Outcome.PASS: SERIES[2], Outcome.CONSISTENT: BLUE, Outcome.UNDECIDED: BLUE}
+_CYCLE = "Cycle time (s)"
+_COLOURS: dict[str, str] = {Outcome.PASS: SERIES[2], Outcome.CONSISTENT: BLUE, Outcome.UNDECIDED: BLUE}
 _VIEWS = {"paper": "the paper's motions", "even": "views all around"}
 
 
-def cost_chart(summary: Mapping[str, Any]) -> Markup | None:
+def cost_chart(summary: StudySummary) -> Markup | None:
     """Points carry their rigs' numbers in the table."""
-    rigs = [(number, rig) for number, rig in enumerate(summary["rigs"], 1) if rig["share"] is not None]
+    rigs = {number: rig for number, rig in enumerate(summary["rigs"], 1) if rig["share"] is not None}
     price = "Price of the cameras" + (f" ({short(summary['currency'])})" if summary["currency"] else "")
-    costs = {
-        key: label
-        for key, label in (("price", price), ("cycle_seconds", "Cycle time (s)"))
-        if any(rig[key] is not None for _, rig in rigs)
+    stated = {
+        price: {number: cost for number, rig in rigs.items() if (cost := rig["price"]) is not None},
+        _CYCLE: {number: cost for number, rig in rigs.items() if (cost := rig["cycle_seconds"]) is not None},
     }
-    if not costs:
+    if not (costs := {label: own for label, own in stated.items() if own}):
         return None
     with drawing(8.6, 3.2) as figure:
         panels = figure.subplots(1, len(costs), sharey=True, squeeze=False)[0]
-        for axes, (key, label) in zip(panels, costs.items(), strict=True):
+        for axes, (label, own) in zip(panels, costs.items(), strict=True):
             places: dict[tuple[float, float], list[str]] = {}
-            span = max(rig[key] or 0 for _, rig in rigs) or 1
-            for number, rig in ((number, rig) for number, rig in rigs if rig[key] is not None):
+            span = max(own.values()) or 1
+            for number, cost in own.items():
+                rig = rigs[number]
                 colour = _COLOURS.get(rig["outcome"], MUTED)
-                axes.vlines(rig[key], 100 * rig["lower_bound"], 100 * rig["upper_bound"], colour, alpha=0.35)
-                axes.plot(rig[key], 100 * rig["share"], "o", color=colour, markersize=5, clip_on=False)
-                point = rig[key], 100 * rig["share"]
+                low, share, high = (
+                    100 * (each or 0) for each in (rig["lower_bound"], rig["share"], rig["upper_bound"])
+                )
+                axes.vlines(cost, low, high, colour, alpha=0.35)
+                axes.plot(cost, share, "o", color=colour, markersize=5, clip_on=False)
+                point = cost, share
                 near = (
                     each for each in places if abs(each[0] - point[0]) < 0.05 * span and abs(each[1] - point[1]) < 4
                 )
@@ -46,7 +48,7 @@ def cost_chart(summary: Mapping[str, Any]) -> Markup | None:
             for point, numbers in places.items():
                 axes.annotate(short(", ".join(numbers)), point, xytext=(6, -9), textcoords="offset points")
             axes.axhline(100 * summary["requirement"]["recall"], color=ACCENT, linestyle="--", linewidth=1)
-            if key == "cycle_seconds" and (limit := summary["requirement"]["cycle_seconds"]):
+            if label == _CYCLE and (limit := summary["requirement"]["cycle_seconds"]):
                 axes.axvline(limit, color=ACCENT, linestyle="--", linewidth=1)
             axes.set(xlabel=label, ylim=(0, 103), xlim=(0, 1.15 * axes.get_xlim()[1]))
         panels[0].set_ylabel(f"Within {tolerance(summary['requirement']['tolerance_mm'])} in the worst light (%)")

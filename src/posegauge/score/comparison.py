@@ -1,10 +1,8 @@
 """Compare scored files on the same targets, resampling their scenes in step."""
 
 from collections.abc import Mapping
-from typing import cast
 
 from posegauge.errors import InputError
-from posegauge.model.choices import Task
 from posegauge.model.outcomes import Change, Comparison, Comparisons, Difference, is_regression, overall_outcome
 from posegauge.model.result import Result
 from posegauge.score.summary import ScoreSummary
@@ -23,7 +21,7 @@ _COMPARED = {
 
 def compare_scores(results: Mapping[str, Result[ScoreSummary]]) -> Comparisons:
     (first_name, first), *others = results.items()
-    task = cast(Task, first.summary["options"]["task"])
+    task = first.summary["options"]["task"]
 
     def targets(result: Result[ScoreSummary]) -> set[tuple[str, int]]:
         return set(result.errors.filter("is_target").select("frame", "trial").iter_rows())

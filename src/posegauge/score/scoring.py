@@ -21,7 +21,7 @@ from posegauge.score.failures import break_down, find_aims
 from posegauge.score.pose_errors import MILLIMETRES, PIXELS, SHARES, measure_pairs, measure_vsd
 from posegauge.score.rows import error_rows, resampling_unit
 from posegauge.score.submission import check_poses, require_millimetres, seconds_per_image
-from posegauge.score.summary import Breakdown, Loss, ScoreFigures, ScoreSummary
+from posegauge.score.summary import Breakdown, Loss, ScoreFigures, ScoreOptions, ScoreSummary
 from posegauge.score.totals import FINE_MILLIMETRES, Scores, recalls_of, resampling_weights, scores_of, with_intervals
 from posegauge.wording import counted
 
@@ -104,8 +104,13 @@ def score_poses(
         figures["scores"] |= dict.fromkeys(("bop19_average_recall", "bop19_average_recall_vsd"))
     for other in other_sensors:
         figures["slices"]["sensor"] |= score_poses(*other, task).summary["slices"]["sensor"]
-    options: dict[str, object] = {"task": task, "dataset": benchmark.name, "split": benchmark.split}
-    options |= {"sensor": benchmark.sensor, "targets": Path(benchmark.targets.source).name}
+    options = ScoreOptions(
+        task=task,
+        dataset=benchmark.name,
+        split=benchmark.split,
+        sensor=benchmark.sensor,
+        targets=Path(benchmark.targets.source).name,
+    )
     summary: ScoreSummary = {
         **heading("score", options),
         "simulated": benchmark.is_simulated,

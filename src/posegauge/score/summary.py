@@ -2,6 +2,7 @@
 
 from typing import TypedDict
 
+from posegauge.model.choices import Task
 from posegauge.model.finding import FindingData
 from posegauge.model.summaries import Heading
 
@@ -29,7 +30,17 @@ class Breakdown(ScoreFigures):
     failures: dict[str, dict[str, Loss]]
 
 
-class ScoreSummary(Heading, Breakdown):
+class ScoreOptions(TypedDict):
+    """`targets` is the name of their file."""
+
+    task: Task
+    dataset: str
+    split: str
+    sensor: str
+    targets: str
+
+
+class ScoreSummary(Heading[ScoreOptions], Breakdown):
     images: int
     resampled_by: str
     dropped: dict[str, int]

@@ -7,11 +7,20 @@ import polars as pl
 
 from posegauge import progress
 from posegauge.evaluate.verdict.table import SCHEMA
-from posegauge.model.study import CellSummary, Effect, GridCell, RigFigures, StudyFigures, Validation, cell_of
+from posegauge.model.study import (
+    AxisEffect,
+    CellSummary,
+    GridCell,
+    RigFigures,
+    StudyFigures,
+    StudyRequirement,
+    Validation,
+    cell_of,
+)
 from posegauge.study.analysis.choice import choose, leader_of, weigh_rigs
 from posegauge.study.analysis.effects import real_effects
 from posegauge.study.analysis.figures import cell_figures, cycle_seconds, differences, slices
-from posegauge.study.analysis.hardest import Example, Inspection, hardest_parts
+from posegauge.study.analysis.hardest import HardCase, Inspection, hardest_parts
 from posegauge.study.analysis.judging import Judged, JudgedScene, SeenScene, joined
 from posegauge.study.analysis.sensitivity import Factors, check_sensitivity, most_trials
 from posegauge.study.analysis.validation import summarise_rivals
@@ -64,11 +73,11 @@ class GridStudy:
         rigs, tables = weigh_rigs(plan, judged, seconds), {cell: own.errors for cell, own in judged.items()}
         sensitivity = check_sensitivity(plan, rigs, judged, self._sweep.counts[1], self._rerun)
         progress.stage("Comparing cells")
+        required = {"tolerance_mm": plan.requirement.mvd_mm, "recall": plan.requirement.recall}
         summary: StudyFigures = {
             "simulated": plan.source.is_simulated,
             "renderer": plan.settings.simulation.renderer if plan.settings.simulation else None,
-            "requirement": plan.settings.requirement.model_dump()
-            | {"tolerance_mm": plan.requirement.mvd_mm, "recall": plan.requirement.recall},
+            "requirement": cast(StudyRequirement, plan.settings.requirement.model_dump() | required),
             "currency": plan.settings.currency,
             "choice": choose(plan, rigs),
             "sensitivity": sensitivity,
@@ -101,7 +110,7 @@ class GridStudy:
         dispatcher = Dispatcher(plan.settings, self._dispatcher.cache, self._dispatcher.workers)
         return GridStudy(plan, dispatcher)._measured()[0]
 
-    def _effects(self, judged: dict[GridCell, Judged], rigs: list[RigFigures]) -> list[Effect]:
+    def _effects(self, judged: dict[GridCell, Judged], rigs: list[RigFigures]) -> list[AxisEffect]:
         """Against the leading rig, in the first lighting."""
         leader, first = leader_of(rigs), self._plan.cells[0]
         centre = first if leader is None else cell_of(rigs[leader])._replace(lighting=first.lighting)
@@ -148,7 +157,7 @@ class GridStudy:
             groups.setdefault(cell.refinement, {})[self._plan.cells.index(cell)] = own.rivals
         return {name: found for name, cells in groups.items() if (found := summarise_rivals(cells))}
 
-    def _inspect(self, examples: Sequence[tuple[GridCell, Example]]) -> list[Inspection]:
+    def _inspect(self, examples: Sequence[tuple[GridCell, HardCase]]) -> list[Inspection]:
         wanted = {
             number: (cell.cameras, cell.fusion, self._scenes[cell][row["scene"]], row)
             for number, (cell, row) in enumerate(examples)

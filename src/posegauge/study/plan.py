@@ -31,7 +31,7 @@ from posegauge.study.settings import (
     Settings,
     at_key,
 )
-from posegauge.study.sources.base import NO_ESTIMATES, CameraSet, Frame, Source
+from posegauge.study.sources.base import NO_ESTIMATES, CameraSet, Frame, FrameSource
 from posegauge.study.sources.recorded import RecordedSource
 from posegauge.study.sources.simulated import SimulatedSource
 from posegauge.wording import some_of
@@ -52,7 +52,7 @@ class StudyPlan:
         self.settings, self.cache_folder, grid = settings, cache_folder, settings.grid
         self.requirement = _requirement_of(settings.requirement)
         self.camera_on_robot = bool(settings.dataset and settings.dataset.camera_on_robot)
-        self.source: Source
+        self.source: FrameSource
         if settings.simulation:
             named = [each for name in grid.cameras or () for each in name.split("+")]
             named += [each for cameras in settings.cameras.values() for each in cameras.sensors]

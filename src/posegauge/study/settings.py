@@ -125,7 +125,7 @@ class Simulation(Section):
     seed: Seed = 0
 
 
-class Dataset(Section):
+class DatasetSettings(Section):
     path: Existing
     split: str | None = None
     frames: Count | None = None
@@ -190,7 +190,7 @@ class Algorithm(Section):
         return {"folder": "."} | content if isinstance(content, dict) and "command" in content else content
 
 
-class Validation(Section):
+class ValidationSettings(Section):
     label_jitter_mm: Some[Positive] = [1.0, 2.0, 3.0]
 
 
@@ -213,19 +213,19 @@ class Settings(Section):
     requirement: Required = Field(default_factory=Required)
     parts: Parts = Field(default_factory=Parts)
     simulation: Simulation | None = None
-    dataset: Dataset | None = None
+    dataset: DatasetSettings | None = None
     convergence: Convergence | None = None
     grid: Axes = Field(default_factory=Axes)
     cameras: dict[str, Cameras] = {}
     estimators: dict[str, Algorithm] = {}
     prices: dict[str, Amount] = {}
-    validation: Validation | None = None
+    validation: ValidationSettings | None = None
 
 
 _TABLES: dict[str, type[Section]] = {
     "train": Training,
     "grid": Axes,
-    "dataset": Dataset,
+    "dataset": DatasetSettings,
     "simulation": Simulation,
     "requirement": Required,
 }

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike, fspath
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -153,7 +154,7 @@ def calibrate_files(
     if report:
         from posegauge.report.calibration import render_calibration
 
-        files[REPORT] = render_calibration(saved).encode()
+        files[REPORT] = render_calibration(cast(Calibration, saved)).encode()
     write_folder(Path(out), saved, files)
     return summary
 

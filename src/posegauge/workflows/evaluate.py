@@ -1,7 +1,8 @@
 """From a cell's files to a verdict."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
 from posegauge import progress
 from posegauge.evaluate.evaluation import evaluate_poses
@@ -11,9 +12,10 @@ from posegauge.formats.output import require_room
 from posegauge.formats.results.folder import ERRORS, REPORT, save_result
 from posegauge.formats.tables.writing import csv_bytes, hand_eye_csv, pose_cells
 from posegauge.formats.urdf import read_urdf
+from posegauge.model.image_figures import PicturedCase
 from posegauge.model.poses import RobotLog
 from posegauge.model.result import Result
-from posegauge.model.summaries import EvaluationSummary
+from posegauge.model.summaries import EvaluationSummary, RunOptions
 from posegauge.workflows.cell_files import CellFiles, read_cell
 from posegauge.workflows.guards import guarded
 from posegauge.workflows.inputs import AnyPath, hashes_of
@@ -54,7 +56,7 @@ def evaluate_files(
         correction=applied,
         urdf=mechanism,
     )
-    result.summary["options"] |= files.as_data()
+    result.summary["options"] = cast(RunOptions, {**result.summary["options"], **files.as_data()})
     hashes = dict(cell.hashes) | hashes_of([Path(each.source) for each in (applied, mechanism) if each])
     result.summary.update({"inputs": hashes, "simulated": cell.is_simulated})
     if (spec := options.requirement.spec) and spec.sha256:
@@ -79,7 +81,7 @@ def _correction_files(result: Result, robot: RobotLog | None) -> dict[str, bytes
     }
 
 
-def report_file(result: Result, crops: Sequence[Mapping[str, object]] = ()) -> dict[str, bytes]:
+def report_file(result: Result, crops: Sequence[PicturedCase] = ()) -> dict[str, bytes]:
     from posegauge.report.results import render_report
 
     progress.stage("Drawing the report")

@@ -18,6 +18,7 @@ from posegauge.formats.output.folders import Content
 from posegauge.formats.run_images import read_run_images
 from posegauge.model.backdrop import backdrop
 from posegauge.model.capture import View
+from posegauge.model.image_figures import PicturedCase
 from posegauge.model.part import Part
 from posegauge.model.poses import Labels, as_names
 from posegauge.model.recording import Recording
@@ -37,7 +38,7 @@ class RunImages:
     def surveyor(self) -> ImageSurveyor:
         return ImageSurveyor(self.views, self.views.__getitem__, user_cache_path("posegauge"))
 
-    def crops(self, summary: EvaluationSummary, parts: Mapping[str, Part]) -> list[dict[str, object]]:
+    def crops(self, summary: EvaluationSummary, parts: Mapping[str, Part]) -> list[PicturedCase]:
         cases = summary["images"]["worst"] if "images" in summary else []
         return crops_of(cases, parts, lambda frame: first_picture(self.views[frame]))
 

@@ -101,6 +101,7 @@ def simulate_dataset(
     inputs = hashes_of(meshes.files if meshes else []) | hashes_of([rig_file])
     summary = new_summary("simulate", options=options, inputs=inputs, simulated=True, object_ids=object_ids)
     require_embree()
+    folder: ResumableFolder[_ViewNotes]
     with resumable_folder(Path(out), summary) as folder:
         if not folder.is_complete:
             _render(session, Beliefs(session, errors, seed), folder, SceneFiles(object_ids), renderer)
@@ -133,8 +134,12 @@ def _with_materials(folder: PartFolder | None, given: dict[str | None, str]) -> 
     return [tagged(part, materials.get(name) or materials.get(None, "steel")) for name, part in parts.items()]
 
 
+class _ViewNotes(TypedDict, total=False):
+    visibility: list[VisibilityEntry]
+
+
 def _render(
-    session: Session, beliefs: Beliefs, folder: ResumableFolder, scene: SceneFiles, renderer: RendererName
+    session: Session, beliefs: Beliefs, folder: ResumableFolder[_ViewNotes], scene: SceneFiles, renderer: RendererName
 ) -> None:
     views = [(frame, sensor) for frame in range(len(session.lightings)) for sensor in session.rig.sensors]
     infos: dict[str, dict[int, list[VisibilityEntry]]] = {sensor.name: {} for sensor in session.rig.sensors}
@@ -153,9 +158,7 @@ def _depth_scale(session: Session) -> float:
     return 0.1 if session.rig.distance_mm < 3000 else 1.0
 
 
-def _view_files(
-    session: Session, scene: SceneFiles, frame: int, sensor: Sensor
-) -> tuple[dict[str, bytes], dict[str, list[VisibilityEntry]]]:
+def _view_files(session: Session, scene: SceneFiles, frame: int, sensor: Sensor) -> tuple[dict[str, bytes], _ViewNotes]:
     recorded, visibility = session.record(frame, sensor), session.visibility(frame, sensor)
     images = dict(recorded.images)
     if "depth" in images:

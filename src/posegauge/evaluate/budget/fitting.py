@@ -12,7 +12,7 @@ from posegauge.geometry.poses import Floats, Indices
 from posegauge.kinematics.error_terms import prior_names
 from posegauge.kinematics.sightings import rows_by_value
 from posegauge.model.budget import Source
-from posegauge.optimize.evidence import Evidence, weigh_evidence
+from posegauge.optimize.evidence import ModelEvidence, weigh_evidence
 
 Sources = frozenset[Source]
 
@@ -74,7 +74,7 @@ class Fitter:
 
     def __init__(self, columns: Columns, noise: Noise) -> None:
         self.design, self.noise, self._columns = columns.design, noise, columns
-        self._evidence: dict[Sources, Evidence] = {}
+        self._evidence: dict[Sources, ModelEvidence] = {}
         self.candidates = [*self.design.terms, *([] if self.design.given_step is None else [Source.HAND_EYE])]
         self._fits: dict[Sources, Fit] = {}
         # A pose that is visited again repeats its errors, so a trial has the weight of one frame.
@@ -115,7 +115,7 @@ class Fitter:
         coupling = products[free, kept]
         return products[np.ix_(kept, kept)] - coupling.T @ np.linalg.solve(products[free, free], coupling)
 
-    def evidence(self, sources: Sources) -> Evidence:
+    def evidence(self, sources: Sources) -> ModelEvidence:
         if sources not in self._evidence:
             self._evidence[sources] = weigh_evidence(*self._problem(sources), self._freedoms)
         return self._evidence[sources]

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Collection, Mapping
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -99,9 +98,9 @@ def _tightest_of_spec(results: Mapping[str, Result[EvaluationSummary]]) -> float
 
 
 def _limits_by_part(result: Result[EvaluationSummary]) -> object:
-    requirement: Any = result.summary["options"]["requirement"]
+    spec = result.summary["options"]["requirement"].get("spec")
     # A result that was saved has lists where a new one has tuples.
-    return json.loads(json.dumps((requirement.get("spec") or {}).get("parts")))
+    return json.loads(json.dumps(spec["parts"] if spec else None))
 
 
 def _as_compared(result: Result[EvaluationSummary], requirement: Requirement) -> ComparedRun:

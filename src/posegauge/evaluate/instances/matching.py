@@ -45,7 +45,7 @@ class Gate:
 
 
 @dataclass(frozen=True)
-class Matches:
+class Matching:
     """`estimate` (a row, or -1) and `is_correct` are for each expected pose.
 
     `owner` (an expected pose, or -1) and `is_tied` are for each estimate. A tied one has its owner's top score too.
@@ -72,7 +72,7 @@ def reaches(run: Run) -> Floats:
     return np.maximum(Gate.of(run).millimetres, [shape.radius for shape in run.shapes])
 
 
-def match(run: Run, seen: Sightings, scores: Floats, expected: Sightings) -> Matches:
+def match(run: Run, seen: Sightings, scores: Floats, expected: Sightings) -> Matching:
     """Each estimate belongs to the nearest instance in reach, which takes its top-scored one, as a robot would.
 
     A lot decides between equal scores. Expected poses that are NaN take none.
@@ -88,7 +88,7 @@ def match(run: Run, seen: Sightings, scores: Floats, expected: Sightings) -> Mat
     is_tied = np.zeros(len(seen), dtype=bool)
     is_tied[owned] = scores[owned] == scores[chosen[owner[owned]]]
     is_tied[top] = False
-    return Matches(chosen, is_correct, owner, is_tied)
+    return Matching(chosen, is_correct, owner, is_tied)
 
 
 def _owners(run: Run, seen: Sightings, scores: Floats, expected: Sightings) -> Indices:

@@ -50,7 +50,7 @@ class Roster:
         return len(self.kinds)
 
 
-class _Entry(NamedTuple):
+class _Member(NamedTuple):
     kind: int
     name: str
     cluster: Cluster | None
@@ -62,11 +62,11 @@ def make_roster(run: Run, clusters: list[Cluster], expect: Mapping[str, int]) ->
     entries = _named_by_user(run, clusters)
     is_named = entries is not None
     if entries is None:
-        entries = [_Entry(cluster.kind, "", cluster, len(cluster.frames)) for cluster in clusters]
+        entries = [_Member(cluster.kind, "", cluster, len(cluster.frames)) for cluster in clusters]
         if run.estimates.instances is not None:
             text = "The `instance` column does not follow the physical parts, so they were grouped by position."
             findings.append(Finding("instance_column_ignored", text))
-    roster: list[_Entry] = []
+    roster: list[_Member] = []
     is_doubtful, is_rival = [], np.zeros(len(run.estimates), dtype=bool)
     most = max((entry.sightings for entry in entries), default=0)
     for kind, part in enumerate(run.parts):
@@ -84,7 +84,7 @@ def make_roster(run: Run, clusters: list[Cluster], expect: Mapping[str, int]) ->
             least = int(run.most_labels[kind])
             own, strays = _without_strays(run, kind, own, least, most)
             findings += _on_strays(part.name, strays)
-        own = _with_names(own + [_Entry(kind, "", None)] * (least - len(own)))
+        own = _with_names(own + [_Member(kind, "", None)] * (least - len(own)))
         is_doubtful += [len(own) > least and entry.sightings < _DOUBTFUL_SHARE * most for entry in own]
         roster += own
     if len(roster) * len(run.frames) > limits.INSTANCE_FRAME_PAIRS:
@@ -108,7 +108,7 @@ def make_roster(run: Run, clusters: list[Cluster], expect: Mapping[str, int]) ->
     )
 
 
-def _named_by_user(run: Run, clusters: list[Cluster]) -> list[_Entry] | None:
+def _named_by_user(run: Run, clusters: list[Cluster]) -> list[_Member] | None:
     """The user's instances, if their names stay with the physical parts from frame to frame."""
     names = run.estimates.instances
     if names is None:
@@ -118,7 +118,7 @@ def _named_by_user(run: Run, clusters: list[Cluster]) -> list[_Entry] | None:
     for cluster in clusters:
         votes = Counter(name for name in names[cluster.rows] if name not in _NO_NAME)
         if not votes:
-            nameless.append(_Entry(cluster.kind, "", cluster, len(cluster.frames)))
+            nameless.append(_Member(cluster.kind, "", cluster, len(cluster.frames)))
             continue
         name, count = votes.most_common(1)[0]
         holder = placed.setdefault((cluster.kind, name), cluster)
@@ -132,12 +132,14 @@ def _named_by_user(run: Run, clusters: list[Cluster]) -> list[_Entry] | None:
         is_stray[cluster.rows] = False
     strays = Counter(zip(run.sightings.kind[is_stray].tolist(), names[is_stray], strict=True))
     unplaced = [
-        _Entry(*key, None, count) for key, count in strays.most_common() if key not in placed and key[1] not in _NO_NAME
+        _Member(*key, None, count)
+        for key, count in strays.most_common()
+        if key not in placed and key[1] not in _NO_NAME
     ]
-    return [_Entry(*key, cluster, len(cluster.frames)) for key, cluster in placed.items()] + nameless + unplaced
+    return [_Member(*key, cluster, len(cluster.frames)) for key, cluster in placed.items()] + nameless + unplaced
 
 
-def _as_counted(run: Run, entries: list[_Entry], count: int) -> tuple[list[_Entry], list[_Entry]]:
+def _as_counted(run: Run, entries: list[_Member], count: int) -> tuple[list[_Member], list[_Member]]:
     """The instances that count, and the rest. Among those that are seen equally often, the odd score goes."""
     if 0 < count < len(entries):
         often = _RIVAL_SIGHTINGS * entries[count - 1].sightings
@@ -149,7 +151,7 @@ def _as_counted(run: Run, entries: list[_Entry], count: int) -> tuple[list[_Entr
     return entries[:count], [entry for entry in entries[count:] if entry.cluster]
 
 
-def _rivals(run: Run, kept: list[_Entry], surplus: list[_Entry]) -> list[Cluster]:
+def _rivals(run: Run, kept: list[_Member], surplus: list[_Member]) -> list[Cluster]:
     """The surplus instances that are as steady as those that count, and score about as well."""
     placed = [entry for entry in kept if entry.cluster]
     if not placed or not surplus:
@@ -159,7 +161,7 @@ def _rivals(run: Run, kept: list[_Entry], surplus: list[_Entry]) -> list[Cluster
     return [entry.cluster for entry in steady if entry.cluster and not _is_weak(_score(run, entry), score)]
 
 
-def _outscores(run: Run, rival: Cluster, kept: list[_Entry]) -> bool:
+def _outscores(run: Run, rival: Cluster, kept: list[_Member]) -> bool:
     """Whether its usual score is above nearly all of theirs, so that the robot would go for it first."""
     scores = np.concatenate([run.scores[entry.cluster.rows] for entry in kept if entry.cluster])
     return bool(np.median(run.scores[rival.rows]) > np.quantile(scores, _NEARLY_ALL))
@@ -178,7 +180,7 @@ def _on_surplus(part: str, expected: int, surplus: int, *, is_unclear: bool) -> 
     return [Finding("surplus_instances", text, {"part": part, "count": surplus}, is_unclear, (part,))]
 
 
-def _on_weak(run: Run, part: str, kept: list[_Entry]) -> list[Finding]:
+def _on_weak(run: Run, part: str, kept: list[_Member]) -> list[Finding]:
     """A steady false pose can fill the place of an instance that is never detected."""
     scores = [_score(run, entry) for entry in kept if entry.cluster]
     if not scores or not _is_weak(min(scores), float(np.quantile(scores, 0.5, method="higher"))):
@@ -194,17 +196,17 @@ def _is_weak(score: float, usual: float) -> bool:
     return 0 <= score < _WEAK_SCORE * usual
 
 
-def _score(run: Run, entry: _Entry) -> float:
+def _score(run: Run, entry: _Member) -> float:
     assert entry.cluster is not None
     return float(np.median(run.scores[entry.cluster.rows]))
 
 
-def _without_strays(run: Run, kind: int, entries: list[_Entry], least: int, most: int) -> tuple[list[_Entry], int]:
+def _without_strays(run: Run, kind: int, entries: list[_Member], least: int, most: int) -> tuple[list[_Member], int]:
     """The instances of a part with no count, and how many are too rare. If none was found, its estimates count them."""
     if not entries and not least:
         counts = np.bincount(run.sightings.frame[run.is_shortlisted & (run.sightings.kind == kind)])
         usual = int(np.median(counts[counts > 0])) if counts.any() else 0
-        entries = [_Entry(kind, "", None, int(np.count_nonzero(counts)))] * usual
+        entries = [_Member(kind, "", None, int(np.count_nonzero(counts)))] * usual
     kept = entries[:least] + [entry for entry in entries[least:] if entry.sightings >= _STRAY_SHARE * most]
     return kept, len(entries) - len(kept)
 
@@ -217,7 +219,7 @@ def _on_strays(part: str, count: int) -> list[Finding]:
     return [Finding("rare_instances", text, {"part": part, "count": count})] if count else []
 
 
-def _with_names(entries: list[_Entry]) -> list[_Entry]:
+def _with_names(entries: list[_Member]) -> list[_Member]:
     """Number the nameless by their place on the carrier, which is the same from run to run."""
     taken = {entry.name for entry in entries}
     numbers = (str(number) for number in range(2 * len(entries)) if str(number) not in taken)

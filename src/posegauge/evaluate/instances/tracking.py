@@ -7,7 +7,7 @@ import numpy as np
 
 from posegauge.evaluate.instances.branches import on_likeliest_branches
 from posegauge.evaluate.instances.grouping import Cluster, find_instances
-from posegauge.evaluate.instances.matching import Matches, match
+from posegauge.evaluate.instances.matching import Matching, match
 from posegauge.evaluate.instances.roster import Roster, make_roster
 from posegauge.evaluate.run import Run
 from posegauge.geometry.poses import Indices, Mask, Poses, invert, transform
@@ -38,7 +38,7 @@ class Tracks:
     roster: Roster
     expected: Links
     references: Poses
-    matches: Matches
+    matches: Matching
     linked: Indices
     fit: ChainFit | None
 

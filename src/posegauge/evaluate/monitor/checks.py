@@ -136,7 +136,7 @@ class _Baseline:
         hand_eyes = [each["given_hand_eye"] for each in (summary, self.summary)]
         if (
             None in hand_eyes
-            and len({each["options"]["estimates_in"] == "base" for each in (summary, self.summary)}) > 1
+            and len({each["options"].get("estimates_in") == "base" for each in (summary, self.summary)}) > 1
         ):
             cause = "its estimates are not in the frame of the baseline's"
             raise InputError(name, cause, "Evaluate the one in the camera's frame with its hand-eye transform")

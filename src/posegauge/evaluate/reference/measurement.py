@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from posegauge import progress
-from posegauge.evaluate.instances.matching import Gate, Matches, match, offsets
+from posegauge.evaluate.instances.matching import Gate, Matching, match, offsets
 from posegauge.evaluate.instances.tracking import Tracks
 from posegauge.evaluate.origin import origin_of, stated_margins
 from posegauge.evaluate.reference.doubt import Doubt
@@ -41,7 +41,7 @@ class Measurement:
     status: Names
     compared: Poses
     gate: Poses
-    matches: Matches
+    matches: Matching
     doubt: Doubt
     is_lower_bound: bool = False
     extra: dict[str, Floats] = field(default_factory=dict)

@@ -1,5 +1,6 @@
 """Images, as the sensor saw them: an orientation tag is ignored."""
 
+import base64
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from posegauge import limits
 from posegauge.errors import InputError
-from posegauge.formats.files import opening, read_bytes
+from posegauge.formats.files import read_bytes, visible_paths
 from posegauge.formats.images.headers import is_broken_png, require_bearable_header, require_bearable_size
 from posegauge.model.poses import natural_order, plain_name
 
@@ -72,12 +73,14 @@ def png_bytes(image: np.ndarray) -> bytes:
     return image_bytes(image, ".png")
 
 
+def png_text(image: np.ndarray) -> str:
+    """In base64, for a report to embed."""
+    return base64.b64encode(png_bytes(image)).decode()
+
+
 def images_by_frame(folder: Path, known_frames: Collection[str] = ()) -> dict[str, Path]:
     """An image's frame is its name, if that is a known frame, and otherwise the last number in its name."""
-    with opening(folder):
-        paths = [
-            path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
-        ]
+    paths = [path for path in visible_paths(folder) if path.suffix.lower() in IMAGE_SUFFIXES]
     if not 0 < len(paths) <= limits.IMAGES:
         raise InputError(folder, f"it holds {len(paths):,} images", f"Give a folder with 1 to {limits.IMAGES:,}")
     found: dict[str, Path] = {}

@@ -16,6 +16,7 @@ from posegauge.formats.files import expecting, opening, read_json
 from posegauge.formats.images.views import image_loader, read_modality
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Poses, invert
+from posegauge.imaging.depth import unstated_unit
 from posegauge.model.capture import View
 from posegauge.model.dataset import Captures, Dataset, on_disk
 from posegauge.model.finding import Finding
@@ -165,8 +166,7 @@ def fitting_depth_scale(depth: np.ndarray, distance_mm: float, path: Path) -> fl
         power = np.log10(distance_mm / np.median(depth[depth > 0]))
         if abs(power - round(power)) < 0.3:
             return 10.0 ** round(power)
-    remedy = f"Pass {parameter('depth_scale')} with the millimetres per unit"
-    raise InputError(path, "the unit of this depth image is not stated", remedy)
+    raise unstated_unit(path)
 
 
 def lighting(scene: str) -> str:

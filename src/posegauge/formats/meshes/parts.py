@@ -9,7 +9,7 @@ from typing import Any
 
 from posegauge import limits, progress
 from posegauge.errors import InputError
-from posegauge.formats.files import Document, expecting, opening, read_json
+from posegauge.formats.files import Document, expecting, read_json, visible_paths
 from posegauge.formats.meshes.reading import MESH_SUFFIXES, read_mesh_and_unit
 from posegauge.formats.meshes.symmetries import from_models_info, from_symm_file
 from posegauge.model.part import Part
@@ -99,8 +99,7 @@ class PartFolder:
 
 def _listing(folder: Path, endings: tuple[str, ...]) -> dict[str, Path]:
     """Files by part name. Where a part has several, the earlier ending wins."""
-    with opening(folder):
-        paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    paths = visible_paths(folder)
     return {
         plain_name(path.name[: -len(ending)]): path
         for ending in reversed(endings)

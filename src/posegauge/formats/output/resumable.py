@@ -11,32 +11,35 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypedDict
+from typing import Generic, TypedDict, TypeVar
 
 from posegauge.disk_cache import write_whole
 from posegauge.errors import InputError
 from posegauge.formats.files import Document, opening
 from posegauge.formats.output.folders import SUMMARY, file_digest
 from posegauge.formats.output.locks import is_empty, locked_folder
-from posegauge.formats.output.summaries import SEAL, own_summary, sealed
+from posegauge.formats.output.summaries import as_written, own_summary, sealed
 from posegauge.parameters import parameter
 
 _RECORDS = ".posegauge-steps"
 
+Notes = TypeVar("Notes")
+"""What a step leaves for later ones. It must come back from JSON as it went in."""
 
-class _Step(TypedDict):
+
+class _Step(TypedDict, Generic[Notes]):
     files: dict[str, str]
-    notes: Document | None
+    notes: Notes | None
 
 
 @contextmanager
-def resumable_folder(path: Path, summary: Mapping[str, object]) -> Iterator["ResumableFolder"]:
+def resumable_folder(path: Path, summary: Mapping[str, object]) -> Iterator["ResumableFolder[Notes]"]:
     """Opens an empty folder, or one that was begun with this very summary, and keeps other runs out of it."""
     with locked_folder(path), opening(path):
         yield ResumableFolder(path, summary)
 
 
-class ResumableFolder:
+class ResumableFolder(Generic[Notes]):
     def __init__(self, path: Path, summary: Mapping[str, object]) -> None:
         self.path, self._summary = path, {"tool": "posegauge", **summary}
         if is_empty(path):
@@ -46,13 +49,13 @@ class ResumableFolder:
         if self.is_complete:
             shutil.rmtree(path / _RECORDS, ignore_errors=True)
 
-    def recall(self, step: str) -> Document | None:
+    def recall(self, step: str) -> Notes | None:
         """A finished step's notes."""
         record = self._record(step)
         is_done = all(file_digest(self.path / name) == digest for name, digest in record["files"].items())
         return record["notes"] if is_done else None
 
-    def write(self, step: str, files: Mapping[str, bytes], notes: Mapping[str, object]) -> None:
+    def write(self, step: str, files: Mapping[str, bytes], notes: Notes) -> None:
         hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
         earlier = self._record(step)["files"]
         for name, digest in hashes.items():
@@ -72,14 +75,14 @@ class ResumableFolder:
         shutil.rmtree(self.path / _RECORDS)
 
     def _earlier_summary(self) -> Document:
-        earlier, wanted = own_summary(self.path / SUMMARY) or {}, json.loads(sealed(self._summary))
-        if any(earlier.get(key) != value for key, value in wanted.items() if key not in ("format", SEAL)):
+        earlier, wanted = own_summary(self.path / SUMMARY) or {}, as_written(self._summary)
+        if any(earlier.get(key) != value for key, value in wanted.items() if key != "format"):
             cause = "it holds other files, an edited summary, or a run with other options or parts"
             remedy = f"Give {parameter('out')} an empty folder, or repeat that run's command to resume it"
             raise InputError(self.path, cause, remedy)
         return earlier
 
-    def _record(self, step: str) -> _Step:
+    def _record(self, step: str) -> _Step[Notes]:
         try:
             return json.loads((self.path / _RECORDS / f"{step}.json").read_bytes())
         except (FileNotFoundError, ValueError):

@@ -28,7 +28,14 @@ from posegauge.geometry.symmetry.bands import Bands
 from posegauge.geometry.symmetry.check import REACH_OF_DIAMETER, centred, check, deviation_mm, members
 from posegauge.geometry.symmetry.group import Symmetry
 from posegauge.geometry.symmetry.probed_mesh import ProbedMesh
-from posegauge.geometry.symmetry.search import TOLERANCE_MM, NearSymmetry, distinct, scaled_tolerance
+from posegauge.geometry.symmetry.search import (
+    TOLERANCE_MM,
+    NearSymmetry,
+    deepest_dips,
+    directions_across,
+    distinct,
+    scaled_tolerance,
+)
 
 # Between the bends of 16 facets a turn, which are a circle, and of 15, which may be a polygon.
 _ROUND_BEND = np.radians(23.25)
@@ -119,12 +126,12 @@ class MeshSymmetries:
         return self._search.without_polygons(lenient), lenient
 
     @cached_property
-    def _search(self) -> "_Search":
+    def _search(self) -> "_ExactSearch":
         cap = scaled_tolerance(self.mesh, self.tolerance_mm) if self.tolerance_mm < TOLERANCE_MM else np.inf
-        return _Search(self._probed, self.found, self.near, cap)
+        return _ExactSearch(self._probed, self.found, self.near, cap)
 
 
-class _Search:
+class _ExactSearch:
     def __init__(self, mesh: ProbedMesh, found: Symmetry, near: tuple[NearSymmetry, ...], cap_mm: float) -> None:
         self.mesh, self.found, self.near, self.cap_mm = mesh, found, near, cap_mm
         self.reach = REACH_OF_DIAMETER * mesh.diameter
@@ -253,12 +260,10 @@ class _Search:
         """The directions across the hub about which a half turn best carries the features onto each other."""
         points = self.mesh.probes[features] - self.mesh.centroid
         images = transform(Symmetry.cyclic(order, hub).branches[:, None], points).reshape(-1, 3)
-        angles = np.linspace(0, np.pi / order, max(_FLIP_STEPS // order, 12), endpoint=False)
-        directions = np.column_stack([np.cos(angles), np.sin(angles)]) @ frame_along(hub)[:, 1:].T
+        directions = directions_across(hub, order, _FLIP_STEPS)
         flipped = points[: 2 * _TELLING_PROBES] @ rotation_from_vector(np.pi * directions)
         costs = KDTree(images).query(flipped)[0].mean(axis=1)
-        dips = np.flatnonzero((costs <= np.roll(costs, 1)) & (costs <= np.roll(costs, -1)))
-        best = list(directions[dips[np.argsort(costs[dips])[:_MOST_FLIPS_CHECKED]]])
+        best = list(directions[deepest_dips(costs)[:_MOST_FLIPS_CHECKED]])
         if order > 2:
             return best
         # Unless two moments are equal, only a principal axis can be one.

@@ -26,7 +26,7 @@ from posegauge.geometry.poses import (
     vector_from_rotation,
 )
 from posegauge.geometry.symmetry.group import Symmetry
-from posegauge.geometry.symmetry.surface import Surface
+from posegauge.geometry.symmetry.surface import SampledSurface
 
 TOLERANCE_MM = 1.0
 _FULL_TOLERANCE_FROM_MM = 50
@@ -37,6 +37,7 @@ _CONTINUOUS_SHARES = np.append(np.arange(1, 12) * (3 - 5**0.5) / 2 % 1, 0.5)
 _TRIAL_SHARES = (0.38, 0.0, 0.23, 0.5)
 _NEAR_SHARE_OF_DIAMETER = 0.06
 _EQUAL_MOMENTS = 0.1
+_FLIP_STEPS = 120
 _SAME_AXIS = np.cos(np.radians(3))
 
 
@@ -79,7 +80,7 @@ def find_symmetry(mesh: Mesh, tolerance_mm: float = TOLERANCE_MM) -> tuple[Symme
     """
     if not mesh.areas.sum() > 0:
         return Symmetry(), []
-    search = _Search(mesh, scaled_tolerance(mesh, tolerance_mm))
+    search = _AxisSearch(mesh, scaled_tolerance(mesh, tolerance_mm))
     axes = sorted(search.measured_axes(), key=lambda axis: -axis.order)
     symmetry = search.group(axes)
     return symmetry, search.near_symmetries(axes, symmetry)
@@ -89,9 +90,9 @@ def scaled_tolerance(mesh: Mesh, tolerance_mm: float) -> float:
     return tolerance_mm * min(1.0, mesh.diameter / _FULL_TOLERANCE_FROM_MM)
 
 
-class _Search:
+class _AxisSearch:
     def __init__(self, mesh: Mesh, tolerance: float) -> None:
-        self.surface = Surface(mesh, tolerance)
+        self.surface = SampledSurface(mesh, tolerance)
         self.tolerance = tolerance
         self.near_limit = max(_NEAR_SHARE_OF_DIAMETER * mesh.diameter, 2 * tolerance)
 
@@ -218,14 +219,12 @@ class _Search:
 
     def _flip_directions(self, hub: Floats, order: int) -> list[Floats]:
         """The directions across the hub about which a half turn fits best."""
-        angles = np.linspace(0, np.pi / order, max(12, 120 // order), endpoint=False)
-        directions = np.column_stack([np.cos(angles), np.sin(angles)]) @ frame_along(hub)[:, 1:].T
+        directions = directions_across(hub, order, _FLIP_STEPS)
         moves = turn_about(rotation_from_vector(np.pi * directions), self.surface.centroid)
         moved = transform(moves[:, None], self.surface.probes[:192])
         costs = np.square(self.surface.rough_distances(moved, self.near_limit)).mean(axis=1)
-        dips = np.flatnonzero((costs <= np.roll(costs, 1)) & (costs <= np.roll(costs, -1)))
-        best = dips[np.argsort(costs[dips])[:2]]
-        return [self._polished(_Axis(directions[dip], self.surface.centroid), 2).direction for dip in best]
+        best = directions[deepest_dips(costs)[:2]]
+        return [self._polished(_Axis(each, self.surface.centroid), 2).direction for each in best]
 
     def _extreme_directions(self) -> list[Floats]:
         """Peaks and pits of higher moments, where the axes of cubes and the like must lie."""
@@ -268,6 +267,18 @@ class _Search:
                     groups.append(turn_about(placed @ members @ placed.T, (first.point + second.point) / 2))
                     break
         return groups
+
+
+def directions_across(hub: Floats, order: int, steps: int) -> Floats:
+    """Axes for a half turn, as far round the hub as its order leaves them distinct. `steps` are in half a circle."""
+    angles = np.linspace(0, np.pi / order, max(12, steps // order), endpoint=False)
+    return np.column_stack([np.cos(angles), np.sin(angles)]) @ frame_along(hub)[:, 1:].T
+
+
+def deepest_dips(costs: Floats) -> Indices:
+    """The local minima of costs round a circle, the lowest first."""
+    dips = np.flatnonzero((costs <= np.roll(costs, 1)) & (costs <= np.roll(costs, -1)))
+    return dips[np.argsort(costs[dips])]
 
 
 def distinct(directions: list[Floats], same: float = _SAME_AXIS) -> list[Floats]:

@@ -12,7 +12,7 @@ _MOST_FACE_CENTRES = 60_000
 _LEAF_SIZE = 64
 
 
-class Surface:
+class SampledSurface:
     """A mesh with a search tree. Distances to it are upper bounds that tighten on demand."""
 
     def __init__(self, mesh: Mesh, resolution: float) -> None:

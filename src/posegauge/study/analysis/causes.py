@@ -1,12 +1,11 @@
 """Why a part is hard: what its images show, measured where it is known to be."""
 
-import base64
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from posegauge.formats.images.reading import png_bytes
+from posegauge.formats.images.reading import png_text
 from posegauge.geometry.poses import Poses, invert, length, transform
 from posegauge.imaging.fusion import best_exposure
 from posegauge.imaging.stack import CLIPPED_SHARE, make_stack
@@ -17,7 +16,7 @@ from posegauge.model.poses import Estimates, Labels
 from posegauge.model.recording import Recording
 from posegauge.raycast.overlay import close_up
 from posegauge.raycast.silhouettes import PartRenderer, whole_image
-from posegauge.study.analysis.hardest import Example, Inspection, Sighting
+from posegauge.study.analysis.hardest import HardCase, Inspection, SeenPlace
 from posegauge.study.analysis.judging import SeenScene, frames_of, recording_of
 from posegauge.study.plan import StudyPlan
 from posegauge.study.run.estimations import develop
@@ -26,7 +25,7 @@ _DARK_LEVEL = 0.05
 _SAME_PLACE_MM = 10.0
 
 
-def inspect_instance(plan: StudyPlan, cameras_name: str, fusion: str, scene: SeenScene, row: Example) -> Inspection:
+def inspect_instance(plan: StudyPlan, cameras_name: str, fusion: str, scene: SeenScene, row: HardCase) -> Inspection:
     cameras, part = plan.camera_sets[cameras_name], plan.parts[row["part"]]
     reference = recording_of(plan, cameras_name, scene)
     if (pose := _where(plan, reference, row)) is None or part.mesh is None:
@@ -57,10 +56,10 @@ def inspect_instance(plan: StudyPlan, cameras_name: str, fusion: str, scene: See
         reference.estimates, row["frame"], part.name, transform(pose, part.shape.centre), plan, 2 * part.shape.radius
     )
     crop = close_up(picture, camera, [(renderer, pose)], [] if near is None else [(renderer, near)])
-    return {"measures": measures, "png": base64.b64encode(png_bytes(crop)).decode()}
+    return {"measures": measures, "png": png_text(crop)}
 
 
-def _where(plan: StudyPlan, reference: Recording, row: Example) -> Poses | None:
+def _where(plan: StudyPlan, reference: Recording, row: HardCase) -> Poses | None:
     """Its label, or else a good estimate of it, carried to this frame by the robot's motion."""
     if reference.labels and row["x_mm"] is not None:
         return _nearest(reference.labels, row["frame"], row["part"], _place(row), plan, np.inf)
@@ -80,7 +79,7 @@ def _where(plan: StudyPlan, reference: Recording, row: Example) -> Poses | None:
     return invert(mount) @ (invert(here) @ there if plan.camera_on_robot else here @ invert(there)) @ mount @ pose
 
 
-def _place(row: Sighting) -> np.ndarray:
+def _place(row: SeenPlace) -> np.ndarray:
     return np.array([row["x_mm"], row["y_mm"], row["z_mm"]])
 
 

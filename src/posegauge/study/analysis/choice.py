@@ -8,7 +8,7 @@ from typing import cast
 from posegauge import wording
 from posegauge.evaluate.verdict.decision import decide, largest
 from posegauge.model.result import Outcome
-from posegauge.model.study import Choice, GridCell, RigFigures, Unusable
+from posegauge.model.study import GridCell, RigChoice, RigFigures, Unusable
 from posegauge.study.analysis.figures import standard_of
 from posegauge.study.analysis.judging import Judged
 from posegauge.study.plan import StudyPlan
@@ -48,7 +48,7 @@ def weigh_rigs(
     return sorted(rigs, key=lambda rig: (_cost(rig["price"]), _cost(rig["cycle_seconds"])))
 
 
-def choose(plan: StudyPlan, rigs: list[RigFigures]) -> Choice:
+def choose(plan: StudyPlan, rigs: list[RigFigures]) -> RigChoice:
     wanted, limit = plan.requirement, plan.settings.requirement.cycle_seconds
     claim = wording.claim(wanted.mvd_mm, wanted.recall) + (f" within {limit:g} s" if limit else "")
     passing, consistent, open_, lost = ([rig for rig in rigs if rig["outcome"] == each] for each in _UNREFUTED)
@@ -60,7 +60,7 @@ def choose(plan: StudyPlan, rigs: list[RigFigures]) -> Choice:
             notes.append("Give every camera a price, under [prices], to find the cheapest.")
         elif cheaper := [rig for rig in consistent + open_ if _cost(rig["price"]) < _cost(passing[0]["price"])]:
             notes.append(f"Not ruled out, and cheaper: {describe(cheaper[0])}.")
-        return Choice(outcome=Outcome.PASS, rig=passing[0], headline=headline, notes=notes)
+        return RigChoice(outcome=Outcome.PASS, rig=passing[0], headline=headline, notes=notes)
     if consistent:
         outcome = Outcome.CONSISTENT
         headline = f"No rig is proven to meet {claim}, but one is consistent with it: {describe(consistent[0])}."
@@ -82,7 +82,7 @@ def choose(plan: StudyPlan, rigs: list[RigFigures]) -> Choice:
         notes.append(
             f"The most poses within tolerance, {percent(share)} in its worst light, came from {describe(best)}."
         )
-    return Choice(outcome=outcome, rig=None, headline=headline, notes=notes)
+    return RigChoice(outcome=outcome, rig=None, headline=headline, notes=notes)
 
 
 def leader_of(rigs: list[RigFigures]) -> int | None:

@@ -7,7 +7,7 @@ import polars as pl
 from posegauge import wording
 from posegauge.evaluate.compare.differences import Question, compare_errors
 from posegauge.model.outcomes import Change, Difference
-from posegauge.model.study import Effect, GridCell
+from posegauge.model.study import AxisEffect, GridCell
 from posegauge.study.analysis.figures import is_same_work, real_change
 from posegauge.study.analysis.judging import Judged
 from posegauge.study.plan import StudyPlan
@@ -17,7 +17,7 @@ _MOST_EFFECTS = 5
 _LEAST_ERROR_SHARE = 0.02
 
 
-def real_effects(plan: StudyPlan, judged: Mapping[GridCell, Judged], centre: GridCell) -> list[Effect]:
+def real_effects(plan: StudyPlan, judged: Mapping[GridCell, Judged], centre: GridCell) -> list[AxisEffect]:
     """Each value of each axis against that of `centre`, the largest first. Those within their noise are left out."""
     tolerance_mm = plan.requirement.tolerance_mm
     question, effects = Question(plan.requirement, margin_mm=_LEAST_ERROR_SHARE * tolerance_mm), []
@@ -29,7 +29,9 @@ def real_effects(plan: StudyPlan, judged: Mapping[GridCell, Judged], centre: Gri
         if share or error:
             baseline = getattr(centre, axis)
             text = f"{axis.capitalize()}: {value} against {baseline}. {_said(share, error)}"
-            effects.append(Effect(axis=axis, value=value, baseline=baseline, share=share, error_mm=error, text=text))
+            effects.append(
+                AxisEffect(axis=axis, value=value, baseline=baseline, share=share, error_mm=error, text=text)
+            )
     effects.sort(key=lambda each: (_size(each["share"]), _size(each["error_mm"])), reverse=True)
     return effects[:_MOST_EFFECTS]
 

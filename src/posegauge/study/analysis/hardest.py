@@ -24,14 +24,14 @@ CAUSES = {
 }
 
 
-class Sighting(TypedDict):
+class SeenPlace(TypedDict):
     frame: str
     x_mm: float | None
     y_mm: float | None
     z_mm: float | None
 
 
-class Example(Sighting):
+class HardCase(SeenPlace):
     """A failure's row of the errors, with the best estimate of its instance."""
 
     scene: int
@@ -39,7 +39,7 @@ class Example(Sighting):
     instance: str
     status: str
     mvd_mm: float | None
-    sighting: Sighting | None
+    sighting: SeenPlace | None
 
 
 class Inspection(TypedDict, total=False):
@@ -49,7 +49,7 @@ class Inspection(TypedDict, total=False):
     png: str
 
 
-Inspect = Callable[[Sequence[tuple[GridCell, Example]]], list[Inspection]]
+Inspect = Callable[[Sequence[tuple[GridCell, HardCase]]], list[Inspection]]
 
 
 def hardest_parts(tables: Mapping[GridCell, pl.DataFrame], wanted: Requirement, inspect: Inspect) -> list[HardPart]:
@@ -99,9 +99,9 @@ def hardest_parts(tables: Mapping[GridCell, pl.DataFrame], wanted: Requirement, 
     return listed
 
 
-def _examples(table: pl.DataFrame) -> list[Example]:
+def _examples(table: pl.DataFrame) -> list[HardCase]:
     """Failures spread over the run."""
-    failed, keys = table.filter(~pl.col("is_within")), list(Sighting.__annotations__)
+    failed, keys = table.filter(~pl.col("is_within")), list(SeenPlace.__annotations__)
     rows = (
         failed[np.unique(np.linspace(0, failed.height - 1, _EXAMPLES).astype(int))]
         .select(*keys, "scene", "part", "instance", "status", "mvd_mm")
@@ -112,4 +112,4 @@ def _examples(table: pl.DataFrame) -> list[Example]:
             pl.col("frame") != row["frame"], "mvd_mm"
         )
         row["sighting"] = good.select(keys).row(0, named=True) if good.height else None
-    return cast(list[Example], rows)
+    return cast(list[HardCase], rows)

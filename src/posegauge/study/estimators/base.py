@@ -18,7 +18,7 @@ from posegauge.model.capture import View
 from posegauge.model.part import Part
 from posegauge.model.poses import checked_poses, plain_name
 from posegauge.study.settings import Algorithm
-from posegauge.study.sources.base import Frame, Source
+from posegauge.study.sources.base import Frame, FrameSource
 from posegauge.wording import some_of
 
 Value = TypeVar("Value")
@@ -55,7 +55,7 @@ class Step(Generic[Value]):
 
 
 @dataclass(frozen=True, eq=False)
-class Shot:
+class FusedFrame:
     """One frame from one camera set, under one fusion. `shared` holds the steps that several cells need."""
 
     cameras: str
@@ -70,7 +70,7 @@ class Method(ABC):
 
     key: str
     settings: Algorithm
-    source: Source
+    source: FrameSource
     cache_folder: Path
 
     kind: ClassVar[str]
@@ -99,7 +99,7 @@ class Method(ABC):
         """For one capture on one core, from the benchmarks."""
 
     @abstractmethod
-    def step(self, shot: Shot, refine: bool) -> Step[Detected]:
+    def step(self, shot: FusedFrame, refine: bool) -> Step[Detected]:
         """What a robot cell would do only once, such as loading a model, is done before the step and so not timed."""
 
     @cached_property

@@ -20,7 +20,7 @@ from posegauge.formats.images.reading import png_bytes
 from posegauge.formats.meshes.reading import stl_bytes
 from posegauge.geometry.poses import invert
 from posegauge.model.capture import View
-from posegauge.study.estimators.base import Detected, Method, Shot, Step
+from posegauge.study.estimators.base import Detected, FusedFrame, Method, Step
 from posegauge.study.settings import KeyMistakeError
 from posegauge.study.sources.base import Frame
 
@@ -44,7 +44,7 @@ class UserCommand(Method):
     def expected_seconds(self, megapixels: float, views: int) -> float:
         return _GUESSED_SECONDS
 
-    def step(self, shot: Shot, refine: bool) -> Step[Detected]:
+    def step(self, shot: FusedFrame, refine: bool) -> Step[Detected]:
         def work(views: Sequence[View]) -> Detected:
             detected, step.stated_seconds = self._call(views)
             return detected

@@ -14,7 +14,7 @@ from typing import Any
 from posegauge.errors import InputError
 from posegauge.model.capture import View, held
 from posegauge.study.cache import digest
-from posegauge.study.estimators.base import Detected, Method, Shot, Step
+from posegauge.study.estimators.base import Detected, FusedFrame, Method, Step
 from posegauge.study.settings import KeyMistakeError
 from posegauge.study.sources.base import Frame
 
@@ -41,7 +41,7 @@ class UserFunction(Method):
     def expected_seconds(self, megapixels: float, views: int) -> float:
         return _GUESSED_SECONDS
 
-    def step(self, shot: Shot, refine: bool) -> Step[Detected]:
+    def step(self, shot: FusedFrame, refine: bool) -> Step[Detected]:
         if _LOADED.setdefault(self._place, self._code_digest) != self._code_digest:
             cause = "its code has changed since this worker loaded it"
             raise InputError(f"{self.key}.function", cause, "Restart the workers")

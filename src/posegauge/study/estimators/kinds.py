@@ -9,12 +9,12 @@ from posegauge.study.estimators.models import GivenModel, TrainedModel
 from posegauge.study.estimators.results import ResultFiles
 from posegauge.study.estimators.training_free import TrainingFree
 from posegauge.study.settings import Algorithm, KeyMistakeError
-from posegauge.study.sources.base import Source
+from posegauge.study.sources.base import FrameSource
 
 _KINDS: tuple[type[Method], ...] = (GivenModel, TrainedModel, UserFunction, UserCommand, ResultFiles)
 
 
-def method_of(key: str, settings: Algorithm, source: Source, cache_folder: Path) -> Method:
+def method_of(key: str, settings: Algorithm, source: FrameSource, cache_folder: Path) -> Method:
     given = [name for name in Algorithm.model_fields if name in settings.model_fields_set]
     chosen, *others = [each for each in _KINDS if each.kind in given] or [TrainingFree]
     if others:

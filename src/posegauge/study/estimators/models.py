@@ -17,7 +17,7 @@ from posegauge.learn.recipe import Recipe
 from posegauge.model.capture import View
 from posegauge.model.part import Part
 from posegauge.study.cache import code_digest, digest
-from posegauge.study.estimators.base import Detected, Shot, Step
+from posegauge.study.estimators.base import Detected, FusedFrame, Step
 from posegauge.study.estimators.training_free import TrainingFree
 from posegauge.study.settings import KeyMistakeError, Training, at_key
 from posegauge.study.sources.base import Frame
@@ -49,7 +49,7 @@ class GivenModel(TrainingFree):
     def expected_seconds(self, megapixels: float, views: int) -> float:
         return _SECONDS_A_MEGAPIXEL * megapixels + _SECONDS_A_VIEW * views
 
-    def step(self, shot: Shot, refine: bool) -> Step[Detected]:
+    def step(self, shot: FusedFrame, refine: bool) -> Step[Detected]:
         estimator = self._estimators[refine]
 
         def search(looked: tuple[PreparedCapture, Any]) -> Detected:

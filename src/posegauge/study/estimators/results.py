@@ -10,7 +10,7 @@ from posegauge.errors import InputError
 from posegauge.formats.pose_files import read_estimates
 from posegauge.kinematics.sightings import rows_by_value
 from posegauge.model.poses import Estimates
-from posegauge.study.estimators.base import Detected, Method, Shot, Step
+from posegauge.study.estimators.base import Detected, FusedFrame, Method, Step
 from posegauge.study.settings import KeyMistakeError, at_key
 from posegauge.study.sources.base import NO_ESTIMATES, Frame
 from posegauge.study.sources.recorded import RecordedSource
@@ -40,7 +40,7 @@ class ResultFiles(Method):
     def expected_seconds(self, megapixels: float, views: int) -> float:
         return 0.0
 
-    def step(self, shot: Shot, refine: bool) -> Step[Detected]:
+    def step(self, shot: FusedFrame, refine: bool) -> Step[Detected]:
         own = self._by_frame(shot.cameras).get(shot.frame.name, NO_ESTIMATES)
         scores = np.ones(len(own)) if own.scores is None else own.scores
         return Step(partial(Detected, own.parts.tolist(), own.camera_from_part, scores), is_timed=False)

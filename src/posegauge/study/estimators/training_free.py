@@ -7,7 +7,7 @@ from platformdirs import user_cache_path
 
 from posegauge.estimate.cues.kinds import USES
 from posegauge.estimate.estimator import LEAST_CONFIDENCE, Estimator, Stages, keep_candidate, refine_candidate
-from posegauge.study.estimators.base import Detected, Method, Shot, Step
+from posegauge.study.estimators.base import Detected, FusedFrame, Method, Step
 from posegauge.study.sources.base import Frame
 
 # For one part in a capture of 5 megapixels.
@@ -25,7 +25,7 @@ class TrainingFree(Method):
     def expected_seconds(self, megapixels: float, views: int) -> float:
         return _SEARCH_SECONDS * len(self.source.parts) * (megapixels / 5) ** 0.5
 
-    def step(self, shot: Shot, refine: bool) -> Step[Detected]:
+    def step(self, shot: FusedFrame, refine: bool) -> Step[Detected]:
         estimator = self._estimators[refine]
         return Step(lambda views: self._detected(estimator.estimate(views)), shot.pictures)
 

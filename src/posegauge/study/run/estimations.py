@@ -11,7 +11,7 @@ from posegauge.estimate.cues.pictures import DEFAULT_FUSION, fused, reduced_view
 from posegauge.model.capture import View
 from posegauge.model.study import GridCell
 from posegauge.study.cache import code_digest, digest
-from posegauge.study.estimators.base import Detected, Shot, Step
+from posegauge.study.estimators.base import Detected, FusedFrame, Step
 from posegauge.study.plan import OWN, UNREFINED, StudyPlan
 from posegauge.study.run.jobs import Answer, describe_failure
 from posegauge.study.sources.base import CameraSet, Frame, ViewFacts
@@ -65,7 +65,7 @@ def run_estimations(plan: StudyPlan, frame_fields: Sequence[Any], cell_fields: S
             for number, each in enumerate(own)
         ]
         for fusion, alike in groupby(sorted(cell for cell in cells if cell.cameras == name), lambda cell: cell.fusion):
-            shot = Shot(name, frame, Step(partial(develop, plan, cameras, fusion), *views))
+            shot = FusedFrame(name, frame, Step(partial(develop, plan, cameras, fusion), *views))
             answers |= {cell: _estimated(plan, cell, shot) for cell in alike}
         raw = {each: view for each, view in raw.items() if any(each in later for later in names.values())}
     return [answers[cell] for cell in cells]
@@ -77,7 +77,7 @@ def develop(plan: StudyPlan, cameras: CameraSet, fusion: str, *views: View) -> l
     return [reduced_view(fused(view, cameras.use, fusion), scale) for view in views]
 
 
-def _estimated(plan: StudyPlan, cell: GridCell, shot: Shot) -> Answer:
+def _estimated(plan: StudyPlan, cell: GridCell, shot: FusedFrame) -> Answer:
     refine = cell.refinement == OWN
     try:
         step = shot.shared.setdefault((cell.estimator, refine), plan.methods[cell.estimator].step(shot, refine))

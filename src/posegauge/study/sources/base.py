@@ -46,7 +46,7 @@ class ViewFacts:
     is_mosaic: bool
 
 
-class Source(Protocol):
+class FrameSource(Protocol):
     parts: list[Part]
     is_simulated: bool
     models: dict[str, str]

@@ -23,7 +23,7 @@ from posegauge.model.poses import Estimates, HandEye, Labels, Record, RobotLog, 
 from posegauge.model.recording import Recording
 from posegauge.model.sensor_names import models_of
 from posegauge.simulate.catalogue import tagged
-from posegauge.study.settings import Dataset, KeyMistakeError, Parts, at_key
+from posegauge.study.settings import DatasetSettings, KeyMistakeError, Parts, at_key
 from posegauge.study.sources.base import CameraSet, Frame, ViewFacts
 from posegauge.study.sources.parts import with_materials
 from posegauge.wording import some_of
@@ -35,7 +35,7 @@ _LOOSE_KEYS = ("robot", "robot_format", "hand_eye", "camera_on_robot", "truth", 
 
 
 class RecordedSource:
-    def __init__(self, dataset: Dataset, parts: Parts) -> None:
+    def __init__(self, dataset: DatasetSettings, parts: Parts) -> None:
         self._dataset = dataset
         with at_key("dataset"):
             calibration = Path(dataset.calibration) if dataset.calibration else None
