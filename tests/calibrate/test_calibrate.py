@@ -38,7 +38,9 @@ def test_intervals_cover_the_truth_for_both_mounts():
 def test_the_margins_say_how_much_robot_error_they_allow_for():
     cell = target_cell(pg.Faults(0.1, 0.05), frames=15)
     perfect, usual, poor = (calibrate(cell, robot_error_mm=size) for size in (0, None, 1))
-    assert usual.robot_error_mm == pytest.approx(0.2, abs=0.05)
+    # Fifteen poses can hide five times their noise, and many poses leave the usual error.
+    assert usual.robot_error_mm == pytest.approx(0.5, abs=0.1)
+    assert calibrate(target_cell(pg.Faults(0.05, 0.05), frames=60)).robot_error_mm == 0.2
     assert (perfect.margins < usual.margins).all()
     assert (usual.margins < poor.margins).all()
     assert calibrate(target_cell(pg.Faults(0.001, 0.001), frames=15)).robot_error_mm < 0.02

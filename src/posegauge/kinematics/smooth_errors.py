@@ -25,6 +25,9 @@ _EVIDENT = 3.0
 _WHOLE_OVER_CHANGING, _TURN_SHARE = 10.0, 0.65
 # A calibrated arm's. Under a camera's usual noise, a hundred poses cannot tell it from none.
 _USUAL_ERROR_MM = 0.2
+# With few poses the error that changes passes for noise. In simulated arms of up to 1.5 mm, the whole error that hides
+# so is covered by this many standard errors of the residuals' mean.
+_HIDDEN_STANDARD_ERRORS = 20.0
 # Few arms are worse. Smooth residuals that suggest more are the camera's, and say nothing of the arm's steady error.
 _MOST_ERROR_MM = 3.0
 
@@ -78,9 +81,10 @@ class SmoothError:
 
     @property
     def possible_mm(self) -> float:
-        """The arm's whole error to allow for: the usual one, unless the residuals suggest more or rule it out."""
+        """The arm's whole error to allow for: what the residuals show or could hide, and at least the usual one."""
         least = min(_USUAL_ERROR_MM, _WHOLE_OVER_CHANGING * self.noise_mm)
-        return float(np.clip(_WHOLE_OVER_CHANGING * self.size_mm, least, _MOST_ERROR_MM))
+        hidden = _HIDDEN_STANDARD_ERRORS * self.noise_mm / np.sqrt(len(self.patterns))
+        return float(np.clip(max(_WHOLE_OVER_CHANGING * self.size_mm, hidden), least, _MOST_ERROR_MM))
 
     def whole_covariance(self, whole_mm: float) -> Floats:
         """Like `covariance`, for an arm with this much error in all. Its steady part leaves no residual."""
