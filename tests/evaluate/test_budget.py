@@ -63,6 +63,17 @@ def test_the_causes_that_are_there_are_named_and_no_other(causes):
     assert result.summary["budget"]["remaining_mm"] == pytest.approx(floor, rel=0.15)
 
 
+def test_a_small_scale_beside_an_arms_error_is_named_or_doubted():
+    doubted = 0
+    for seed in range(3):
+        result = evaluate(cell_with("hand_eye", "robot", seed=seed, more={"range_scale": 0.002}))
+        is_doubted = "scale" in result.summary["budget"]["robot"]["looks_like"]
+        assert is_doubted or "scale" in named(result)
+        assert is_doubted == ("bar of known length" in str(result.summary["findings"]))
+        doubted += is_doubted
+    assert doubted
+
+
 def test_without_joints_the_robots_share_is_a_bound_and_the_camera_is_not_blamed():
     cell = cell_with("robot", instances=6)
     result = evaluate(replace(cell, robot=pg.RobotLog(cell.robot.frames, cell.robot.base_from_gripper)))
@@ -143,6 +154,15 @@ def test_a_warp_is_corrected_at_the_point_of_the_part_that_feels_it(beside_mm):
     checked = evaluate(in_frames(warped, range(60, 100)), correction=fitted.correction)
     floor = evaluate(in_frames(cell, range(60, 100)))
     assert checked.summary["overall"]["mvd_mm"]["mean"] < 1.1 * floor.summary["overall"]["mvd_mm"]["mean"]
+
+
+def test_the_forecast_of_a_short_run_allows_for_what_it_missed():
+    for seed in range(4):
+        cell = cell_with("hand_eye", "scale", "robot", frames=50, seed=seed)
+        fitted = evaluate(in_frames(cell, range(11)))
+        checked = evaluate(in_frames(cell, range(11, 50)), correction=fitted.correction)
+        most = fitted.summary["budget"]["corrected"]["mvd_mm_interval"][1]
+        assert checked.summary["overall"]["mvd_mm"]["mean"] <= most
 
 
 def test_an_estimate_that_the_correction_refuses_is_judged_with_the_best_hand_eye_transform():
@@ -233,13 +253,14 @@ def test_a_correction_does_what_its_fit_did_where_the_motion_hides_the_scale(dat
     assert checked.summary["budget"]["refitted_add_mm"] < budget["remaining_add_mm"]
 
 
-def test_the_margins_of_a_calibration_allow_for_the_arm():
+@pytest.mark.parametrize("frames", [15, 30])
+def test_the_margins_of_a_calibration_allow_for_the_arm(frames):
     held = []
     for seed in range(4):
-        cell = cell_with("robot", frames=30, instances=1, seed=seed)
+        cell = cell_with("robot", frames=frames, instances=1, seed=seed)
         found = pg.calibrate_hand_eye(cell.estimates.camera_from_part, cell.robot.base_from_gripper)
         held.append(np.abs(step_between(found.mount_from_camera, cell.true_hand_eye, np.zeros(3))) <= found.margins)
-    assert np.mean(held) >= 0.9
+    assert np.mean(held) >= 0.95
 
 
 def test_a_plan_for_the_budget_fixes_a_warp_better():

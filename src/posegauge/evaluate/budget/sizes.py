@@ -10,6 +10,9 @@ from posegauge.model.budget import Forecast
 
 _ADD_VERTICES = 128
 _DOUBT_SIGMAS = 2.0
+# A shorter run misses causes, and flatters those that it chose. In simulated cells its intervals hold again if their
+# worse side grows by the ratio of this to its trials.
+_ENOUGH_TRIALS = 30
 
 
 class Sizes:
@@ -39,9 +42,12 @@ class Sizes:
         spread = np.linalg.norm(np.bincount(design.trial, errors - mean)) * np.sqrt(trials / (trials - 1)) / len(errors)
         margin = float(stdtrit(trials - 1, 0.975) * spread)
         doubted = self.mvd(steps + np.append(_DOUBT_SIGMAS * doubt_mm, np.zeros(3)))
+        excess = float(np.hypot(margin, max(doubted.mean() - mean, 0)))
+        widening = max(_ENOUGH_TRIALS / trials - 1, 0) * excess
+        doubted += widening
         figure = Forecast(
             mvd_mm=mean,
-            mvd_mm_interval=[max(mean - margin, 0.0), mean + float(np.hypot(margin, max(doubted.mean() - mean, 0)))],
+            mvd_mm_interval=[max(mean - margin, 0.0), mean + excess + widening],
             within_tolerance=None,
             within_tolerance_interval=None,
         )
