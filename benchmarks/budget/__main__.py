@@ -1,4 +1,4 @@
-"""Does the budget name the right causes, and does its correction hold on a new run? Every cell is simulated."""
+"""Does the budget name the right causes, and does its correction hold on a new run? Only `real` is not simulated."""
 
 import argparse
 import contextlib
@@ -14,6 +14,8 @@ from scipy.spatial.transform import Rotation
 
 import posegauge as pg
 from budget.cells import CAUSES, Cell
+from budget.oracle import corrected_by_oracle
+from budget.real import report
 from posegauge.cli import main
 from posegauge.evaluate import evaluation
 
@@ -28,9 +30,13 @@ def evaluate(arguments, out):
     return json.loads((out / "summary.json").read_text())
 
 
-def run(cell, folder, options):
-    files = cell.write(cell.capture(options.frames), folder / "first", with_joints=not options.no_joints)
+def run(cell, capture, folder, options):
+    files = cell.write(capture, folder / "first", with_joints=not options.no_joints)
     return evaluate(files, folder / "fitted")["budget"]
+
+
+def mean_mvd(arguments, folder):
+    return evaluate(arguments, folder / "checked")["overall"]["mvd_mm"]["mean"]
 
 
 def ranked(budget):
@@ -49,7 +55,8 @@ def naming(seeds, folder, options):
         first, exact, wrong = 0, 0, Counter()
         for seed in seeds:
             causes = {"none": (), "three": three_causes(seed)}.get(name, (name,))
-            named = ranked(run(Cell(seed, causes, options.parts, options.strength), folder, options))
+            cell = Cell(seed, causes, options.parts, options.strength)
+            named = ranked(run(cell, cell.capture(options.frames), folder, options))
             first += set(named[:1]) <= set(causes) and bool(named) == bool(causes)
             exact += set(named) == set(causes)
             wrong.update(
@@ -64,19 +71,22 @@ def correcting(seeds, folder, options):
     ratios = []
     for seed in seeds:
         cell = Cell(seed, three_causes(seed), options.parts, options.strength)
-        forecast = run(cell, folder, options)["corrected"]["mvd_mm"]
-        files = cell.write(cell.capture(options.frames, is_warm=True), folder / "second")
-        after = evaluate([*files, "--correction", folder / "fitted"], folder / "checked")["overall"]["mvd_mm"]["mean"]
-        ratios.append((after / Cell(seed).capture(500).mean_mvd, after / forecast))
-    for name, each in zip(("noise floor", "forecast"), np.transpose(ratios), strict=True):
+        first, second = cell.capture(options.frames), cell.capture(options.frames, is_warm=True)
+        forecast = run(cell, first, folder, options)["corrected"]["mvd_mm"]
+        after = mean_mvd([*cell.write(second, folder / "second"), "--correction", folder / "fitted"], folder)
+        best = mean_mvd(cell.write(corrected_by_oracle(cell, first, second), folder / "second"), folder)
+        floor = Cell(seed).capture(500).mean_mvd
+        ratios.append((after / floor, after / forecast, best / floor))
+    names = "corrected error / noise floor", "corrected error / forecast", "oracle's error / noise floor"
+    for name, each in zip(names, np.transpose(ratios), strict=True):
         within = np.count_nonzero(np.abs(each - 1) <= 0.15)
         spread = f"median {np.median(each):.2f}, {each.min():.2f} to {each.max():.2f}"
-        print(f"corrected error / {name}: {spread}; {within}/{len(each)} within 15 %")
+        print(f"{name}: {spread}; {within}/{len(each)} within 15 %")
 
 
 def margins(seeds, folder, options):
-    """Target: `calibrate`'s margins hold the truth in 90 % of runs, with about 0.2 mm of robot error."""
-    for true_mm, stated_mm in ((0.2, None), (0.6, None), (0.6, 0.6), (0, None), (0, 0)):
+    """Target: `calibrate`'s margins hold the truth in 90 % of runs, under robot error."""
+    for true_mm, stated_mm in ((0.2, None), (0.6, None), (1.5, None), (0.6, 0.6), (0, None), (0, 0)):
         for frames in (15, 30, 100):
             ratios = []
             for seed in seeds:
@@ -95,6 +105,12 @@ def margins(seeds, folder, options):
                 f"margin / median error {1 / np.median(ratios):.1f}",
                 flush=True,
             )
+
+
+def real(seeds, folder, options):
+    """Targets: on the Fanuc the robot is named and held-out ADD falls to 0.35 mm; no set gets worse."""
+    for log in sorted(options.data.glob("robots/*/robot.csv")):
+        print(report(log.parent), flush=True)
 
 
 def speed(seeds, folder, options):
@@ -118,12 +134,13 @@ def speed(seeds, folder, options):
 
 
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (naming, correcting, margins, speed)}
+    checks = {check.__name__: check for check in (naming, correcting, margins, real, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checks", nargs="+", choices=checks)
     parser.add_argument("--cases", nargs="+", default=["none", *CAUSES, "three"])
     for flag, default in {"seed": 0, "runs": 20, "frames": 60, "parts": 4, "strength": 1.0}.items():
         parser.add_argument(f"--{flag}", type=type(default), default=default)
+    parser.add_argument("--data", type=Path, default=Path(__file__).parents[3] / "shared" / "data")
     parser.add_argument("--no-joints", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -31,6 +31,9 @@ ARMS = {
     ),
 }
 CAUSES = ("hand_eye", "scale", "warp", "robot", "drift")
+NOISE_DEG = 0.06
+# One sigma of each column of an arm's table, and of a tilt between neighbouring axes.
+TABLE_ERRORS = (0.03, 0.3, 0.3, 0.03, 0.02)
 
 _CORNERS = np.array([(0, 0, 0), (70, 0, 0), (10, 50, 0), (15, 12, 30)]) - (24.0, 15.5, 7.5)
 _FACES = [(0, 2, 1), (0, 1, 3), (1, 2, 3), (2, 0, 3)]
@@ -55,6 +58,7 @@ def flange(table, angles):
 @dataclass
 class Capture:
     joints: np.ndarray
+    elapsed: np.ndarray
     logged: np.ndarray
     estimates: np.ndarray
     truth: np.ndarray
@@ -98,7 +102,7 @@ class Cell:
         self.scale = size("scale", 0.0015, 0.003) * random.choice([-1, 1])
         self.bowl_mm, self.saddle = size("warp", 1.2, 2.5) * random.choice([-1, 1]), random.uniform(-0.4, 0.4)
         self.drift_mm, self.warm_up = size("drift", 1, 2) * direction(), random.uniform(0.2, 1)
-        errors = size("robot", 0.8, 1.4) * random.normal(size=(count, 5)) * (0.03, 0.3, 0.3, 0.03, 0.02)
+        errors = size("robot", 0.8, 1.4) * random.normal(size=(count, 5)) * TABLE_ERRORS
         # These only move the base or the flange that the camera is fixed to, which is the hand-eye transform's error.
         errors[np.s_[-1] if self.is_wrist else np.s_[0, :2]] = 0
         self.true_table = np.c_[self.table, np.zeros(count)] + errors
@@ -107,10 +111,8 @@ class Cell:
     def _own_angles(self, joints):
         return joints + np.outer(joints[:, 1], np.arange(joints.shape[1]) == 2) * (self.arm == "coupled")
 
-    def capture(self, frames=60, *, is_warm=False):
-        """New poses and new noise. `truth` has the estimates that noise alone would give."""
-        random = self.random
-        joints = self.middle + self.swings * random.uniform(-1, 1, (frames, len(self.middle)))
+    def without_noise(self, joints, elapsed):
+        """The parts' true poses, and what the faulty camera sees of them when `elapsed` of the warm-up has passed."""
         lag = self.backlash_deg / 2 * np.sign(np.diff(joints, axis=0, prepend=joints[:1]))
         actual = flange(self.true_table, self._own_angles(joints - lag))
         truth = (
@@ -119,13 +121,22 @@ class Cell:
         places, seen = truth[..., :3, 3], truth.copy()
         u, v = np.moveaxis(places[..., :2] / places[..., 2:], -1, 0) / (0.6 if self.is_wrist else 0.3)
         rays = places / np.linalg.norm(places, axis=-1, keepdims=True)
-        elapsed = np.full(frames, 1.0) if is_warm else np.linspace(0, 1, frames)
         heat = np.expm1(-elapsed / self.warm_up) / np.expm1(-1 / self.warm_up)
         seen[..., :3, 3] += self.scale * places + (self.bowl_mm * (u**2 + v**2 + self.saddle * u * v))[..., None] * rays
-        seen[..., :3, 3] += heat[:, None, None] * self.drift_mm + random.normal(size=places.shape) * self.noise_mm
-        wobble = Rotation.from_rotvec(random.normal(0, np.radians(0.06), (places.size // 3, 3))).as_matrix()
-        seen[..., :3, :3] = wobble.reshape(*places.shape, 3) @ seen[..., :3, :3]
-        return Capture(joints, flange(self.table, self._own_angles(joints)), seen, truth)
+        seen[..., :3, 3] += heat[:, None, None] * self.drift_mm
+        return truth, seen
+
+    def capture(self, frames=60, *, is_warm=False):
+        """New poses and new noise."""
+        random = self.random
+        joints = self.middle + self.swings * random.uniform(-1, 1, (frames, len(self.middle)))
+        elapsed = np.full(frames, 1.0) if is_warm else np.linspace(0, 1, frames)
+        truth, seen = self.without_noise(joints, elapsed)
+        shape = seen.shape[:2]
+        seen[..., :3, 3] += random.normal(size=(*shape, 3)) * self.noise_mm
+        wobble = Rotation.from_rotvec(random.normal(0, np.radians(NOISE_DEG), (np.prod(shape), 3))).as_matrix()
+        seen[..., :3, :3] = wobble.reshape(*shape, 3, 3) @ seen[..., :3, :3]
+        return Capture(joints, elapsed, flange(self.table, self._own_angles(joints)), seen, truth)
 
     def write(self, capture, folder: Path, *, with_joints=True):
         """The files of a run. Returns the arguments of `posegauge evaluate`."""
