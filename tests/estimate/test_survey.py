@@ -9,6 +9,7 @@ from helpers import findings
 import posegauge as pg
 from posegauge.estimate.survey.roll_call import Proposal
 from posegauge.estimate.survey.scouting import Scouting
+from posegauge.evaluate.images.findings import NOTHING_PLACED
 from posegauge.formats.meshes.reading import stl_bytes
 from posegauge.formats.tables.writing import estimates_csv
 from posegauge.geometry.poses import invert, make_poses, rotation_from_vector, turn_about
@@ -139,7 +140,7 @@ def test_a_find_of_the_search_alone_is_a_miss_only_within_the_count(scene, is_fa
         poses = np.array([guess.carrier_from_part[0], make_poses(None, (0, 150, 0)) @ guess.carrier_from_part[0]])
         entries = [Surveyed(0, poses[0], 0, 0.6, True), Surveyed(0, poses[1], None, 0.4, True, is_faint)]
         ones = np.ones((FRAMES, 2))
-        seen = Placings((invert(camera) @ guess.mount_from_carrier)[:, None] @ poses, 0.1 * ones, 0.1 * ones)
+        seen = Placings((invert(camera) @ guess.mount_from_carrier)[:, None] @ poses, *[0.1 * ones] * 3)
         return CarrierSurvey(entries, seen, seen, invert(camera), ones, np.ones(FRAMES, bool), (0.1, 0.01))
 
     result = pg.evaluate_poses(
@@ -155,6 +156,21 @@ def test_a_find_of_the_search_alone_is_a_miss_only_within_the_count(scene, is_fa
     assert (result.errors["status"] == "missed").sum() == misses
     assert result.summary["verdict"]["outcome"] == outcome
     assert ("further_instance" in findings(result.summary)) == (misses == 0)
+
+
+def test_images_that_gave_no_reference_are_not_advised(scene):
+    _, session, truth = scene
+    result = pg.evaluate_poses(
+        pg.Estimates(range(FRAMES), [session.parts[0].name] * FRAMES, truth[:, 0]),
+        session.parts[:1],
+        robot=pg.RobotLog(range(FRAMES), session.base_from_gripper),
+        hand_eye=session.base_from_camera(session.rig.sensors[0]),
+        reference=lambda _: None,
+        options=pg.Options(pg.Requirement(recall=0.5), expect={session.parts[0].name: 1}),
+    )
+    verdict = result.summary["verdict"]
+    assert verdict["outcome"] == "undecided"
+    assert [each["text"] for each in verdict["limits"]] == [NOTHING_PLACED.text]
 
 
 def depth_of(session, time):

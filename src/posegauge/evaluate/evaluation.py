@@ -34,7 +34,7 @@ from posegauge.evaluate.statistics.slices import require_columns
 from posegauge.evaluate.verdict.acceptance import acceptance_of, name_deciding_limits
 from posegauge.evaluate.verdict.axis_errors import require_fit
 from posegauge.evaluate.verdict.blind_spots import blind_spots
-from posegauge.evaluate.verdict.conditions import limits_of
+from posegauge.evaluate.verdict.conditions import Effect, limits_of
 from posegauge.evaluate.verdict.decision import Standard, decide
 from posegauge.evaluate.verdict.table import error_table
 from posegauge.kinematics.mechanism import Mechanism
@@ -119,6 +119,9 @@ def evaluate_poses(
     if beside is not None and consistency is main:
         findings += _labels_disagree(beside, standard)
     limits = limits_of(main.run, main.measurement, errors, findings, options)
+    if NOTHING_PLACED in findings:
+        # That limit advises the images, which were given and have said what to check.
+        limits = [each for each in limits if each.effect != Effect.HIDES_BIAS]
     verdicts = decide(errors, standard, limits)
     acceptance = acceptance_of(main.run.parts, errors, requirement, is_lower_bound=main.measurement.is_lower_bound)
     if requirement.spec is not None:

@@ -47,14 +47,18 @@ class Surveyed:
 
 @dataclass(frozen=True, eq=False)
 class Placings:
-    """`camera_from_part` is (frames, instances, 4, 4), and the 95 % radii of its centre and its turn are beside it."""
+    """`camera_from_part` is (frames, instances, 4, 4), and the 95 % radii of its centre and its turn are beside it.
+
+    `spreads_mm` are the standard deviations of a part's farthest point along its least certain direction.
+    """
 
     camera_from_part: Poses
     margins_mm: Floats
     margins_deg: Floats
+    spreads_mm: Floats
 
     def of(self, instances: Sequence[int]) -> "Placings":
-        return Placings(*(each[:, instances] for each in (self.camera_from_part, self.margins_mm, self.margins_deg)))
+        return Placings(*(each[:, instances] for each in vars(self).values()))
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from posegauge.estimate.survey.matches import STATE as EDGE_STATE
 from posegauge.estimate.survey.matches import Matcher
 from posegauge.estimate.survey.options import BUDGET, PRIORS, PROFILES
 from posegauge.estimate.survey.profiles import Profiles
-from posegauge.estimate.survey.unknowns import HAND_EYE, INSTANCE, LENS, ROBOT, STATE, Arrangement, Unknowns
+from posegauge.estimate.survey.unknowns import GROWTH, HAND_EYE, INSTANCE, LENS, ROBOT, STATE, Arrangement, Unknowns
 from posegauge.estimate.survey.views import Sight, pixel_mm, sights_in
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses, nudge
 
@@ -46,7 +46,10 @@ _PROFILE_STATE = np.r_[:6, EDGE_STATE:STATE]
 
 
 class Adjustment:
-    """A piece is one cue of one sight. `values` and `covariance` are those of the `unknowns`."""
+    """A piece is one cue of one sight. `values` and `covariance` are those of the `unknowns`.
+
+    `unpolished` are the values that plain edges gave.
+    """
 
     def __init__(self, arrangement: Arrangement, sights: Sequence[Sight]) -> None:
         self.arrangement, self.sights = arrangement, sights
@@ -71,6 +74,8 @@ class Adjustment:
         self._credits = np.ones(len(pieces))
         self._pieces = pieces
         self.profiles: dict[int, Profiles] = {}
+        self.unpolished = self.values
+        self._starts = self.unknowns.sigmas.copy()
 
     def fit(self, error_px: float) -> None:
         """Read the images around the present poses, which are about `error_px` off, and fit to edges and depth."""
@@ -112,6 +117,7 @@ class Adjustment:
         rows = [
             row for row, (sight, cue) in enumerate(self._pieces) if isinstance(cue, ImageEdges) and not sight.is_round
         ]
+        self.unpolished = self.values
         for reading in range(_MOST_READINGS if rows else 0):
             self._profiled_at = self._states()[:, _PROFILE_STATE]
             self.profiles = {}
@@ -122,6 +128,16 @@ class Adjustment:
             changes = self._states()[:, _PROFILE_STATE] - self._profiled_at
             if reading and np.abs(changes[rows, 6:]).max() < _SETTLED_LOOK:
                 break
+        if self.profiles:
+            self._trust_sizes()
+
+    def _trust_sizes(self) -> None:
+        """Parts that prove as large as their meshes give the range too, which one camera has only from the robot."""
+        columns = self.unknowns.named(GROWTH)
+        shown = np.hypot(self.values[columns], np.sqrt(self.covariance[columns, columns])) / self._starts[columns]
+        self._starts[columns] *= min(PRIORS.growth_per_median * np.median(shown), 1)
+        self._revise_priors()
+        self._settle_profiles()
 
     def _profiles_of(self, row: int) -> Profiles:
         (sight, cue), state = self._pieces[row], self._profiled_at[row]
@@ -146,14 +162,16 @@ class Adjustment:
                 self._step(1.0)
                 self._revise_priors()
 
+    def soundness(self, instance: int) -> float:
+        """From 1, where the model of the brightness explains the instance's outline, down to 0."""
+        misfits = [profiles.misfit for row, profiles in self.profiles.items() if self.instance[row] == instance]
+        return float(max(np.median(misfits or [0]) / PROFILES.sound_misfit, 1) ** -PROFILES.yielding)
+
     def _yield_to_depth(self) -> None:
         """Outlines that their model explains poorly err alike in all views, so their agreement overrates them."""
         rows = np.array(list(self.profiles), dtype=np.intp)
-        misfits = np.array([profiles.misfit for profiles in self.profiles.values()])
-        for instance in np.intersect1d(self.instance[self.is_surface], self.instance[rows]):
-            is_own = self.instance[rows] == instance
-            excess = max(np.median(misfits[is_own]) / PROFILES.sound_misfit, 1)
-            self._credits[rows[is_own]] = excess**-PROFILES.yielding
+        for instance in np.unique(self.instance[self.is_surface]):
+            self._credits[rows[self.instance[rows] == instance]] = self.soundness(instance)
 
     def free_lenses(self) -> None:
         self.sigmas[self.unknowns.named(LENS)] = PRIORS.lens
@@ -165,6 +183,11 @@ class Adjustment:
     @property
     def counts(self) -> Indices:
         return self._matcher.counts
+
+    def growth(self, instance: int) -> float:
+        """The share by which it looks larger than its mesh in the photographs."""
+        column = self.unknowns.columns.get((GROWTH, ImageEdges.kind, self.arrangement.kinds[instance]))
+        return 0.0 if column is None else float(self.values[column[0]])
 
     def corrected(self) -> Arrangement:
         """With the fitted hand-eye transform and instances."""
@@ -234,12 +257,12 @@ class Adjustment:
         self._determined = 1 - np.diag(inverse)
 
     def _revise_priors(self) -> None:
-        families, starts = self.unknowns.families, self.unknowns.sigmas
+        families, starts = self.unknowns.families, self._starts
         is_revised = families >= 0
         own = families[is_revised]
         squares, counts = (np.bincount(own, each[is_revised]) for each in (self.values**2, self._determined))
         variances = (squares[own] + PRIORS.strength * starts[is_revised] ** 2) / (counts[own] + PRIORS.strength)
-        self.sigmas[is_revised] = np.minimum(np.sqrt(variances), _MOST_REVISION * starts[is_revised])
+        self.sigmas[is_revised] = np.minimum(np.sqrt(variances), _MOST_REVISION * self.unknowns.sigmas[is_revised])
 
 
 def sights_of(placed: Arrangement, cues: Iterable[tuple[int, Sequence[Cue]]]) -> list[Sight]:

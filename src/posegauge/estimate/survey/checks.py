@@ -5,11 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from posegauge.estimate.cues.kinds.edges import ImageEdges
 from posegauge.estimate.survey.adjustment import Adjustment
 from posegauge.estimate.survey.margins import placings, stray_mm
 from posegauge.estimate.survey.options import RULES
-from posegauge.estimate.survey.unknowns import GROWTH, LENS
+from posegauge.estimate.survey.unknowns import LENS
 from posegauge.geometry.poses import Floats, angle_between, length, transform
 from posegauge.model.survey import LensMisfit, Placings, Surveyed
 
@@ -18,8 +17,7 @@ def with_fit(fit: Adjustment, entries: Sequence[Surveyed]) -> list[Surveyed]:
     """With the fitted poses, and with how much larger than its mesh each part looks in the photographs."""
     sized = []
     for number, (entry, pose) in enumerate(zip(entries, fit.corrected().carrier_from_part, strict=True)):
-        column = fit.unknowns.columns.get((GROWTH, ImageEdges.kind, entry.kind))
-        growth = 0.0 if column is None else float(fit.values[column[0]])
+        growth = fit.growth(number)
         pixels = abs(growth) * fit.arrangement.models[number].radius / np.median(fit.pixels_mm)
         fits = bool(abs(growth) <= RULES.most_growth or pixels <= RULES.most_growth_px)
         is_faint = entry.is_faint or stray_mm(fit, number) > 0
@@ -42,8 +40,9 @@ def lens_misfit(fit: Adjustment, before: Placings) -> LensMisfit | None:
 def reaching(fit: Adjustment, given: Placings, freed: Placings) -> Placings:
     """With margins that also hold the poses under the lens that the images ask for, so that neither fails a cell."""
     turns_deg = np.degrees(angle_between(given.camera_from_part, freed.camera_from_part))
+    moves_mm = _moves_mm(fit, given, freed)
     return Placings(
-        given.camera_from_part, freed.margins_mm + _moves_mm(fit, given, freed), freed.margins_deg + turns_deg
+        given.camera_from_part, freed.margins_mm + moves_mm, freed.margins_deg + turns_deg, freed.spreads_mm + moves_mm
     )
 
 

@@ -10,6 +10,8 @@ from posegauge.model.survey import Placings
 
 # Twice the root mean square holds 95 % of an error along one axis, and more of one along several.
 _RADIUS_IN_RMS = 2.0
+# A part that is smaller than its mesh may lie anywhere within it, evenly.
+_EVEN_VARIANCE = 1 / 12
 
 
 def placings(fit: Adjustment, believed_from_start: Poses | None = None) -> Placings:
@@ -17,7 +19,7 @@ def placings(fit: Adjustment, believed_from_start: Poses | None = None) -> Placi
     placed, columns = fit.arrangement, fit.unknowns.columns
     frames = [columns.get((ROBOT, frame), columns[ROBOT, UNREAD_FRAME]) for frame in range(len(placed.centres))]
     by_hand_eye = placed.by_hand_eye * (believed_from_start is None)
-    poses, margins = [], []
+    poses, margins, spreads = [], [], []
     for number, model in enumerate(placed.models):
         shared = np.tile(np.append(columns[HAND_EYE,], columns[INSTANCE, number]), (len(frames), 1))
         own = np.hstack([shared, frames])
@@ -27,14 +29,19 @@ def placings(fit: Adjustment, believed_from_start: Poses | None = None) -> Placi
         poses.append(placed.camera_from_part[:, number] @ nudge(steps, model.centre))
         covariances = responses @ fit.covariance[own[:, :, None], own[:, None]] @ responses.mT
         common_mm = _common_mm(fit, number) + stray_mm(fit, number) / _RADIUS_IN_RMS
-        covariances += _between_views(fit, number) + common_mm**2 * np.eye(6)
+        common_variance = common_mm**2 + _EVEN_VARIANCE * (fit.growth(number) * model.radius) ** 2
+        covariances += _between_views(fit, number) + common_variance * np.eye(6)
+        # Where the brightness is poorly explained, plain edges may be as right.
+        gaps = np.matvec(responses, (fit.values - fit.unpolished)[own]) * (1 - fit.soundness(number)) / _RADIUS_IN_RMS
+        covariances += gaps[:, :, None] * gaps[:, None]
         # A turn about a round part's axis moves nothing.
         turns = placed.freedoms[number, 3:, 3:]
-        variances = np.linalg.trace([covariances[:, :3, :3], turns @ covariances[:, 3:, 3:]])
-        margins.append(_RADIUS_IN_RMS * np.sqrt(np.abs(variances)) / [[1], [model.radius]])
+        variances = np.abs(np.linalg.eigvalsh([covariances[:, :3, :3], turns @ covariances[:, 3:, 3:] @ turns]))
+        margins.append(_RADIUS_IN_RMS * np.sqrt(variances.sum(axis=2)) / [[1], [model.radius]])
+        spreads.append(np.sqrt(variances.max(axis=2).sum(axis=0)))
     shifts, angles = np.stack(margins, axis=-1)
     moved_by = np.eye(4) if believed_from_start is None else believed_from_start
-    return Placings(moved_by @ np.stack(poses, axis=1), shifts, np.degrees(angles))
+    return Placings(moved_by @ np.stack(poses, axis=1), shifts, np.degrees(angles), np.column_stack(spreads))
 
 
 def stray_mm(fit: Adjustment, instance: int) -> float:

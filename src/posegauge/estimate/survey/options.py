@@ -35,6 +35,8 @@ class Priors:
     """It only holds what no image shows."""
     growth_px: float = 0.15
     """Blur and glare make a part look larger or smaller, which must not be read as range."""
+    growth_per_median: float = 1.5
+    """In the end it is this multiple of what the parts show, if that is less. It takes a median to a deviation."""
     edge_shift_px: float = 1.5
     inset_px: float = 0.5
     """Shading moves the edge of a round surface inwards."""

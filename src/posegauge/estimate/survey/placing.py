@@ -20,7 +20,9 @@ from posegauge.geometry.poses import Floats, Poses, make_poses
 _THOROUGH_PEAKS = 3
 _SAMPLES = 100
 _ROUNDS = (Round(1.0, 0.4, _SAMPLES, 0, 1, starts=3), Round(0.5, 0.2, 150, 0, 1))
-_LEAST_ERROR_PX, _SUPPORT_PX = 2.0, 0.7
+_LEAST_ERROR_PX = 2.0
+# The narrow width's matches by chance lie nearer too, where a wire has its second edge and a part's outline has none.
+_SUPPORT_PX, _NARROW_SUPPORT_PX = 0.7, 0.4
 _SURFACE_PX = 2.5
 
 
@@ -28,12 +30,14 @@ _SURFACE_PX = 2.5
 class Placing:
     """`supports` are those of `Matcher.support` in each view that shows it, and NaN in the others.
 
+    `narrow_supports` are the same for closer matches, which only settle near ties.
     One that `is_on_surface` was found only with the help of depth, which a plain wall could also give.
     """
 
     kind: int
     pose: Poses
     supports: Floats
+    narrow_supports: Floats
     is_on_surface: bool = False
 
     @property
@@ -54,7 +58,14 @@ class Placing:
 
     def leads(self, other: "Placing", share: float) -> bool:
         """Whether its support is better by that share, and by more than the views' disagreement."""
-        gains = self.supports - other.supports
+        return self._gains_on(other, self.supports - other.supports, share)
+
+    def leads_narrowly(self, other: "Placing", share: float) -> bool:
+        return self.support > other.support and self._gains_on(
+            other, self.narrow_supports - other.narrow_supports, share
+        )
+
+    def _gains_on(self, other: "Placing", gains: Floats, share: float) -> bool:
         gains = gains[np.isfinite(gains)]
         if len(gains) < 2:
             return self.support > (1 + share) * other.support
@@ -110,16 +121,16 @@ class Scouts:
         matcher = Matcher(gather_evidence(surfaces, model, pose, _SAMPLES, BUDGET.rays, error_mm))
         share = np.median(matcher.support(np.zeros((len(surfaces), STATE)), widths_mm))
         # Depth's bias has moved the pose, so its outline gets more room.
-        found = Placing(
-            best.kind, pose, self._supports(model, pose, edges, _LEAST_ERROR_PX), bool(share >= RULES.least_on_surface)
-        )
-        return found if found.is_on_surface else best
+        (supports,) = self._supports(model, pose, edges, [_LEAST_ERROR_PX])
+        is_on_surface = share >= RULES.least_on_surface
+        return Placing(best.kind, pose, supports, supports, is_on_surface=True) if is_on_surface else best
 
     def place(self, kind: int, model: PartModel, guesses: Poses, peaks: int = 1) -> list[Placing]:
         """The guesses share a centre, and each may be shifted by up to the reach. There are `peaks` for each."""
         reach_mm = _reach_mm(model)
         if not (cues := self._around(model, guesses[0], reach_mm + model.radius * (len(guesses) > 1))):
-            return [Placing(kind, pose, np.full(len(self._cues), np.nan)) for pose in guesses]
+            unseen = np.full(len(self._cues), np.nan)
+            return [Placing(kind, pose, unseen, unseen) for pose in guesses]
         fields, placings = [strong_directions(cue) for cue in cues], []
         for guess in guesses:
             shifts = likeliest_shifts(cues, fields, model, guess, reach_mm)[:peaks]
@@ -136,15 +147,17 @@ class Scouts:
 
     def _fitted(self, kind: int, model: PartModel, cues: Sequence[Cue], start: Poses, error_mm: float) -> Placing:
         pose = refine_one(cues, model, start[None], error_mm, Prior(start, 2 * error_mm), _ROUNDS).pose
-        return Placing(kind, pose, self._supports(model, pose, cues))
+        supports, narrow_supports = self._supports(model, pose, cues, [_SUPPORT_PX, _NARROW_SUPPORT_PX])
+        return Placing(kind, pose, supports, narrow_supports)
 
-    def _supports(self, model: PartModel, pose: Poses, cues: Sequence[Cue], width_px: float = _SUPPORT_PX) -> Floats:
-        widths = np.array([max(width_px, cue.noise.least_width) for cue in cues])
+    def _supports(self, model: PartModel, pose: Poses, cues: Sequence[Cue], widths_px: Sequence[float]) -> Floats:
+        """(widths, views)."""
+        widths = np.maximum.outer(widths_px, [cue.noise.least_width for cue in cues])
         reach_mm = 8 * widths.max() * max(pixel_mm(cue, model, pose) for cue in cues)
         matcher = Matcher(gather_evidence(cues, model, pose, 2 * _SAMPLES, 0, reach_mm))
-        supports = np.full(len(self._cues), np.nan)
-        found = matcher.support(np.zeros((len(cues), STATE)), widths)
-        supports[[cue.view for cue in cues]] = np.where(matcher.counts > STATE, found, np.nan)
+        supports = np.full((len(widths), len(self._cues)), np.nan)
+        found = [matcher.support(np.zeros((len(cues), STATE)), own) for own in widths]
+        supports[:, [cue.view for cue in cues]] = np.where(matcher.counts > STATE, found, np.nan)
         return supports
 
 

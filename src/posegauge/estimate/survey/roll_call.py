@@ -135,7 +135,12 @@ class RollCall:
         is_overruled = best.is_clear and best.leads(own, RULES.overruling_lead)
         winner = best if is_overruled or self._is_among(best, [own]) else own
         others = sorted((each for each in [own, *rivals] if not self._is_among(each, [winner])), key=_weakness)
-        return _Entry(winner, next((each for each in others if not winner.leads(each, RULES.clear_lead)), None))
+        unbeaten = (
+            each
+            for each in others
+            if not (winner.leads(each, RULES.clear_lead) or winner.leads_narrowly(each, RULES.overruling_lead))
+        )
+        return _Entry(winner, next(unbeaten, None))
 
     def _enrol(self, entries: list[_Entry], new: _Entry) -> None:
         """It takes the place of the nearest guess that the images did not bear out: one of its kind, or right there."""

@@ -80,15 +80,15 @@ class ImageReference:
 
     def measure(self, placings: Placings) -> tuple[Run, Measurement]:
         """An instance that is out of the cameras' view is expected only where it has an estimate."""
-        labels, is_shown = self._all_labels(placings)
+        labels, is_shown, spreads_mm = self._all_labels(placings)
         run = replace(self.run, labels=labels)
         measured = measure_against_labels(run)
-        if (is_kept := is_shown | (measured.estimate >= 0)).all():
-            return run, measured
-        run = replace(run, labels=labels.take(is_kept))
-        return run, measure_against_labels(run)
+        if not (is_kept := is_shown | (measured.estimate >= 0)).all():
+            run = replace(run, labels=labels.take(is_kept))
+            measured = measure_against_labels(run)
+        return run, replace(measured, doubt=replace(measured.doubt, spreads_mm=spreads_mm[is_kept]))
 
-    def _all_labels(self, placings: Placings) -> tuple[Labels, Mask]:
+    def _all_labels(self, placings: Placings) -> tuple[Labels, Mask, Floats]:
         """An instance that is not placed stays where its estimates agree, and one that is only counted is nowhere."""
         parts, names = [self.part_of(entry).name for entry in self.entries], list(self.names)
         unplaced = np.array([entry.guess for entry in self.entries[len(self.placed) :]], dtype=np.intp)
@@ -112,7 +112,8 @@ class ImageReference:
         labels = Labels(
             np.repeat(self.run.frames, len(parts)), parts * frames, blank, instances=names * frames, columns=columns
         )
-        return labels.with_poses(poses.reshape(-1, 4, 4)), padded(self.survey.in_view, 1) >= LEAST_VISIBLE
+        is_shown = padded(self.survey.in_view, 1) >= LEAST_VISIBLE
+        return labels.with_poses(poses.reshape(-1, 4, 4)), is_shown, padded(placings.spreads_mm, 0)
 
 
 def require_rig(run: Run, options: Options, is_hand_eye_given: bool) -> None:

@@ -19,11 +19,17 @@ class Doubt:
 
     `ends`, (instances, k, 4, 4), move an instance's reference, in its own frame, to the ends of the fitted
     correction's intervals. `instance` gives each pair's row of them.
+    `spreads_mm`, where known, are the standard deviations along one direction, which is all that can change an error.
     """
 
     margins_mm: Floats
     instance: Indices
     ends: Poses
+    spreads_mm: Floats | None = None
+
+    @property
+    def deviations_mm(self) -> Floats:
+        return self.margins_mm / MARGIN_IN_SIGMAS if self.spreads_mm is None else self.spreads_mm
 
     @classmethod
     def of_margins(cls, margins_mm: Floats) -> Self:

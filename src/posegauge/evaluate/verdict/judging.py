@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from posegauge.evaluate.instances.matching import Gate, offsets
-from posegauge.evaluate.reference.doubt import END_IN_SIGMAS, MARGIN_IN_SIGMAS
+from posegauge.evaluate.reference.doubt import END_IN_SIGMAS
 from posegauge.evaluate.reference.measurement import Measurement, distances
 from posegauge.evaluate.run import Run
 from posegauge.evaluate.verdict.axis_errors import LimitShares, shares_of_limits
@@ -171,7 +171,7 @@ def _is_close_if_looser(run: Run, measured: Measurement, pair: Indices, compared
 def _shifts_of_error(measured: Measurement, pair: Indices, steps: Floats) -> Floats:
     """How far one standard deviation of the reference can lower, and raise, each instance's mean error: (2, n)."""
     doubt, expected = measured.doubt, measured.expected[pair]
-    shifts = np.tile(doubt.margins_mm[pair] / MARGIN_IN_SIGMAS, (2, 1))
+    shifts = np.tile(doubt.deviations_mm[pair], (2, 1))
     known = np.flatnonzero(np.isfinite(steps[:, 0]))
     for number, some in rows_by_value(doubt.instance[pair[known]]).items() if doubt.ends.shape[1] else ():
         rows = known[some]

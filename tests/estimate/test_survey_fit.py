@@ -1,0 +1,70 @@
+"""The joint fit and its margins, on pictures of three plates that OpenCV draws."""
+
+import cv2
+import numpy as np
+import pytest
+import trimesh
+
+import posegauge as pg
+from posegauge.estimate.cues.kinds.edges import ImageEdges
+from posegauge.estimate.parts.outlines import model_of
+from posegauge.estimate.survey.adjustment import Adjustment, sights_of
+from posegauge.estimate.survey.margins import placings
+from posegauge.estimate.survey.placing import Placing
+from posegauge.estimate.survey.unknowns import Arrangement
+from posegauge.geometry.poses import make_poses, rotation_from_vector, transform
+from posegauge.model.survey import CarrierGuess
+
+SIDE, FINE, FRAMES = 240, 8, 8
+CAMERA = pg.Camera(np.array([[1000, 0, 119.5], [0, 1000, 119.5], [0, 0, 1.0]]), width=SIDE, height=SIDE)
+PLATES = [trimesh.creation.box(size) for size in ((60, 40, 8), (50, 50, 8), (70, 30, 8))]
+CARRIER_FROM_PART = make_poses(None, [(-45, -40, 0), (45, -35, 0), (0, 45, 0)])
+RANDOM = np.random.default_rng(0)
+CAMERA_FROM_CARRIER = make_poses(
+    rotation_from_vector(RANDOM.normal(0, (0.3, 0.3, 1), (FRAMES, 3))), RANDOM.normal((0, 0, 1000), 12, (FRAMES, 3))
+)
+TRUTH = CAMERA_FROM_CARRIER[:, None] @ CARRIER_FROM_PART
+
+
+def photograph(poses, scale):
+    light = np.full((SIDE * FINE, SIDE * FINE), 0.4, np.float32)
+    for plate, pose in zip(PLATES, poses, strict=True):
+        for corners, normal in zip(scale * plate.triangles, plate.face_normals, strict=True):
+            if (pose[:3, :3] @ normal) @ transform(pose, corners[0]) < 0:
+                pixels = (CAMERA.project(transform(pose, corners)) + 0.5) * FINE - 0.5
+                shade = 0.8 if abs(normal[2]) > 0.5 else 0.15
+                cv2.fillConvexPoly(light, np.rint(256 * pixels).astype(np.int32), shade, shift=8)
+    coarse = cv2.resize(light, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+    return np.sqrt(cv2.GaussianBlur(coarse, (0, 0), 0.6))[..., None]
+
+
+def placed(scale):
+    """The robot moves so little that it gives the range only to about a millimetre."""
+    parts = [pg.Part(str(number), pg.Mesh(each.vertices, each.faces)) for number, each in enumerate(PLATES)]
+    logged = make_poses(None, np.random.default_rng(1).normal(0, 0.1, (FRAMES, 3))) @ CAMERA_FROM_CARRIER
+    frames, kinds = np.arange(FRAMES).astype(str), np.arange(len(parts))
+    guess = CarrierGuess(frames, logged, False, np.eye(4)[None], True, parts, kinds, CARRIER_FROM_PART)
+    start = Arrangement(guess, np.eye(4), list(map(model_of, parts)), kinds, CARRIER_FROM_PART)
+    cues = ((frame, [ImageEdges(CAMERA, np.eye(4), photograph(poses, scale))]) for frame, poses in enumerate(TRUTH))
+    fit = Adjustment(start, sights_of(start, cues))
+    fit.fit(1.2)
+    fit.polish()
+    return placings(fit)
+
+
+def test_a_part_that_is_smaller_than_its_mesh_has_a_wider_margin():
+    true_to_size, smaller = placed(1), placed(0.98)
+    for each in (true_to_size, smaller):
+        assert (np.linalg.norm((each.camera_from_part - TRUTH)[..., :3, 3], axis=2) < each.margins_mm).all()
+        assert (each.spreads_mm < each.margins_mm).all()
+    # 2 % of a plate's radius is 0.7 mm, which leaves room for a turn of about a degree.
+    assert true_to_size.margins_deg.max() < 0.5 < smaller.margins_deg.min()
+
+
+@pytest.mark.parametrize(("support", "narrow", "leads"), [(0.36, 0.4, True), (0.36, 0.1, False), (0.3, 0.4, False)])
+def test_close_matches_settle_a_near_tie_but_do_not_reverse_it(support, narrow, leads):
+    scatter = np.resize([0.15, -0.15], 18)
+    rival = Placing(0, np.eye(4), np.full(18, 0.32), np.full(18, 0.1))
+    own = Placing(0, np.eye(4), support + scatter, narrow + scatter)
+    assert not own.leads(rival, 0.03)
+    assert own.leads_narrowly(rival, 0.1) == leads
