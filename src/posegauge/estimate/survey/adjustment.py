@@ -128,16 +128,15 @@ class Adjustment:
             changes = self._states()[:, _PROFILE_STATE] - self._profiled_at
             if reading and np.abs(changes[rows, 6:]).max() < _SETTLED_LOOK:
                 break
-        if self.profiles:
             self._trust_sizes()
 
     def _trust_sizes(self) -> None:
         """Parts that prove as large as their meshes give the range too, which one camera has only from the robot."""
         columns = self.unknowns.named(GROWTH)
-        shown = np.hypot(self.values[columns], np.sqrt(self.covariance[columns, columns])) / self._starts[columns]
-        self._starts[columns] *= min(PRIORS.growth_per_median * np.median(shown), 1)
+        widest = self.unknowns.sigmas[columns]
+        shown = np.hypot(self.values[columns], np.sqrt(self.covariance[columns, columns])) / widest
+        self._starts[columns] = widest * min(PRIORS.growth_per_median * np.median(shown), 1)
         self._revise_priors()
-        self._settle_profiles()
 
     def _profiles_of(self, row: int) -> Profiles:
         (sight, cue), state = self._pieces[row], self._profiled_at[row]
