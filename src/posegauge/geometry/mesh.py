@@ -66,7 +66,7 @@ class Mesh:
 
     @cached_property
     def triangles(self) -> Floats:
-        return self.vertices[self.faces]
+        return self.vertices.take(self.faces, axis=0)
 
     @cached_property
     def area_normals(self) -> Floats:

@@ -7,8 +7,6 @@ from typing import TypeAlias
 
 from posegauge.formats.files import sha256
 from posegauge.formats.meshes.parts import PartFolder
-from posegauge.formats.pose_folders import pose_files_in
-from posegauge.formats.ros.sources import bag_files
 from posegauge.model.poses import plain_name
 
 AnyPath: TypeAlias = str | PathLike[str]
@@ -33,6 +31,10 @@ def hashes_of(paths: list[Path]) -> dict[str, str]:
 
 
 def _files_of(path: Path) -> list[Path]:
+    # These load the table readers, which the commands on meshes and images do without.
+    from posegauge.formats.pose_folders import pose_files_in
+    from posegauge.formats.ros.sources import bag_files
+
     if (bag := bag_files(path)) or not path.is_dir():
         return bag or [path]
     return [file for series in pose_files_in(path).values() for file in series.values()]

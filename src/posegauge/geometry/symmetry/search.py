@@ -231,8 +231,10 @@ class _AxisSearch:
         points = self.surface.samples - self.surface.centroid
         directions = spread_directions(600)
         is_neighbour = directions @ directions.T > np.cos(np.radians(17))
-        squares = np.square(directions.astype(np.float32) @ (points / length(points).max()).T.astype(np.float32))
-        moments = np.einsum("ij,ij,ij->i", squares, squares, squares)
+        columns = (points / length(points).max()).T.astype(np.float32)
+        # A few directions at a time stay in the processor's cache.
+        squares = (np.square(some @ columns) for some in np.split(directions.astype(np.float32), 75))
+        moments = np.concatenate([np.einsum("ij,ij,ij->i", each, each, each) for each in squares])
         if np.ptp(moments) < 0.01 * moments.mean():
             return []
         found = []

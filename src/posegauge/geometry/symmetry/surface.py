@@ -17,11 +17,11 @@ class SampledSurface:
 
     def __init__(self, mesh: Mesh, resolution: float) -> None:
         random = np.random.default_rng(0)
-        self._triangles = mesh.triangles[mesh.areas > 0]
-        self._normals = unit(mesh.area_normals[mesh.areas > 0])
+        solid = slice(None) if mesh.areas.all() else mesh.areas > 0
+        self._triangles, self._normals = mesh.triangles[solid], unit(mesh.area_normals[solid])
         by_corner = np.ascontiguousarray(self._triangles.transpose(1, 0, 2))
         self._boxes = by_corner.min(axis=0), by_corner.max(axis=0)
-        areas = mesh.areas[mesh.areas > 0]
+        areas = mesh.areas[solid]
         centres = by_corner.mean(axis=0)
         self.spacing = float(np.sqrt(areas.sum() / _SAMPLES))
 
@@ -111,5 +111,9 @@ class SampledSurface:
 
 
 def _one_per_cell(points: Floats, size: float) -> Floats:
-    cells = ((points - points.min(axis=0)) / size).astype(np.int64)
-    return points[np.unique(cells @ np.array([1, 2**21, 2**42]), return_index=True)[1]]
+    """The first in each."""
+    x, y, z = (((column - column.min()) / size).astype(np.int64) for column in points.T)
+    cells = x + (y << 21) + (z << 42)
+    # `np.unique` would need a stable sort, which is several times slower.
+    order = np.argsort(cells)
+    return points[np.minimum.reduceat(order, np.flatnonzero(np.diff(cells.take(order), prepend=-1)))]
