@@ -1,6 +1,7 @@
 import cv2
 import numpy as np
 import pytest
+import torch
 from scipy.spatial.transform import Rotation
 
 import posegauge as pg
@@ -8,10 +9,11 @@ from posegauge.estimate.cues.kinds.depth import DepthSurface
 from posegauge.estimate.parts.outlines import model_of
 from posegauge.geometry.poses import invert, make_poses, rotation_from_vector, transform, unit
 from posegauge.learn.crops import crop_at
+from posegauge.learn.data import samples
 from posegauge.learn.inference.association import Rays, associate
 from posegauge.learn.inference.lifting import registered
 from posegauge.learn.inference.pnp import Reprojection, Sight, matches, pose_from
-from posegauge.learn.keypoints import decode, layout_of, target_maps
+from posegauge.learn.keypoints import decode, layout_of
 from posegauge.learn.recipe import mesh_digest
 from posegauge.raycast.silhouettes import whole_image
 from posegauge.simulate.catalogue import built_in_parts
@@ -24,6 +26,10 @@ RIG = [
 ]
 
 
+def target_maps(cells, channels):
+    return samples.target_maps(torch.tensor(cells[None]).float(), torch.tensor(channels[None]))[0].numpy()
+
+
 def random_pose(seed):
     return make_poses(Rotation.random(rng=seed).as_matrix(), [30, -20, 900])
 
@@ -31,9 +37,7 @@ def random_pose(seed):
 def ideal_sights(part, pose, rig=RIG):
     layout, sights = layout_of(part), []
     for placed in rig:
-        crop = crop_at(
-            np.zeros((600, 800, 1)), CAMERA, transform(placed @ pose, layout.points[0]) + 2, layout.radius, "gray"
-        )
+        crop = crop_at(np.zeros((600, 800, 1)), CAMERA, transform(placed @ pose, layout.points[0]) + 2, layout.radius)
         seen = crop.crop_from_camera @ placed @ pose
         maps = target_maps(crop.camera.project(transform(seen, layout.seen_from(invert(seen)[:3, 3]))), layout.channels)
         sights.append(Sight(layout, maps, crop.camera, crop.crop_from_camera @ placed))
@@ -84,16 +88,13 @@ def test_reprojection_jacobians_match_finite_differences():
     assert here.first.jacobians == pytest.approx(np.moveaxis(here.residuals - moved, 0, -1) / 1e-5, abs=1e-4)
 
 
-def test_a_crop_shows_a_point_where_its_camera_says_and_turns_polarization_with_it():
+def test_a_crop_shows_a_point_where_its_camera_says():
     point, image = np.array([120.0, 80, 900]), np.zeros((600, 800, 3), np.float32)
     image[..., 0] = np.exp(-np.square(whole_image(CAMERA).pixels() - CAMERA.project(point)).sum(axis=2) / 20)
-    image[..., 1] = 0.5
-    crop = crop_at(image, CAMERA, point + 12, 40, "polarization", roll=0.4)
+    crop = crop_at(image, CAMERA, point + 12, 40)
     weights = crop.image[..., 0]
     middle = np.tensordot(weights, np.mgrid[:96, :96][::-1], ([0, 1], [1, 2])) / weights.sum()
     assert middle == pytest.approx(crop.camera.scaled(2).project(transform(crop.crop_from_camera, point)), abs=0.15)
-    along_x = crop.crop_from_camera[:3, 0]
-    assert np.arctan2(*crop.image[48, 48, :0:-1]) / 2 == pytest.approx(np.arctan2(-along_x[1], along_x[0]), abs=0.02)
 
 
 def test_boxes_are_associated_across_views_and_a_stray_one_is_left():
@@ -103,9 +104,17 @@ def test_boxes_are_associated_across_views_and_a_stray_one_is_left():
     )
     directions = unit(np.tile(centres, (3, 1)) - origins)
     directions[4] = unit(np.array([0.3, 0.3, 1]))
-    found, alone = associate(Rays(np.repeat([0, 1, 2], 3), origins, directions, np.full(9, 30 / 900)), 30)
+    found, alone = associate(Rays(np.repeat([0, 1, 2], 3), origins, directions, np.full(9, 30 / 900), np.ones(9)), 30)
     assert sorted(found.round(2).tolist()) == sorted(centres.tolist())
     assert alone.tolist() == [4]
+
+
+def test_faint_boxes_that_meet_by_chance_do_not_take_a_clear_parts_ray():
+    part, origins = np.array([0, 0, 900.0]), invert(np.array(RIG))[[0, 1, 1, 2], :3, 3]
+    behind = 1.2 * part
+    directions = unit(np.array([part, part, behind, behind]) - origins)
+    rays = Rays(np.array([0, 1, 1, 2]), origins, directions, np.full(4, 30 / 900), np.array([0.9, 0.9, 0.2, 0.2]))
+    assert associate(rays, 30)[0][0] == pytest.approx(part, abs=0.01)
 
 
 def test_a_meshs_digest_ignores_vertex_order_but_not_size():

@@ -9,14 +9,17 @@ from safetensors.torch import load_file
 
 import posegauge as pg
 from posegauge.cli import main
+from posegauge.estimate.cues.pictures import cues_of
+from posegauge.estimate.search.scene import PreparedCapture
 from posegauge.formats.meshes.reading import stl_bytes
 from posegauge.geometry.poses import invert, transform
 from posegauge.learn import extra
 from posegauge.learn.crops import crop_at
-from posegauge.learn.data.samples import read_examples
+from posegauge.learn.data.examples import read_examples
+from posegauge.learn.data.samples import target_maps
 from posegauge.learn.inference import pipeline
 from posegauge.learn.inference.detection import Detections, detect
-from posegauge.learn.keypoints import layout_of, target_maps
+from posegauge.learn.keypoints import layout_of
 from posegauge.learn.networks import KeypointNetwork
 from posegauge.learn.training import fitting
 from posegauge.learn.training import steps as training
@@ -50,9 +53,10 @@ def cell(cad, tmp_path_factory):
 
 def test_a_tiny_model_learns(model):
     state = json.loads((model / "model.json").read_text())
-    for name in ("detector", "keypoints"):
+    # The detector's loss grows with the number of good proposals, so its boxes are tested as well.
+    for name, share in (("detector", 0.9), ("keypoints", 0.7)):
         curve = state["training"][name]["curve"]
-        assert curve[-1]["validation"] < 0.7 * curve[0]["validation"]
+        assert curve[-1]["validation"] < share * curve[0]["validation"]
     assert sorted(path.name for path in model.iterdir()) == [
         "curves.png",
         "data",
@@ -60,6 +64,16 @@ def test_a_tiny_model_learns(model):
         "keypoints.safetensors",
         "model.json",
     ]
+
+
+def test_the_best_boxes_are_on_the_parts(model, cell):
+    dataset = pg.BopDataset(cell)
+    view, labels = dataset.view((0, 0), "basler-hr3"), dataset.labels([(0, 0)], "basler-hr3")
+    found = pg.LearnedModel(model).look(PreparedCapture(cues_of([view], ["edges"]))).detections[0]
+    middles = found.boxes[np.argsort(-found.scores)[:4]].reshape(4, 2, 2).mean(axis=1)
+    outlines = [view.camera.project(transform(pose, PARTS["tee"].mesh.vertices)) for pose in labels.poses]
+    gaps = [np.abs(middles - (each.min(axis=0) + each.max(axis=0)) / 2) / np.ptp(each, axis=0) for each in outlines]
+    assert (np.max(gaps, axis=2).min(axis=1) < 0.25).sum() >= 3
 
 
 @pytest.mark.parametrize(("words", "within"), [([], 3), (["--no-refine"], 15)])
@@ -94,6 +108,40 @@ def test_a_base_model_lends_its_detector_and_snapshots_serve_a_study(model, cad,
     cells = command("study", tmp_path / "study.toml", "--workers", 1).summary["cells"]
     assert [each["estimator"] for each in cells] == ["whole", "brief 1", "brief 2"]
     assert cells[0]["overall"]["recall"] >= 0.75 > cells[1]["overall"]["recall"]
+
+
+def test_a_training_goes_on_from_a_model_with_a_cells_own_labels(model, cad, cell, command):
+    folder = command("train", "--parts", cad, "--from", model, "--data", cell / "test", "--steps", 5).folder
+    before, after = (json.loads((each / "model.json").read_text()) for each in (model, folder))
+    assert (after["images"], after["more_images"], (folder / "data").exists()) == (before["images"], [5], False)
+    for name in training.NETWORKS:
+        old, new = (state["training"][name]["curve"] for state in (before, after))
+        assert new[-1]["validation"] < old[0]["validation"]
+        assert (folder / f"{name}.safetensors").read_bytes() != (model / f"{name}.safetensors").read_bytes()
+
+
+def test_a_model_of_other_parts_gives_its_recipe_and_all_but_its_last_layers(command, tmp_path):
+    first = tmp_path / "first"
+    pg.train([PARTS["tee"]], first, recipe=SMALL, weights="none", steps=1)
+    words = "train", "--objects", "gear,nut", "--from", first, "--steps", 1
+    command(*words, "--input", "rgb").assert_refused("another input")
+    command(*words, "--base", first).assert_refused("one of the two")
+    second = command(*words, "--seed", 1).folder
+    old, new = (load_file(each / "keypoints.safetensors") for each in (first, second))
+    stem = "pyramid.backbone.conv_stem.weight"
+    assert new[stem].numpy() == pytest.approx(old[stem].numpy(), abs=1e-3)
+    assert (len(new["readouts"]), (second / "data").exists()) == (2, True)
+
+
+def test_a_step_with_an_infinite_loss_changes_no_weight(tmp_path):
+    network = torch.nn.Linear(2, 1)
+    before = network.weight.clone()
+
+    def loss(network, random, share):
+        return network.weight.sum() * np.inf
+
+    fitting.fit("line", network, loss, 0.1, fitting.Budget(0, 2), 0, tmp_path / "checkpoint")
+    assert torch.equal(network.weight.cpu(), before)
 
 
 def test_a_study_trains_its_models_once(command, tmp_path):
@@ -184,7 +232,8 @@ def test_the_learned_stages_turn_true_boxes_and_heatmaps_into_the_true_poses(tmp
         poses = crops[-1].crop_from_camera @ truth
         pose = poses[np.linalg.norm(transform(poses, part.shape.centre)[:, :2], axis=1).argmin()]
         cells = crops[-1].camera.project(transform(pose, layout.seen_from(invert(pose)[:3, 3])))
-        return torch.from_numpy(target_maps(cells, layout.channels)).log().view_as(network(self, images, kinds))
+        maps = target_maps(torch.tensor(cells[None]).float(), torch.tensor(layout.channels[None]))
+        return maps.log().view_as(network(self, images, kinds))
 
     monkeypatch.setattr(pipeline, "detect", true_boxes)
     monkeypatch.setattr(pipeline, "crop_at", noted_crop)
@@ -213,7 +262,7 @@ def test_a_part_on_the_seam_of_two_tiles_is_found_once():
             ones = torch.ones(len(boxes))
             return [{"boxes": torch.tensor(boxes).reshape(-1, 4).float(), "scores": ones, "labels": ones}]
 
-    image = np.zeros((1, 300, 2500), np.float32)
+    image = torch.zeros(1, 300, 2500)
     image[0, 100:150, 1070:1130] = 1
     assert detect(Spotter(1, 1), image, 60).boxes.tolist() == [[1070, 100, 1130, 150]]
 

@@ -7,13 +7,12 @@ import cv2
 import numpy as np
 
 from posegauge.geometry.camera import Camera
-from posegauge.geometry.poses import Floats, Poses, frame_along, length, make_poses, rotation_from_vector
+from posegauge.geometry.poses import Floats, Poses, frame_along, length, make_poses
 
 CROP_PX, MAP_CELLS = 96, 48
+CROP_RADII = 2.6
 
-_CROP_RADII = 2.6
-_CORNERS = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * 0.35 * CROP_PX + (CROP_PX - 1) / 2
-_SURROUND_PX = 33
+_CORNERS = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * 0.35 * CROP_PX
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,36 +35,18 @@ def network_image(pictures: Mapping[str, np.ndarray], kind: str) -> np.ndarray |
     return grey if kind == "gray" else np.dstack([grey, pictures["polarization"]]).astype(np.float32)
 
 
-def crop_at(image: np.ndarray, camera: Camera, centre: Floats, radius: float, kind: str, roll: float = 0.0) -> Crop:
-    """`centre` is in the camera's frame. Within a crop, distortion is taken as a homography."""
-    axes = np.roll(frame_along(centre, np.array([1.0, 0, 0])), -1, axis=-1) @ rotation_from_vector([0, 0, roll])
-    focal, middle = CROP_PX * float(length(centre)) / (_CROP_RADII * radius), (CROP_PX - 1) / 2
-    own = Camera(np.array([[focal, 0, middle], [0, focal, middle], [0, 0, 1]]), CROP_PX, CROP_PX)
-    sources = camera.project(own.rays(_CORNERS) @ axes.T).astype(np.float32)
+def crop_at(image: np.ndarray, camera: Camera, centre: Floats, radius: float, side: int = CROP_PX) -> Crop:
+    """`centre` is in the camera's frame, and a larger `side` adds a margin. Distortion is taken as a homography."""
+    axes = np.roll(frame_along(centre, np.array([1.0, 0, 0])), -1, axis=-1)
+    focal, middle = CROP_PX * float(length(centre)) / (CROP_RADII * radius), (side - 1) / 2
+    own = Camera(np.array([[focal, 0, middle], [0, focal, middle], [0, 0, 1]]), side, side)
+    sources = camera.project(own.rays(_CORNERS + middle) @ axes.T).astype(np.float32)
     finer = int(np.clip(np.ceil(0.8 * camera.matrix[0, 0] / focal), 1, 8))
-    warp = cv2.getPerspectiveTransform(((_CORNERS + 0.5) * finer - 0.5).astype(np.float32), sources)
+    warp = cv2.getPerspectiveTransform(((_CORNERS + middle + 0.5) * finer - 0.5).astype(np.float32), sources)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    large = cv2.warpPerspective(image, warp, (finer * CROP_PX,) * 2, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    small = np.atleast_3d(cv2.resize(large.astype(np.float32), (CROP_PX, CROP_PX), interpolation=cv2.INTER_AREA))
-    if kind == "polarization":
-        # A camera that rolls clockwise sees every angle of polarization grow.
-        turned = (small[..., 1] + 1j * small[..., 2]) * np.exp(2j * roll)
-        small[..., 1], small[..., 2] = turned.real, turned.imag
+    large = cv2.warpPerspective(image, warp, (finer * side,) * 2, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    small = np.atleast_3d(cv2.resize(large.astype(np.float32), (side, side), interpolation=cv2.INTER_AREA))
     return Crop(small, own.scaled(MAP_CELLS / CROP_PX), make_poses(axes.T))
-
-
-def standardised(image: np.ndarray, kind: str, *, locally: bool = False) -> np.ndarray:
-    """(channels, rows, columns) with the brightness and contrast, of the whole or of the surroundings, taken out."""
-    count = 1 if kind == "polarization" else 3
-
-    def mean(values: np.ndarray) -> np.ndarray:
-        flat = values.mean(axis=2)
-        return cv2.blur(flat, (_SURROUND_PX, _SURROUND_PX))[..., None] if locally else flat.mean()
-
-    light = np.sqrt(np.maximum(image[..., :count], 0))
-    level = mean(light)
-    light = (light - level) / (np.sqrt(np.maximum(mean((light - level) ** 2), 0)) + 0.05 * level + 1e-4)
-    return np.ascontiguousarray(np.dstack([light, 4 * image[..., count:]]).transpose(2, 0, 1), np.float32)
 
 
 def reduced(image: np.ndarray, camera: Camera, factor: float) -> tuple[np.ndarray, Camera]:

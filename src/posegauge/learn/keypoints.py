@@ -11,13 +11,13 @@ import cv2
 import numpy as np
 
 from posegauge.geometry.poses import Floats, Indices, length, transform, unit
-from posegauge.learn.crops import MAP_CELLS
 from posegauge.model.part import Part
 
 CHANNELS = 9
+# The standard deviation of a peak that the network is trained to give.
+TARGET_CELLS = 0.9
 
 _POINTS_WANTED, _SAME_RADII = 16, 0.08
-_TARGET_CELLS = 0.9
 _PEAK_REACH = 2
 
 
@@ -80,13 +80,6 @@ def layout_of(part: Part) -> KeypointSet:
     return KeypointSet(np.array(points), np.array(channels), radius)
 
 
-def target_maps(cells: Floats, channels: Indices) -> np.ndarray:
-    """Each channel is a distribution over the cells, or all zero."""
-    across, down = np.exp(-0.5 * ((np.arange(MAP_CELLS) - cells.T[..., None]) / _TARGET_CELLS) ** 2)
-    maps = np.stack([down[channels == channel].T @ across[channels == channel] for channel in range(CHANNELS)])
-    return (maps / np.maximum(maps.sum(axis=(1, 2), keepdims=True), 0.5)).astype(np.float32)
-
-
 def decode(maps: np.ndarray, copies: Indices) -> Peaks:
     """The highest peaks of distributions, one more than there are copies, to a fraction of a cell."""
     found, around = [], np.arange(-_PEAK_REACH, _PEAK_REACH + 1)
@@ -104,6 +97,6 @@ def decode(maps: np.ndarray, copies: Indices) -> Peaks:
         logs = np.log(np.stack([windows[:, 1:-1].sum(axis=1), windows[:, :, 1:-1].sum(axis=2)], axis=1)[..., 1:-1])
         bends = np.maximum(2 * logs[..., 1] - logs[..., 0] - logs[..., 2], 0.02)
         cells = np.column_stack([columns, rows]) + np.clip((logs[..., 2] - logs[..., 0]) / (2 * bends), -1, 1)
-        sigmas = np.sqrt(np.maximum((1 / bends).mean(axis=1) - _TARGET_CELLS**2, 0.3**2))
+        sigmas = np.sqrt(np.maximum((1 / bends).mean(axis=1) - TARGET_CELLS**2, 0.3**2))
         found.append((np.full(len(best), channel), cells, sigmas, np.minimum(count * windows.sum(axis=(1, 2)), 1)))
     return Peaks(*map(np.concatenate, zip(*found, strict=True)))

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Sequence
+from os import PathLike
 from pathlib import Path
 from typing import TypedDict
 
 from posegauge.errors import InputError
 from posegauge.formats.files import Document, expecting, read_json
 from posegauge.formats.output import write_whole
-from posegauge.learn.recipe import mesh_digest
+from posegauge.learn.recipe import Recipe, mesh_digest
 from posegauge.model.part import Part
 from posegauge.parameters import parameter
 from posegauge.version import __version__
@@ -45,7 +46,10 @@ class TrainingBudget(TypedDict):
 
 
 class ModelState(TypedDict, total=False):
-    """What model.json holds. `base` is the hash of a lent detector, and `training` has a report for each stage."""
+    """What model.json holds. `training` has a report for each stage.
+
+    `base` is the hash of a lent detector, and `start` that of the weights which the training began with.
+    """
 
     recipe: Document
     px_per_mm: float
@@ -54,6 +58,7 @@ class ModelState(TypedDict, total=False):
     more_images: list[int]
     snapshots: int
     base: str | None
+    start: str | None
     is_complete: bool
     training: dict[str, FitReport]
     images: int
@@ -78,6 +83,14 @@ def read_state(folder: Path) -> ModelState:
         if state["format"] > MODEL_FORMAT:
             raise InputError(path, f"it has format {state['format']}, from a later posegauge", "Upgrade posegauge")
     return state
+
+
+def recipe_for(start: str | PathLike[str] | None) -> Recipe:
+    """The default: that of the model to start from, if there is one."""
+    if start is None:
+        return Recipe()
+    with expecting(Path(start) / DESCRIPTION, LAYOUT):
+        return Recipe(**read_state(Path(start))["recipe"])
 
 
 def is_trained(folder: Path) -> bool:

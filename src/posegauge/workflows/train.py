@@ -28,6 +28,7 @@ def train_model(
     steps: int | None = None,
     snapshots: int = 0,
     base: str | PathLike[str] | None = None,
+    start: str | PathLike[str] | None = None,
 ) -> dict[str, FitReport]:
     """Write a model and its loss curves to `out`, and return a report for each network that was trained.
 
@@ -41,7 +42,16 @@ def train_model(
     from posegauge.report.training import curves_png
 
     state = train(
-        chosen, out, minutes, recipe, weights=weights, more_data=more_data, steps=steps, snapshots=snapshots, base=base
+        chosen,
+        out,
+        minutes,
+        recipe,
+        weights=weights,
+        more_data=more_data,
+        steps=steps,
+        snapshots=snapshots,
+        base=base,
+        start=start,
     )
     reports = {name: report for name, report in state["training"].items() if name in NETWORKS}
     if not (picture := Path(out) / "curves.png").exists():

@@ -1,165 +1,125 @@
-"""Batches for both networks from labelled BOP sets. A batch follows from its random numbers alone."""
+"""Batches for both networks, made on the training device. A batch follows from its random numbers alone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from pathlib import Path
+from math import ceil, pi
 
-import cv2
 import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import affine_grid, grid_sample
 
-from posegauge.errors import InputError
-from posegauge.estimate.cues.pictures import DEFAULT_FUSION, pictures_of
-from posegauge.formats.bop.dataset import BopDataset
-from posegauge.formats.meshes.parts import PartFolder
-from posegauge.geometry.camera import Camera
-from posegauge.geometry.poses import Indices, Poses, invert, transform
-from posegauge.learn.crops import CROP_PX, crop_at, network_image, reduced, standardised
-from posegauge.learn.data.clutter import cluttered
-from posegauge.learn.keypoints import KeypointSet, target_maps
-from posegauge.learn.recipe import Recipe
-from posegauge.model.capture import View
-from posegauge.model.part import Part
-from posegauge.parameters import parameter
+from posegauge.learn.contrast import standardised
+from posegauge.learn.crops import CROP_PX, CROP_RADII, MAP_CELLS
+from posegauge.learn.data.disturbance import disturbed, uniform
+from posegauge.learn.data.examples import LEAST_VISIBLE
+from posegauge.learn.data.pool import PATCH_PX, Overview, Pool, TrainingSet, fill_pool, unpacked
+from posegauge.learn.keypoints import CHANNELS, TARGET_CELLS
+from posegauge.learn.model_folder import Description
 from posegauge.raycast.silhouettes import PartRenderer
-from posegauge.raycast.visibility import instance_map
 
 TILE_PX = 160
 
-_HELD_BYTES, _USUAL_PIXELS, _CROPS_AN_IMAGE = 3e9, 3e6, 4
-_LEAST_VISIBLE, _LEAST_MASK_PX = 0.3, 25
-_SAME_MESH_MM = 1.0
-
-
-@dataclass(frozen=True, eq=False)
-class Example:
-    """A labelled image. `kinds` number the parts in training."""
-
-    view: View
-    kinds: Indices
-    camera_from_part: Poses
+# Of each set, at about 1.5 MB an image in grey. A larger set is held a share at a time.
+_HELD_IMAGES, _MOST_SHARES = 2000, 4
+# How far a box misleads about a part's place and size, as standard deviations.
+_AIM_RADII, _SIZE_SPREAD = 0.1, 0.08
+# An overview's pixels to one of a tile, as logarithms.
+_TILE_STEPS = (-0.1, 0.55)
+# Parts may fill little of a real image, so many tiles are put near one.
+_NEAR_A_PART = 0.5
+_LEAST_MASK_PX = 25
 
 
 @dataclass(frozen=True, eq=False)
 class Tile:
-    image: np.ndarray
-    kinds: Indices
-    masks: np.ndarray
-
-
-def read_examples(root: Path, parts: Sequence[Part], split: str | None = None) -> list[Example]:
-    """The set's objects are recognised by their meshes' extents and surface. Others count as clutter."""
-    dataset, examples = BopDataset(root, split), []
-    folder = PartFolder(dataset.models_folder(), {None: "mm"})
-    kinds = {}
-    for name, other in folder.read(folder.names).items():
-        gaps = [_gap(part, other) for part in parts]
-        if min(gaps) < _SAME_MESH_MM and name.removeprefix("obj_").isdecimal():
-            kinds[int(name.removeprefix("obj_"))] = int(np.argmin(gaps))
-    for sensor in dataset.sensors:
-        for image in dataset.images(sensor, "scene_gt"):
-            view, labels = dataset.view(image, sensor), dataset.labels([image], sensor)
-            labels = labels.take(np.isin(labels.part, list(kinds)) & ~(labels.visible < _LEAST_VISIBLE))
-            if len(labels) and (view.exposures or {"rgb", "gray"} & set(view.images)):
-                examples.append(Example(view, np.array([kinds[number] for number in labels.part]), labels.poses))
-    if not examples:
-        raise InputError(root, "it has no labelled image of these parts", "Check that its models are the same meshes")
-    return examples
-
-
-def _gap(part: Part, other: Part) -> float:
-    assert part.mesh is not None
-    assert other.mesh is not None
-    if (gap := float(np.abs(part.mesh.bounds - other.mesh.bounds).max())) > _SAME_MESH_MM:
-        return gap
-    return float(np.quantile(part.mesh.tree.query(other.mesh.vertices)[0], 0.9)) + gap / 10
+    image: Tensor
+    kinds: Tensor
+    masks: Tensor
 
 
 class Sampler:
-    """Each of `sets` is drawn from equally often, so that a few real frames are not lost among rendered ones."""
-
     def __init__(
-        self, sets: Sequence[Sequence[Example]], parts: Sequence[Part], layouts: Sequence[KeypointSet], recipe: Recipe
+        self,
+        sets: Sequence[TrainingSet],
+        renderers: Sequence[PartRenderer],
+        description: Description,
+        device: torch.device,
     ) -> None:
-        self._sets, self._layouts, self._kind = sets, layouts, recipe.input
-        self._renderers = [PartRenderer(part.mesh) for part in parts if part.mesh]
-        self._px_per_mm = recipe.px_per_mm(parts)
-        sizes = [
-            np.mean([each.view.camera.width * each.view.camera.height or _USUAL_PIXELS for each in own]) for own in sets
-        ]
-        held = int(_HELD_BYTES / (np.mean(sizes) * (recipe.channels + 1) * (4 if self._kind == "polarization" else 1)))
-        self._image, self._overview = lru_cache(held)(self._load), lru_cache(2 * held)(self._reduce)
+        self._sets, self._renderers, self._description, self._device = sets, renderers, description, device
+        self._shares = min(ceil(max(len(each.examples) for each in sets) / _HELD_IMAGES), _MOST_SHARES)
+        self._held: dict[int, Pool] = {}
 
-    def crops(self, count: int, random: np.random.Generator) -> tuple[np.ndarray, Indices, np.ndarray]:
-        """Images, the part in each, and its heatmaps."""
-        found = []
-        for _ in range(count // _CROPS_AN_IMAGE):
-            example = self._choose(random)
-            image, camera = self._image(example)
-            in_parts = np.array([self._layouts[kind].points[0] for kind in example.kinds])
-            centres = transform(example.camera_from_part, in_parts)
-            pixels = camera.project(centres)
-            is_inside = ((pixels > 0) & (pixels < [camera.width, camera.height])).all(axis=1) + 1e-9
-            for row in random.choice(len(centres), _CROPS_AN_IMAGE, p=is_inside / is_inside.sum()):
-                layout = self._layouts[example.kinds[row]]
-                aim, size = centres[row] + random.normal(0, 0.1 * layout.radius, 3), np.exp(random.normal(0, 0.08))
-                crop = crop_at(image, camera, aim, size * layout.radius, self._kind, random.uniform(0, 2 * np.pi))
-                pose = crop.crop_from_camera @ example.camera_from_part[row]
-                cells = crop.camera.project(transform(pose, layout.seen_from(invert(pose)[:3, 3])))
-                picture = standardised(self._disturbed(crop.image, 0.75 * CROP_PX, random), self._kind)
-                found.append((picture, example.kinds[row], target_maps(cells, layout.channels)))
-        images, kinds, maps = map(np.array, zip(*found, strict=True))
-        return images, kinds, maps
+    def pool(self, progress: float) -> Pool:
+        """The images for this stage of a training, from 0 to 1."""
+        share = min(int(progress * self._shares), self._shares - 1)
+        if share not in self._held:
+            self._held.clear()
+            sets = []
+            for each in self._sets:
+                stride = ceil(len(each.examples) / _HELD_IMAGES)
+                sets.append(replace(each, examples=each.examples[share % stride :: stride]))
+            self._held[share] = fill_pool(sets, self._renderers, self._description, self._device)
+        return self._held[share]
 
-    def tile(self, random: np.random.Generator) -> Tile:
-        example = self._choose(random)
-        image, owners = self._overview(example)
-        middle = random.uniform(-0.05, 1.05, 2) * owners.shape[::-1]
-        angle = 0 if self._kind == "polarization" else random.uniform(0, 360)
-        warp = cv2.getRotationMatrix2D(middle.tolist(), angle, np.exp(random.uniform(-0.55, 0.1)))
-        middle = np.clip(middle, TILE_PX / 2, np.array(owners.shape[::-1]) - TILE_PX / 2)
-        warp[:, 2] = TILE_PX / 2 - warp[:, :2] @ middle
-        border = [*np.median(image[::9, ::9, :-1], axis=(0, 1)).tolist(), 0]
-        picture = cv2.warpAffine(image.astype(np.float32), warp, (TILE_PX, TILE_PX), borderValue=border)
-        shown = cv2.warpAffine(owners, warp, (TILE_PX, TILE_PX), flags=cv2.INTER_NEAREST, borderValue=[-1])
-        areas, whole = (np.bincount(each.ravel() + 1, minlength=len(example.kinds) + 1)[1:] for each in (shown, owners))
-        rows = np.flatnonzero((areas >= _LEAST_MASK_PX) & (areas > _LEAST_VISIBLE * whole * np.linalg.det(warp[:, :2])))
-        picture = standardised(self._disturbed(picture, TILE_PX / 4, random), self._kind, locally=True)
-        return Tile(picture, example.kinds[rows], shown == rows[:, None, None])
 
-    def _choose(self, random: np.random.Generator) -> Example:
-        examples = self._sets[int(random.integers(len(self._sets)))]
-        return examples[int(random.integers(len(examples)))]
+def crops(pool: Pool, count: int, kind: str) -> tuple[Tensor, Tensor, Tensor]:
+    """Images, the part in each, and its heatmaps. It uses torch's random numbers, and never waits for the device."""
+    device = pool.patches.device
+    rows = torch.multinomial(pool.chances, count, replacement=True)
+    rolls = uniform(0, 2 * pi, count, device).flatten()
+    sizes = (_SIZE_SPREAD * torch.randn(count, 1, 1, device=device)).exp() * CROP_PX / PATCH_PX
+    shifts = torch.randn(count, 1, 2, device=device) * 2 * _AIM_RADII / CROP_RADII * CROP_PX / PATCH_PX
+    turns = torch.stack([rolls.cos(), -rolls.sin(), rolls.sin(), rolls.cos()], dim=1).view(count, 2, 2)
+    grid = affine_grid(torch.cat([sizes * turns, shifts.mT], dim=2), [count, 1, CROP_PX, CROP_PX], align_corners=False)
+    # A second bilinear sampling would make these softer than the crops that the model meets in use.
+    images = grid_sample(pool.patches[rows].float(), grid, "bicubic", "border", align_corners=False)
+    cells = ((pool.points[rows] - shifts) @ turns / sizes + 1) * MAP_CELLS / 2 - 0.5
+    images = standardised(_varied(images, rolls, kind, 2 * CROP_PX / CROP_RADII), kind)
+    return images, pool.kinds[rows], target_maps(cells, pool.channels[rows])
 
-    def _load(self, example: Example) -> tuple[np.ndarray, Camera]:
-        """The last channel is 255 on the parts."""
-        by_cue = pictures_of(example.view, ("edges", "polarization"), DEFAULT_FUSION)
-        pictures = {cue.kind: picture for cue, picture in by_cue.items()}
-        if (image := network_image(pictures, self._kind)) is None:
-            raise InputError("training data", "an image lacks polarization", f"Train with {parameter('input', 'gray')}")
-        camera = replace(example.view.camera, width=image.shape[1], height=image.shape[0])
-        cover = cv2.GaussianBlur(255 * (self._owners(example, camera) >= 0).astype(np.uint8), (3, 3), 0.5)
-        stored = image if self._kind == "polarization" else cv2.convertScaleAbs(image, alpha=255)
-        return np.dstack([stored, cover]), camera
 
-    def _owners(self, example: Example, camera: Camera) -> np.ndarray:
-        return instance_map(camera, [self._renderers[kind] for kind in example.kinds], example.camera_from_part)
+def tiles(pool: Pool, count: int, kind: str, random: np.random.Generator) -> list[Tile]:
+    rolls = random.uniform(0, 2 * pi, count)
+    rows = random.choice(len(pool.overviews), count, p=pool.overview_chances)
+    cut = [_tile(pool.overviews[row], roll, random) for row, roll in zip(rows, rolls, strict=True)]
+    images = torch.stack([tile.image for tile in cut])
+    images = standardised(_varied(images, images.new_tensor(rolls), kind, TILE_PX / 4), kind, locally=True)
+    return [Tile(image, tile.kinds, tile.masks) for image, tile in zip(images, cut, strict=True)]
 
-    def _reduce(self, example: Example) -> tuple[np.ndarray, np.ndarray]:
-        """A little finer than the detector's scale, and the instance at each pixel."""
-        image, camera = self._image(example)
-        distance = np.median(example.camera_from_part[:, 2, 3])
-        image, camera = reduced(image, camera, 1.25 * self._px_per_mm * distance / camera.matrix[0, 0])
-        return image, self._owners(example, camera)
 
-    def _disturbed(self, image: np.ndarray, part_px: float, random: np.random.Generator) -> np.ndarray:
-        """Other clutter, response curve, exposure, focus and noise."""
-        count = 3 if self._kind == "rgb" else 1
-        light = image[..., :count] / np.float32(1 if self._kind == "polarization" else 255)
-        light = cluttered(light, image[..., -1:] / np.float32(255), part_px, random)
-        if random.random() < 0.3:
-            light = np.atleast_3d(cv2.GaussianBlur(light, (0, 0), random.uniform(0.4, 1.0)))
-        gamma = np.float32(np.exp(random.uniform(-0.4, 0.7)))
-        light = np.minimum(np.maximum(light, 0) ** gamma * random.uniform(0.7, 1.5), 1)
-        light = light + random.uniform(0, 0.03) * light.mean() * random.standard_normal(light.shape, np.float32)
-        return np.dstack([light, image[..., count:-1]])
+def target_maps(cells: Tensor, channels: Tensor) -> Tensor:
+    """From (crops, points, 2) and (crops, points). Each channel is a distribution over the cells, or all zero."""
+    gaps = (torch.arange(MAP_CELLS, device=cells.device) - cells[..., None]) / TARGET_CELLS
+    # A CPU is very slow with the denormal numbers that a bell's far tails would give.
+    across, down = (torch.exp(-0.5 * gaps.square().clamp(max=60)) * (gaps.square() < 60)).unbind(2)
+    is_own = channels[:, None] == torch.arange(CHANNELS, device=cells.device)[:, None]
+    maps = (is_own[..., None] * down[:, None]).mT @ across[:, None]
+    return maps / maps.sum(dim=(2, 3), keepdim=True).clamp(min=0.5)
+
+
+def _tile(overview: Overview, roll: float, random: np.random.Generator) -> Tile:
+    size, step = np.array(overview.owners.shape[::-1]), np.exp(random.uniform(*_TILE_STEPS))
+    middle = random.uniform(0, size)
+    if random.random() < _NEAR_A_PART:
+        middle = random.choice(overview.centres) + random.uniform(-TILE_PX / 2, TILE_PX / 2, 2)
+    middle = np.clip(middle, TILE_PX / 2, size - TILE_PX / 2)
+    turn = np.array([[np.cos(roll), -np.sin(roll)], [np.sin(roll), np.cos(roll)]])
+    warp = np.column_stack([step * TILE_PX * turn, 2 * middle - size]) / size[:, None]
+    grid = affine_grid(overview.areas.new_tensor(warp[None]), [1, 1, TILE_PX, TILE_PX], align_corners=False)
+    image = grid_sample(overview.image[None].float(), grid, "bilinear", "border", align_corners=False)[0]
+    owners = grid_sample(overview.owners[None, None].float(), grid, "nearest", "border", align_corners=False)[0]
+    masks = owners == torch.arange(1, len(overview.kinds) + 1, device=owners.device)[:, None, None]
+    areas = masks.sum(dim=(1, 2))
+    is_shown = (areas >= _LEAST_MASK_PX) & (areas * step**2 > LEAST_VISIBLE * overview.areas)
+    return Tile(image, overview.kinds[is_shown], masks[is_shown])
+
+
+def _varied(stored: Tensor, rolls: Tensor, kind: str, part_px: float) -> Tensor:
+    light, polarization, cover = unpacked(stored, kind)
+    if kind == "polarization":
+        # A camera that rolls clockwise sees every angle of polarization grow.
+        cosine, sine = (2 * rolls).cos()[:, None, None], (2 * rolls).sin()[:, None, None]
+        first, second = polarization.unbind(1)
+        polarization = torch.stack([cosine * first - sine * second, sine * first + cosine * second], dim=1)
+    return torch.cat([disturbed(light, cover, part_px), polarization], dim=1)

@@ -20,8 +20,7 @@ from posegauge.raycast.silhouettes import PartRenderer
 from posegauge.raycast.visibility import instance_map
 
 SPLIT = "train"
-
-_AT_ONCE = min(loky.cpu_count(), 8)
+AT_ONCE = min(loky.cpu_count(), 8)
 
 
 def write_training_set(root: Path, parts: Sequence[Part], recipe: Recipe, most_scenes: int, seconds: float) -> None:
@@ -40,9 +39,9 @@ def write_training_set(root: Path, parts: Sequence[Part], recipe: Recipe, most_s
         for name, content in _scene_files(target, views, renderers).items():
             write_whole(root / name, content)
 
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        for first in range(0, most_scenes, 4 * _AT_ONCE):
-            list(pool.map(write, range(first, min(first + 4 * _AT_ONCE, most_scenes))))
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        for first in range(0, most_scenes, 4 * AT_ONCE):
+            list(pool.map(write, range(first, min(first + 4 * AT_ONCE, most_scenes))))
 
 
 def _scene_files(target: SceneFiles, views: list[Rendered], renderers: list[PartRenderer]) -> dict[str, bytes]:

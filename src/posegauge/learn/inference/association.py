@@ -15,12 +15,13 @@ _BOX_RADII = 0.3, 1.7
 
 @dataclass(frozen=True, eq=False)
 class Rays:
-    """From each box's camera through its middle, in one frame. `angles` are the boxes' half diagonals."""
+    """From each box's camera through its middle, in one frame, with the box's half diagonal and its score."""
 
     places: Indices
     origins: Floats
     directions: Floats
     angles: Floats
+    scores: Floats
 
 
 def meeting_point(origins: Floats, directions: Floats) -> Floats:
@@ -40,6 +41,8 @@ def associate(rays: Rays, radius: float) -> tuple[Floats, Indices]:
     along = np.vecdot(offsets, rays.directions)
     gaps, sizes = length(offsets - along[..., None] * rays.directions) / radius, along * rays.angles / radius
     support = np.where((gaps < _NEAR_RADII) & (sizes > _BOX_RADII[0]) & (sizes < _BOX_RADII[1]), 1 - gaps, 0)
+    # Among many faint boxes some meet by chance, and would take the rays of a clear part.
+    support *= rays.scores
     support = support[np.take_along_axis(support, pairs, axis=1).all(axis=1)]
     centres, is_free, owned = [], np.ones(len(rays.places), bool), rays.places == np.unique(rays.places)[:, None]
     while len(support):

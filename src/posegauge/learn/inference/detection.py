@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torchvision.ops import batched_nms
 
 from posegauge.geometry.poses import Floats, Indices
@@ -24,14 +24,13 @@ class Detections:
     scores: Floats
 
 
-def detect(detector: nn.Module, image: np.ndarray, largest_px: float) -> Detections:
+def detect(detector: nn.Module, image: Tensor, largest_px: float) -> Detections:
     """`image` is (channels, rows, columns). Tiles overlap by the largest part, so that one holds each part whole."""
     overlap = int(max(_LEAST_OVERLAP_PX, 1.4 * largest_px))
     side, size, found = max(_TILE_PX, 2 * overlap), np.array(image.shape[:0:-1]), []
-    device = next(detector.parameters()).device
     for left, top in product(*(range(0, max(each - overlap, 1), side - overlap) for each in size)):
         with torch.inference_mode():
-            (own,) = detector([torch.from_numpy(image[:, top : top + side, left : left + side]).to(device)])
+            (own,) = detector([image[:, top : top + side, left : left + side]])
         boxes, corner = own["boxes"].cpu().numpy(), np.array([left, top])
         is_cut = ((boxes[:, :2] < _CUT_PX) & (corner > 0)) | ((boxes[:, 2:] > side - _CUT_PX) & (corner + side < size))
         rows = np.column_stack([boxes + np.tile(corner, 2), own["scores"].cpu(), own["labels"].cpu() - 1])

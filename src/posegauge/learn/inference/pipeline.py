@@ -16,12 +16,13 @@ from posegauge.estimate.estimator import Stages, keep_candidate
 from posegauge.estimate.judging import judged
 from posegauge.estimate.options import DESCENT
 from posegauge.estimate.refine.descent import Prior, Refined, refine_one
-from posegauge.estimate.search.candidates import Candidates
+from posegauge.estimate.search.candidates import Candidates, short_list
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.regions import Box
 from posegauge.estimate.search.scene import PreparedCapture
 from posegauge.geometry.poses import Floats, Poses, invert, length, rotate, transform, unit
-from posegauge.learn.crops import crop_at, network_image, reduced, standardised
+from posegauge.learn.contrast import standardised
+from posegauge.learn.crops import crop_at, network_image, reduced
 from posegauge.learn.inference.association import Rays, associate
 from posegauge.learn.inference.detection import Detections, detect
 from posegauge.learn.inference.lifting import depth_in_box, registered
@@ -40,6 +41,11 @@ _BOX_RADII = 1.05
 # One viewpoint has one chance at a part, so it also follows up the faintest boxes.
 _LEAST_SCORE = 0.2
 _LEAST_FACTOR, _MOST_FACTOR = 0.02, 3.0
+
+
+@dataclass(frozen=True)
+class ScoredBox(Box):
+    score: float = 1.0
 
 
 @dataclass(eq=False)
@@ -64,11 +70,9 @@ class LearnedModel:
         self._kinds: dict[Part, int] = {}
 
     def stages(self, *, refine: bool = True) -> Stages:
-        return Stages(
-            detection=self.detection,
-            initial_pose=self.initial_pose,
-            refinement=self.refinement if refine else self.no_refinement,
-        )
+        if refine:
+            return Stages(detection=self.detection, initial_pose=self.fitted_pose)
+        return Stages(detection=self.detection, initial_pose=self.initial_pose, refinement=self.no_refinement)
 
     def was_trained_on(self, part: Part) -> bool:
         """By its mesh or its name. A name with another mesh is an error when it is used."""
@@ -84,7 +88,9 @@ class LearnedModel:
     def detection(self, scene: PreparedCapture, prepared: PreparedPart) -> list[Box]:
         seen, kind = self.look(scene), self.kind_of(prepared.part)
         return [
-            Box(view, *box) for view, own in seen.detections.items() for box in own.boxes[own.kinds == kind].tolist()
+            ScoredBox(view, *row)
+            for view, own in seen.detections.items()
+            for row in np.column_stack([own.boxes, own.scores])[own.kinds == kind].tolist()
         ]
 
     def adopt(self, scene: PreparedCapture, seen: Seen) -> None:
@@ -100,7 +106,7 @@ class LearnedModel:
             if not _LEAST_FACTOR < factor < _MOST_FACTOR:
                 remedy = "Train one for the distance at which this camera sees the parts"
                 raise InputError(self._folder, "the model's scale does not suit this camera", remedy)
-            small = standardised(reduced(image, cue.camera, factor)[0], description.recipe.input, locally=True)
+            small = self._input([reduced(image, cue.camera, factor)[0]], locally=True)[0]
             found = detect(
                 self._detector, small, 2 * description.px_per_mm * max(each.radius for each in description.layouts)
             )
@@ -133,6 +139,13 @@ class LearnedModel:
         )
         return Candidates(poses[scores > _LEAST_AGREEMENT], scores[scores > _LEAST_AGREEMENT])
 
+    def fitted_pose(self, scene: PreparedCapture, prepared: PreparedPart, boxes: Sequence[Box]) -> Candidates:
+        """The keypoints' poses and their flips and neighbours, fitted to the images, so that rivals can be compared."""
+        if not len((found := self.initial_pose(scene, prepared, boxes)).poses):
+            return found
+        centred = found.poses @ invert(prepared.centre_from_part)
+        return short_list(scene.suited_to(prepared.model.size), prepared, centred)
+
     def no_refinement(self, scene: PreparedCapture, prepared: PreparedPart, pose: Poses) -> Refined:
         """Heatmaps show a part in any crop, so the confidence rests on the detector too."""
         if not self._of(scene).instances.get(prepared.part):
@@ -162,6 +175,10 @@ class LearnedModel:
             is_around = ((own.boxes[:, :2] < pixel) & (pixel < own.boxes[:, 2:])).all(axis=1)
             best = max(best, own.scores[is_around & (own.kinds == self.kind_of(prepared.part))].max(initial=0))
         return float(best) if seen.detections else 1.0
+
+    def _input(self, images: Sequence[np.ndarray], *, locally: bool = False) -> torch.Tensor:
+        batch = torch.from_numpy(np.array(images, np.float32)).to(best_device()).permute(0, 3, 1, 2)
+        return standardised(batch, self._description.recipe.input, locally=locally)
 
     def _of(self, scene: PreparedCapture) -> Seen:
         if scene not in self._seen:
@@ -193,6 +210,7 @@ class LearnedModel:
             poses[:, :3, 3],
             unit(ends.sum(axis=1)),
             length(ends[:, 0] - ends[:, 1]) / 2,
+            np.array([box.score if isinstance(box, ScoredBox) else 1.0 for box in boxes]),
         )
         agreed, alone = associate(rays, radius)
         centres = [(centre, True) for centre in agreed]
@@ -210,16 +228,14 @@ class LearnedModel:
 
     def _sights(self, seen: Seen, kind: int, centre: Floats) -> list[Sight]:
         """From every view that has the centre in it, whether or not the detector saw the part there."""
-        layout, input_kind, crops = self._description.layouts[kind], self._description.recipe.input, []
+        layout, crops = self._description.layouts[kind], []
         for cue, image in seen.images.values():
             own = transform(cue.camera_from_first, centre)
             if own[2] > 2 * layout.radius and (np.abs(cue.camera.project(own) / image.shape[1::-1] - 0.5) < 0.5).all():
-                crops.append((cue, crop_at(image, cue.camera, own, layout.radius, input_kind)))
+                crops.append((cue, crop_at(image, cue.camera, own, layout.radius)))
         if not crops:
             return []
-        images = torch.from_numpy(np.array([standardised(crop.image, input_kind) for _, crop in crops])).to(
-            best_device()
-        )
+        images = self._input([crop.image for _, crop in crops])
         with torch.inference_mode():
             maps = self._keypoints(images, torch.full((len(crops),), kind, device=images.device)).exp().cpu().numpy()
         return [

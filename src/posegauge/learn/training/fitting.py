@@ -18,12 +18,14 @@ from posegauge.learn.model_folder import reading_tensors, write_tensors
 from posegauge.learn.model_state import FitReport
 from posegauge.learn.networks import best_device, on_device
 
-Loss = Callable[[nn.Module, np.random.Generator, bool], Tensor]
-"""Of a network on a batch that the generator draws, from the validation images if the flag is set."""
+Loss = Callable[[nn.Module, np.random.Generator, float | None], Tensor]
+"""Of a network on a random batch, at a share of the training from 0 to 1, or from the validation images for None."""
 
 CHECKPOINT_SECONDS = 30.0
 
 _WARM_SHARE, _VALIDATIONS, _VALIDATION_BATCHES = 0.03, 10, 4
+# Reading a loss makes the host wait for a GPU, so losses are read this many at a time.
+_STEPS_A_READING = 20
 
 
 @dataclass(frozen=True)
@@ -57,49 +59,47 @@ def fit(
     snapshots: Sequence[Path] = (),
 ) -> FitReport:
     """`snapshots` get the weights at even shares of the budget."""
-    device = best_device()
     on_device(network).train()
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.02, fused=True)
     notes: _Notes = {"steps": 0, "seconds": 0.0, "curve": [], "recent": []}
     if checkpoint.exists():
         notes = _restore(checkpoint, network, optimiser)
     began, saved = time.monotonic() - notes["seconds"], time.monotonic()
+    unread: list[Tensor] = []
     while (share := budget.share_used(notes["seconds"], notes["steps"])) < 1:
         optimiser.param_groups[0]["lr"] = rate * min(0.05 + share / _WARM_SHARE, 1, 0.02 + 1.5 * (1 - share))
         random = np.random.default_rng([seed, 1, notes["steps"]])
         torch.manual_seed(random.integers(2**62))
-        with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
-            loss = loss_of(network, random, False)
         optimiser.zero_grad()
+        loss = loss_of(network, random, share)
         loss.backward()  # type: ignore[no-untyped-call]
-        if nn.utils.clip_grad_norm_(network.parameters(), 5.0).isfinite():
-            optimiser.step()
-            notes["recent"].append(loss.item())
+        # As under a gradient scaler, the fused step skips itself, without the host having to look.
+        is_finite = nn.utils.clip_grad_norm_(network.parameters(), 5.0).isfinite()
+        optimiser.found_inf = (~is_finite).float()  # type: ignore[attr-defined]
+        optimiser.step()
+        unread.append(loss.detach())
         notes["steps"], notes["seconds"] = notes["steps"] + 1, time.monotonic() - began
-        progress.stage(
-            f"Training the {name}: {share:.0%}, step {notes['steps']}, loss {np.mean(notes['recent'][-20:] or 0):.3f}"
-        )
         reached = budget.share_used(notes["seconds"], notes["steps"])
+        validates = reached * _VALIDATIONS >= min(len(notes["curve"]) + 1, _VALIDATIONS)
+        saves = time.monotonic() - saved >= CHECKPOINT_SECONDS
+        if validates or saves or len(unread) >= _STEPS_A_READING:
+            notes["recent"] += [each for each in torch.stack(unread).tolist() if np.isfinite(each)]
+            lately = np.mean(notes["recent"][-_STEPS_A_READING:] or 0)
+            progress.stage(f"Training the {name}: {share:.0%}, step {notes['steps']}, loss {lately:.3f}")
+            unread.clear()
         for number, path in enumerate(snapshots, 1):
             if share < number / len(snapshots) <= reached:
                 write_tensors(path, network.state_dict())
-        if reached * _VALIDATIONS >= min(len(notes["curve"]) + 1, _VALIDATIONS):
+        if validates:
             point = {"step": notes["steps"], "training": float(np.mean(notes["recent"] or 0))}
             notes["curve"].append(point | {"validation": _validate(network, loss_of, seed)})
             notes["recent"] = []
-        if time.monotonic() - saved >= CHECKPOINT_SECONDS:
+        if saves:
             moments = optimiser.state_dict()["state"]
             flat = {f"optimiser/{index}/{key}": value for index, own in moments.items() for key, value in own.items()}
             write_tensors(checkpoint, network.state_dict() | flat, notes)
             saved = time.monotonic()
-    return FitReport(steps=notes["steps"], seconds=notes["seconds"], curve=notes["curve"], device=device.type)
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    """Where it is emulated, it is slower."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    return FitReport(steps=notes["steps"], seconds=notes["seconds"], curve=notes["curve"], device=best_device().type)
 
 
 def _validate(network: nn.Module, loss_of: Loss, seed: int) -> float:
@@ -110,7 +110,7 @@ def _validate(network: nn.Module, loss_of: Loss, seed: int) -> float:
     random = np.random.default_rng([seed, 2])
     torch.manual_seed(seed)
     with torch.no_grad():
-        losses = [loss_of(network, random, True).item() for _ in range(_VALIDATION_BATCHES)]
+        losses = [loss_of(network, random, None).item() for _ in range(_VALIDATION_BATCHES)]
     network.train()
     return float(np.mean(losses))
 
