@@ -1,7 +1,7 @@
 """How near `evaluate --reference images` comes to the true mean MVD, on sets that `simulate` wrote.
 
     posegauge simulate --cameras basler-lr1 --frames 24 --instances 7 --seed 201 --out SET
-    python benchmarks/reference.py SET... [--biases 0,1,3,8] [--runs 1] [--depth-bias MM] [--no-search]
+    python benchmarks/reference.py SET... [--biases 0,1,3,8] [--runs 1] [--depth-bias MM] [--exact-robot] [--no-search]
 
 Every run is a new cell around the same images: its own robot noise, hand-eye error, part biases and estimates.
 Exits with 1 if a mean is over 0.1 mm off.
@@ -94,9 +94,10 @@ class Scene:
         )
         summary = pg.evaluate_files(files, options=pg.Options(REQUIREMENT, expect=Counter(self.ids))).summary
         figures, verdict = summary["overall"]["mvd_mm"], summary["verdict"]
-        low, high = figures["mean_interval"]
+        low, high = (np.inf if each is None else each for each in figures["mean_interval"])
         stops = {each["text"] for each in verdict["limits"] if each["effect"] == "prevents_pass"}
-        causes = [f"{each['kind']}({each.get('part', '')})" for each in summary["findings"] if each["text"] in stops]
+        wrong = [each for each in summary["findings"] if each["text"] in stops or each["kind"] in ("slip", "drift")]
+        causes = [f"{each['kind']}({each.get('part', '')})" for each in wrong]
         print(
             f"{self.root.name}, bias {bias_mm:g}: {figures['mean'] - true:+.3f} mm from the true {true:.2f}, which "
             f"{low:.2f} to {high:.2f} {'holds' if low <= true <= high else 'MISSES'}; {verdict['outcome']}",
@@ -112,8 +113,11 @@ if __name__ == "__main__":
     parser.add_argument("--biases", default="0,1,3,8")
     parser.add_argument("--runs", type=int, default=1)
     parser.add_argument("--depth-bias", type=float, default=0)
+    parser.add_argument("--exact-robot", action="store_true", help="leave only the error of the images")
     parser.add_argument("--no-search", action="store_true", help="leave out the search, which takes most of the time")
     given = parser.parse_args()
+    if given.exact_robot:
+        ROBOT_NOISE[:] = 0
     if given.no_search:
         Scouting._search = lambda *_: []
     misses = []

@@ -85,7 +85,7 @@ def misses_mm(case, work, random):
         figures = summary["parts"][name]["all_mvd_mm"]
         bias = summary["images"]["bias"].get(name) if "images" in summary else None
         mean, shift = figures["mean"] or np.nan, np.linalg.norm(bias["shift_mm"]) if bias else np.nan
-        low, high = figures["mean_interval"] or (np.nan, np.nan)
+        low, high = np.array(figures["mean_interval"] or (None, None), float)
         kinds = [
             each["kind"] for each in summary["findings"] if each.get("part") == name and each["kind"] != "part_bias"
         ]

@@ -158,6 +158,27 @@ def test_a_find_of_the_search_alone_is_a_miss_only_within_the_count(scene, is_fa
     assert ("further_instance" in findings(result.summary)) == (misses == 0)
 
 
+def test_an_instance_that_is_not_placed_leaves_the_error_without_an_upper_end(scene):
+    _, session, truth = scene
+    camera, names = session.base_from_camera(session.rig.sensors[0]), [part.name for part in session.parts]
+
+    def surveyor(guess):
+        poses, ones = guess.carrier_from_part, np.ones((FRAMES, 1))
+        seen = Placings((invert(camera) @ guess.mount_from_carrier)[:, None] @ poses[:1], *[0.1 * ones] * 3)
+        entries = [Surveyed(0, poses[0], 0, 0.6, is_placed=True), Surveyed(1, poses[1], 1, 0.1)]
+        return CarrierSurvey(entries, seen, seen, invert(camera), ones, np.ones(FRAMES, bool), (0.1, 0.01))
+
+    summary = pg.evaluate_poses(
+        pg.Estimates(np.repeat(range(FRAMES), 2), names * FRAMES, truth.reshape(-1, 4, 4)),
+        session.parts,
+        robot=pg.RobotLog(range(FRAMES), session.base_from_gripper),
+        hand_eye=camera,
+        reference=surveyor,
+    ).summary
+    figures = *(summary["parts"][name] for name in names), summary["overall"]
+    assert [each["mvd_mm"]["mean_interval"][1] is None for each in figures] == [False, True, True]
+
+
 def test_images_that_gave_no_reference_are_not_advised(scene):
     _, session, truth = scene
     result = pg.evaluate_poses(

@@ -1,4 +1,4 @@
-"""The joint fit and its margins, on pictures of three plates that OpenCV draws."""
+"""The joint fit, its margins and the support of an outline, on pictures that OpenCV draws."""
 
 import cv2
 import numpy as np
@@ -7,10 +7,12 @@ import trimesh
 
 import posegauge as pg
 from posegauge.estimate.cues.kinds.edges import ImageEdges
-from posegauge.estimate.parts.outlines import model_of
+from posegauge.estimate.parts.outlines import PartModel, model_of
 from posegauge.estimate.survey.adjustment import Adjustment, sights_of
 from posegauge.estimate.survey.margins import placings
-from posegauge.estimate.survey.placing import Placing
+from posegauge.estimate.survey.options import RULES
+from posegauge.estimate.survey.placing import Placing, Scouts
+from posegauge.estimate.survey.resolved import ResolvedModel
 from posegauge.estimate.survey.unknowns import Arrangement
 from posegauge.geometry.poses import make_poses, rotation_from_vector, transform
 from posegauge.model.survey import CarrierGuess
@@ -68,3 +70,39 @@ def test_close_matches_settle_a_near_tie_but_do_not_reverse_it(support, narrow, 
     own = Placing(0, np.eye(4), support + scatter, narrow + scatter)
     assert not own.leads(rival, 0.03)
     assert own.leads_narrowly(rival, 0.1) == leads
+
+
+def rod(pitch_mm):
+    """10 mm thick, with grooves on one half."""
+    heights = np.arange(-40, 0, pitch_mm / 2)
+    grooves = np.column_stack([np.resize([5, 4.4], len(heights)), heights])
+    shape = trimesh.creation.revolve([(0, -40), *grooves, (5, 0), (5, 40), (0, 40)], sections=32)
+    return pg.Mesh(shape.vertices, shape.faces)
+
+
+def lying(turn):
+    return make_poses(rotation_from_vector([0, 0, turn]) @ rotation_from_vector([np.pi / 2, 0, 0]), (0, 0, 1000))
+
+
+def test_grooves_that_the_camera_cannot_resolve_get_few_samples():
+    def inner_share(model):
+        points = model.outline(CAMERA, lying(0), 200).points
+        return np.mean((np.abs(points[:, 0]) < 3) & (points[:, 2] > -39) & (points[:, 2] < -1))
+
+    assert inner_share(PartModel(rod(1.2))) > 0.25
+    assert inner_share(ResolvedModel(rod(1.2))) < 0.05
+
+
+def test_a_rod_whose_rim_mirrors_the_background_is_clear():
+    model, poses = PartModel(rod(80)), np.array([lying(turn) for turn in (0.2, 1.0, 2.0)])
+    frames = []
+    for pose in poses:
+        light = np.full((SIDE * FINE, SIDE * FINE), 0.2, np.float32)
+        corners = transform(pose, np.array([(-3.1, 0, -38.1), (3.1, 0, -38.1), (3.1, 0, 38.1), (-3.1, 0, 38.1)]))
+        cv2.fillConvexPoly(light, np.rint((CAMERA.project(corners) + 0.5) * FINE - 0.5).astype(np.int32), 0.8)
+        picture = cv2.GaussianBlur(cv2.resize(light, (SIDE, SIDE), interpolation=cv2.INTER_AREA), (0, 0), 0.6)
+        frames.append([ImageEdges(CAMERA, np.eye(4), picture[..., None])])
+    scouts = Scouts(frames, poses)
+    (supports,) = scouts._supports(model, np.eye(4), scouts._cues, [0.7])
+    (beside,) = scouts._supports(model, make_poses(None, (14, 0, 0)), scouts._cues, [0.7])
+    assert beside.max() < RULES.faint_support < RULES.sure_support < supports.min()

@@ -10,6 +10,7 @@ from posegauge.estimate.cues.cue import Evidence
 from posegauge.geometry.poses import Floats
 
 STATE = 8
+INSET = 7
 
 _NO_MATCH = 0.1
 # A match this many widths to either side of the outline is one by chance.
@@ -65,7 +66,7 @@ class Matcher:
         return (share(0.0) - chance) / (1 - chance)
 
     def _weighed(self, states: Floats, widths: Floats, aside: float = 0.0) -> tuple[Floats, Floats]:
-        predicted = np.vecdot(self._jacobians, states[self._piece, :6]) + states[self._piece, 7]
+        predicted = np.vecdot(self._jacobians, states[self._piece, :6]) + states[self._piece, INSET]
         piece = self._piece[self._rows]
         misses = self._offsets - predicted[self._rows] - self._signs * states[piece, 6]
         return misses, self._strengths * np.exp(-0.5 * np.minimum((misses / widths[piece] - aside) ** 2, 200))

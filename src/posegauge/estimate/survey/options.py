@@ -66,6 +66,8 @@ class Rules:
     """Under this it gets a second look, in more views."""
     faint_support: float = 0.22
     """Under this it is not even measured. Wrong poses on a wire basket reach about 0.15."""
+    shiny_inset_px: float = 1.2
+    """A shiny rod mirrors the background at its rim, so that its edges lie this far inside its outline."""
     faint_on_surface: float = 0.1
     least_on_surface: float = 0.6
     """Less outline will do for measuring it, if depth shows this share of its surface."""
@@ -134,4 +136,19 @@ class ProfileModel:
     """Where the residual is a larger share of the contrast, the lines count less beside depth, by this power."""
 
 
-BUDGET, PRIORS, RULES, PROFILES = Budget(), Priors(), Rules(), ProfileModel()
+@dataclass(frozen=True)
+class Detail:
+    """Of telling the edges that a camera resolves from finer ones."""
+
+    probes_px: tuple[float, ...] = (0.3, 0.7, 1.1, 1.5, 1.9)
+    """To either side of an edge, as far as the usual blur mixes light."""
+    jump_px: float = 4.0
+    least_bend: float = 0.9
+    """Between the sides' mean normals. A crease of about 55 degrees has this much."""
+    least_resolved: float = 0.7
+    """An outline is kept whole if this share of it is resolved."""
+    fewest_kept: float = 0.25
+    """More samples make up for those that are dropped, down to this share."""
+
+
+BUDGET, PRIORS, RULES, PROFILES, DETAIL = Budget(), Priors(), Rules(), ProfileModel(), Detail()

@@ -11,7 +11,7 @@ from posegauge.estimate.cues.kinds.depth import DepthEdges, surfaces_in
 from posegauge.estimate.options import Round
 from posegauge.estimate.parts.outlines import PartModel
 from posegauge.estimate.refine.descent import Prior, refine_one
-from posegauge.estimate.survey.matches import STATE, Matcher
+from posegauge.estimate.survey.matches import INSET, STATE, Matcher
 from posegauge.estimate.survey.options import BUDGET, RULES
 from posegauge.estimate.survey.shifts import GRID_STEPS, fine_directions, likeliest_shifts, strong_directions
 from posegauge.estimate.survey.views import cropped, pixel_mm
@@ -155,8 +155,14 @@ class Scouts:
         widths = np.maximum.outer(widths_px, [cue.noise.least_width for cue in cues])
         reach_mm = 8 * widths.max() * max(pixel_mm(cue, model, pose) for cue in cues)
         matcher = Matcher(gather_evidence(cues, model, pose, 2 * _SAMPLES, 0, reach_mm))
+        states = np.zeros((len(cues), STATE))
+        found = [matcher.support(states, own) for own in widths]
+        if found[0].mean() < RULES.least_support:
+            states[:, INSET] = -RULES.shiny_inset_px
+            # A second try also favours wrong poses, so it counts only where it is clear.
+            if matcher.support(states, widths[0]).mean() >= RULES.sure_support:
+                found = [matcher.support(states, own) for own in widths]
         supports = np.full((len(widths), len(self._cues)), np.nan)
-        found = [matcher.support(np.zeros((len(cues), STATE)), own) for own in widths]
         supports[:, [cue.view for cue in cues]] = np.where(matcher.counts > STATE, found, np.nan)
         return supports
 

@@ -9,11 +9,12 @@ import numpy as np
 
 from posegauge import progress
 from posegauge.errors import InputError
-from posegauge.estimate.parts.outlines import model_of
+from posegauge.estimate.parts.outlines import solid_mesh
 from posegauge.estimate.survey.adjustment import Adjustment, sights_of
 from posegauge.estimate.survey.checks import lens_misfit, reaching, with_fit
 from posegauge.estimate.survey.margins import placings
 from posegauge.estimate.survey.options import BUDGET
+from posegauge.estimate.survey.resolved import ResolvedModel
 from posegauge.estimate.survey.scouting import Scouting
 from posegauge.estimate.survey.unknowns import Arrangement
 from posegauge.estimate.survey.views import first_with_images, frame_cues, loaded, sensor_from_first, spread_frames
@@ -45,7 +46,8 @@ class ImageSurveyor:
         self._frames, self._views_of, self._cache = frames, views_of, None if cache is None else Path(cache)
 
     def __call__(self, guess: CarrierGuess) -> CarrierSurvey | None:
-        known, models = self._with_images(guess), [model_of(part) for part in guess.parts]
+        known = self._with_images(guess)
+        models = [ResolvedModel(solid_mesh(part), part.symmetry) for part in guess.parts]
         rig = self._views_of(guess.frames[known[0]])
         given = guess.cameras_from_mount[0]
         chosen, scouted = _choose(Arrangement(guess, given, models, guess.kinds, guess.carrier_from_part), known, rig)

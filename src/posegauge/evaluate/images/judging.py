@@ -19,7 +19,7 @@ from posegauge.kinematics.sightings import first_of_each
 from posegauge.model.finding import Finding
 from posegauge.model.image_figures import ImageFigures, InstanceFigures, PartBias, WorstCase
 from posegauge.model.result import Basis, Outcome, Status
-from posegauge.model.summaries import EvaluationSummary
+from posegauge.model.summaries import EvaluationSummary, Figures
 from posegauge.wording import some_of
 
 _WORST_CASES = 8
@@ -41,6 +41,10 @@ class AgainstImages:
         reference, survey = self.reference, self.reference.survey
         summary["basis"], summary["is_lower_bound"] = Basis.IMAGES, len(reference.placed) < len(reference.entries)
         summary["verdict"]["blind_spots"] = blind_spots(reference)
+        unplaced = {reference.part_of(entry).name for entry in reference.entries if not entry.is_placed}
+        for name in unplaced:
+            _open_upwards(summary["parts"][name])
+            _open_upwards(summary["overall"])
         summary["images"] = ImageFigures(
             frames_fitted=int(survey.is_fitted.sum()),
             robot_scatter_mm=survey.robot_scatter[0],
@@ -90,6 +94,14 @@ class AgainstImages:
             )
             for row, pair in zip(rows, pairs[rows].to_dicts(), strict=True)
         ]
+
+
+def _open_upwards(figures: Figures) -> None:
+    """The errors of an instance that is not placed leave out its bias, which may be of any size."""
+    for sizes in (figures["mvd_mm"], figures["all_mvd_mm"]):
+        for interval in (sizes["mean_interval"], sizes["median_interval"], sizes["p99_interval"]):
+            if interval:
+                interval[1] = None
 
 
 def against_images(reference: ImageReference, options: Options) -> AgainstImages:
