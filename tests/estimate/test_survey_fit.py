@@ -40,13 +40,15 @@ def photograph(poses, scale):
     return np.sqrt(cv2.GaussianBlur(coarse, (0, 0), 0.6))[..., None]
 
 
-def placed(scale):
+def placed(scale, start_off_mm=0):
     """The robot moves so little that it gives the range only to about a millimetre."""
     parts = [pg.Part(str(number), pg.Mesh(each.vertices, each.faces)) for number, each in enumerate(PLATES)]
     logged = make_poses(None, np.random.default_rng(1).normal(0, 0.1, (FRAMES, 3))) @ CAMERA_FROM_CARRIER
     frames, kinds = np.arange(FRAMES).astype(str), np.arange(len(parts))
     guess = CarrierGuess(frames, logged, False, np.eye(4)[None], True, parts, kinds, CARRIER_FROM_PART)
-    start = Arrangement(guess, np.eye(4), list(map(model_of, parts)), kinds, CARRIER_FROM_PART)
+    start = Arrangement(
+        guess, make_poses(None, (0, 0, start_off_mm)), list(map(model_of, parts)), kinds, CARRIER_FROM_PART
+    )
     cues = ((frame, [ImageEdges(CAMERA, np.eye(4), photograph(poses, scale))]) for frame, poses in enumerate(TRUTH))
     fit = Adjustment(start, sights_of(start, cues))
     fit.fit(1.2)
@@ -106,3 +108,9 @@ def test_a_rod_whose_rim_mirrors_the_background_is_clear():
     (supports,) = scouts._supports(model, np.eye(4), scouts._cues, [0.7])
     (beside,) = scouts._supports(model, make_poses(None, (14, 0, 0)), scouts._cues, [0.7])
     assert beside.max() < RULES.faint_support < RULES.sure_support < supports.min()
+
+
+def test_a_start_that_an_earlier_fit_moved_does_not_move_the_range():
+    # The views differ so little that the range rests mostly on the given transform.
+    errors = placed(0.98, start_off_mm=4).camera_from_part - placed(0.98).camera_from_part
+    assert abs(errors[..., 2, 3].mean()) < 0.3

@@ -22,7 +22,7 @@ from posegauge.estimate.survey.options import BUDGET, PRIORS, PROFILES
 from posegauge.estimate.survey.profiles import Profiles
 from posegauge.estimate.survey.unknowns import GROWTH, HAND_EYE, INSTANCE, LENS, ROBOT, STATE, Arrangement, Unknowns
 from posegauge.estimate.survey.views import Sight, pixel_mm, sights_in
-from posegauge.geometry.poses import Floats, Indices, Mask, Poses, nudge
+from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert, nudge, step_between
 
 _NARROWING_STEPS, _STEPS = 6, 14
 # Soft matches follow the pose, so a plain step falls short.
@@ -76,6 +76,18 @@ class Adjustment:
         self.profiles: dict[int, Profiles] = {}
         self.unpolished = self.values
         self._starts = self.unknowns.sigmas.copy()
+        self._means = np.zeros(len(self.values))
+        if arrangement.guess.has_hand_eye:
+            self._expect_given_hand_eye()
+
+    def _expect_given_hand_eye(self) -> None:
+        """An earlier fit to few views may have moved the start, so the prior stays on the cell's own transform."""
+        placed, columns = self.arrangement, self.unknowns.columns[HAND_EYE,]
+        given_from_start = placed.guess.cameras_from_mount[0] @ invert(placed.camera_from_mount)
+        self._means[columns] = step_between(given_from_start, np.eye(4), placed.middle)
+        # It widens by that move, so that a transform that is far off cannot pull the first steps away.
+        self._determined[columns] = 1
+        self._revise_priors()
 
     def fit(self, error_px: float) -> None:
         """Read the images around the present poses, which are about `error_px` off, and fit to edges and depth."""
@@ -250,7 +262,7 @@ class Adjustment:
         design = self.unknowns.design @ sparse.diags_array(self.sigmas)
         normal = (design.T @ (blocks @ design)).toarray() + np.eye(len(self.sigmas))
         inverse = linalg.cho_solve(linalg.cho_factor(normal), np.eye(len(normal)))
-        pull = design.T @ self.pulls.ravel() - self.values / self.sigmas
+        pull = design.T @ self.pulls.ravel() - (self.values - self._means) / self.sigmas
         self.values = self.values + length * self.sigmas * (inverse @ pull)
         self.covariance = inverse * np.outer(self.sigmas, self.sigmas)
         self._determined = 1 - np.diag(inverse)
@@ -259,7 +271,8 @@ class Adjustment:
         families, starts = self.unknowns.families, self._starts
         is_revised = families >= 0
         own = families[is_revised]
-        squares, counts = (np.bincount(own, each[is_revised]) for each in (self.values**2, self._determined))
+        departures = self.values - self._means
+        squares, counts = (np.bincount(own, each[is_revised]) for each in (departures**2, self._determined))
         variances = (squares[own] + PRIORS.strength * starts[is_revised] ** 2) / (counts[own] + PRIORS.strength)
         self.sigmas[is_revised] = np.minimum(np.sqrt(variances), _MOST_REVISION * self.unknowns.sigmas[is_revised])
 
