@@ -6,6 +6,7 @@ Each set gets a model and overlays in the folder WORK. A finished model is kept.
 """
 
 import argparse
+import json
 import runpy
 import subprocess
 import sys
@@ -23,7 +24,7 @@ DISTANCES_MM = {
     "ycbv": 850,
     "heap_photos": 790,
 }
-HEAP_CAMERA = "2395.69,2395.69,387.86,508.67"
+HEAP_CAMERA = {"fx": 2395.69, "fy": 2395.69, "cx": 387.86, "cy": 508.67, "width": 1280, "height": 1024}
 RIGHT_DIAMETERS = 0.1
 
 
@@ -48,10 +49,11 @@ def heap_photos(data, work, name, options):
     """Only the upper parts have labels, so another pose need not be false."""
     root = data / name
     model, labels = trained(work, name, root / "parts", options), pg.read_estimates(root / "truth.csv")
+    (camera := work / "camera.json").write_text(json.dumps(HEAP_CAMERA))
     for own, part in pg.read_parts(root / "parts").items():
         table, photo = work / f"{own}.csv", root / f"{own}_test000.png"
         chosen = ["--parts", root / "parts", "--objects", own, "--model", model, "--overlay", work / f"{own}.png"]
-        run("estimate", "--image", photo, "--intrinsics", HEAP_CAMERA, *chosen, "--out", table)
+        run("estimate", "--image", photo, "--intrinsics", camera, *chosen, "--out", table)
         truth = labels.camera_from_part[labels.parts == own]
         is_right = np.zeros((len(truth), 0), bool)
         if len(table.read_text().splitlines()) > 1:

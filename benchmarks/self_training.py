@@ -37,33 +37,36 @@ def unlabelled_run(work, cell):
 
 
 def score(model, roots):
-    errors, false = [], 0
-    for root in roots:
-        table = run(root.parent / f"{model.name}-{root.name}.csv", "estimate", "--dataset", root, "--model", model)
-        labels, own, others = errors_of(root, "test", pg.BopDataset(root).sensors[0], pg.read_bop_results(table))
-        errors += own[labels.visible >= 0.5].tolist()
-        false += (others >= FOUND_MM).sum()
-    misses = (np.array(errors) >= FOUND_MM).sum()
-    return f"{model.name}: {misses} of {len(errors)} parts are not within {FOUND_MM} mm; {false} false poses"
+    for name, words in ((model.name, []), (f"{model.name}-unrefined", ["--no-refine"])):
+        errors, false = [], 0
+        for root in roots:
+            table = run(
+                root.parent / f"{name}-{root.name}.csv", "estimate", "--dataset", root, "--model", model, *words
+            )
+            labels, own, others = errors_of(root, "test", pg.BopDataset(root).sensors[0], pg.read_bop_results(table))
+            errors += own[labels.visible >= 0.5].tolist()
+            false += (others >= FOUND_MM).sum()
+        misses = (np.array(errors) >= FOUND_MM).sum()
+        yield f"{name}: {misses} of {len(errors)} parts are not within {FOUND_MM} mm; {false} false poses"
 
 
 def results(model, work, steps, control, cell):
     tests = [run(work / f"test-{n}", "simulate", *cell, "--frames", TEST_FRAMES, "--seed", n) for n in TEST_SEEDS]
-    yield score(model, tests)
+    yield from score(model, tests)
     root = unlabelled_run(work, cell)
     found = run(work / "run.csv", "estimate", "--dataset", root, "--model", model)
     labels = run(work / "labels", "label", found, "--dataset", root, "--reference", "images")
     more = ["train", "--from", model, "--steps", steps]
-    yield score(run(work / "self-trained", *more, "--data", labels / "train"), tests)
+    yield from score(run(work / "self-trained", *more, "--data", labels / "train"), tests)
     if control:
-        yield score(run(work / "control", *more), tests)
+        yield from score(run(work / "control", *more), tests)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--steps", type=int, default=1000)
+    parser.add_argument("--steps", type=int, default=600)
     parser.add_argument("--control", action="store_true")
     parser.add_argument("cell", nargs="*", help="further options of `simulate`, which override the default cell's")
     given = parser.parse_intermixed_args()
