@@ -103,7 +103,7 @@ def _fitted_round(signs, targets, shares, turn, random):
         for rows in random.choice(len(signs), (_STEPS, _GUESSES_A_STEP), p=shares / shares.sum()):
             jittered = signs[rows] + _JITTER * torch.randn(len(rows), count)
             optimiser.zero_grad()
-            binary_cross_entropy_with_logits(revised(jittered, turn, weights, torch), targets[rows]).backward()
+            binary_cross_entropy_with_logits(revised(jittered, turn, weights), targets[rows]).backward()
             optimiser.step()
             schedule.step()
         members.append([each.detach().numpy() for each in weights.values()])

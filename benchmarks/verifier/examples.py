@@ -3,16 +3,17 @@
 from functools import cache
 from typing import NamedTuple
 
+import numba
 import numpy as np
 from platformdirs import user_cache_path
 
+from posegauge.estimate.lanes import LANES
 from posegauge.estimate.options import SEARCH
 from posegauge.estimate.parts.aspects import SAMPLES
 from posegauge.estimate.search.candidates import fitted, rough_poses, search_boxes
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.regions import whole_images
-from posegauge.estimate.verify.odds import LEAST_SHOWN
-from posegauge.estimate.verify.signs import signs_of
+from posegauge.estimate.verify.signs import read_signs, room_for_signs
 from posegauge.geometry.distances.measures import mvd
 from posegauge.geometry.poses import invert, length, make_poses, nudge, rotation_from_vector, transform
 
@@ -114,13 +115,32 @@ def examples_of(scene, capture, searched, random):
     return joined_examples([examples_at(scene, capture, part, poses) for part, poses in own])
 
 
+@numba.njit
+def _all_signs(maps, cues, aspects, size, poses):
+    signs, scratch = room_for_signs(SAMPLES)
+    outline, surface = np.zeros((len(poses), *signs.outline.shape)), np.zeros((len(poses), *signs.surface.shape))
+    whole, sides = np.zeros((len(poses), len(signs.whole))), np.zeros((len(poses), *signs.sides.shape))
+    is_shown = np.zeros(len(poses), np.bool_)
+    for row in range(len(poses)):
+        is_shown[row] = read_signs(maps, cues, aspects, size, poses[row], signs, scratch)
+        outline[row], surface[row], whole[row], sides[row] = signs
+    return outline, surface, whole, sides, is_shown
+
+
+def signs_in_view(level, cues, prepared, poses):
+    """Of the poses that are in view: the four tables, with a row for each sample; and which poses these are."""
+    *tables, is_shown = _all_signs(level.maps, cues, prepared.tiles, prepared.model.size, poses)
+    outline, surface, whole, sides = (each[is_shown] for each in tables)
+    outline, surface = (each.mT.reshape(len(each), each.shape[1] * LANES, each.shape[2]) for each in (outline, surface))
+    return outline, surface, whole, sides.reshape(-1, SAMPLES).astype(np.uint8), np.flatnonzero(is_shown)
+
+
 def examples_at(scene, capture, prepared, poses):
     level, columns = capture.suited_to(prepared.model.size), []
     for cues in level.viewpoints:
-        signs = signs_of(level.maps, cues, prepared.aspects, prepared.model.size, poses, SAMPLES)
-        rows = np.flatnonzero(signs.shown >= LEAST_SHOWN)
-        stored = [np.rint(LEVELS * np.nan_to_num(each[rows]).clip(-1, 1)).astype(np.int8) for each in signs[:3]]
-        columns.append([*stored, signs.sides[rows], np.full(len(rows), level.maps.depth_of[cues[0]] >= 0), rows])
+        *signs, sides, rows = signs_in_view(level, cues, prepared, poses)
+        stored = [np.rint(LEVELS * np.nan_to_num(each).clip(-1, 1)).astype(np.int8) for each in signs]
+        columns.append([*stored, sides, np.full(len(rows), level.maps.depth_of[cues[0]] >= 0), rows])
     loose, strict, _ = errors_of(scene, prepared, poses @ prepared.centre_from_part)
     return Examples(*map(np.concatenate, zip(*columns, strict=True)), np.where(strict > loose + 0.05, np.nan, strict))
 

@@ -4,11 +4,11 @@ import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 from verifier.examples import LEVELS
+from verifier.model import torch_view_odds
 
 from posegauge.estimate.options import CHOICE
-from posegauge.estimate.verify.network import view_odds
 from posegauge.estimate.verify.odds import joined
-from posegauge.estimate.verify.signs import OUTLINE, SURFACE, WHOLE, Signs
+from posegauge.estimate.verify.signs import OUTLINE, SURFACE, WHOLE, room_for_signs
 
 _WIDTHS = {"outline": (96, 56), "surface": (56, 32), "head": (160, 80)}
 _POSES_A_STEP, _RATE, _DECAY = 256, 4e-3, 0.05
@@ -51,7 +51,8 @@ class Batches:
         counts = np.arange(self._counts[poses].max()) < self._counts[poses, None]
         rows = self._order[(self._firsts[poses, None] + np.arange(counts.shape[1]))[counts]]
         examples = self._examples
-        tables = [examples.outline[rows, :samples], examples.surface[rows, : samples // 2], examples.whole[rows, None]]
+        on_surface = room_for_signs(samples)[0].surface[:, 0].size
+        tables = [examples.outline[rows, :samples], examples.surface[rows, :on_surface], examples.whole[rows, None]]
         has_depth, gains = examples.has_depth[rows], [np.float32(1)] * 3
         if random:
             gains, has_depth = _disturbances(has_depth, examples.whole[rows, WHOLE.brightness] > 0, random)
@@ -62,10 +63,10 @@ class Batches:
         if random:
             _recolour((outline, surface, whole), random)
             whole += 2 * _JITTER * torch.randn(whole.shape) * (whole != 0)
-        signs = Signs(outline, surface, whole[:, 0], torch.from_numpy(examples.sides[rows, :samples]), None)
+        signs = outline, surface, whole[:, 0], torch.from_numpy(examples.sides[rows, :samples])
         counts = torch.from_numpy(counts)
         odds, with_depth = torch.zeros((*counts.shape, 2)), torch.zeros_like(counts)
-        odds[counts], with_depth[counts] = view_odds(signs, weights, torch), torch.from_numpy(has_depth)
+        odds[counts], with_depth[counts] = torch_view_odds(*signs, weights), torch.from_numpy(has_depth)
         return joined(odds, counts, with_depth, weights, torch)
 
 

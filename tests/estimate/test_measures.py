@@ -1,5 +1,6 @@
 """The search's small parts, against closed forms."""
 
+import numba
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
@@ -8,7 +9,10 @@ from posegauge.estimate.arithmetic import solve_in_place, turns_of
 from posegauge.estimate.cues.depth_images import depth_quality, halved_depth
 from posegauge.estimate.cues.edge_points import edge_points
 from posegauge.estimate.cues.kinds.edges import ImageEdges
+from posegauge.estimate.cues.maps import layer_of, match_edge, pack_maps
+from posegauge.estimate.lanes import LANES, load, store
 from posegauge.estimate.parts.aspects import DIRECTIONS, aspect_towards
+from posegauge.estimate.parts.tiles import tiled
 from posegauge.geometry.camera import Camera, camera_matrix
 from posegauge.geometry.poses import unit
 
@@ -37,10 +41,20 @@ def test_halving_depth_invents_no_reading_between_two_surfaces():
     assert halved_depth(depth, 0.02).tolist() == [[503, 500, 0]]
 
 
+@numba.njit
+def turns_in_last_row(tile):
+    store(tile, 2, turns_of(load(tile, 0), load(tile, 1)))
+
+
 def test_quick_arithmetic_agrees_with_numpy():
     rng = np.random.default_rng(0)
-    for x, y, z in unit(rng.normal(size=(300, 3))):
-        assert abs((turns_of(x, y) - np.arctan2(y, x) / (2 * np.pi) + 0.5) % 1 - 0.5) < 0.25 / 360
+    vectors = unit(rng.normal(size=(20 * LANES, 3)))
+    tiles = tiled(vectors)
+    for tile in tiles:
+        turns_in_last_row(tile)
+    misses = tiles[:, 2].ravel() - np.arctan2(vectors[:, 1], vectors[:, 0]) / (2 * np.pi)
+    assert abs((misses + 0.5) % 1 - 0.5).max() < 0.25 / 360
+    for x, y, z in vectors:
         angles = np.degrees(np.arccos(DIRECTIONS @ [x, y, z]))
         assert angles[aspect_towards(x, y, z)] < angles.min() + 3
     rows = rng.normal(size=(20, 7))
@@ -57,3 +71,29 @@ def test_edges_under_a_spotlight_survive_the_noise_of_the_dark_around_it():
     columns, rows = edge_points(ImageEdges(camera, np.eye(4), picture.astype(np.float32)[..., None])).pixels.T
     assert np.count_nonzero(abs(np.maximum(abs(rows - 120), abs(columns - 270)) - 29.5) < 1) > 200
     assert np.count_nonzero(columns < 200) < 20
+
+
+@numba.njit
+def match_in_place(maps, tile, width):
+    ray, along = (load(tile, 0), load(tile, 1)), (load(tile, 2), load(tile, 3))
+    odds, offset = match_edge(maps, 0, ray, along, width, ray[0] < 100)
+    store(tile, 0, odds)
+    store(tile, 1, offset)
+
+
+@pytest.mark.parametrize("width_px", [3.0, 30.0])
+def test_a_match_gives_the_distance_to_a_circle_from_every_side(width_px):
+    radius, middle = 90, np.array([160, 120])
+    picture = 0.2 + 0.5 * np.clip(radius + 0.5 - np.hypot(COLUMNS - middle[0], ROWS - middle[1]), 0, 1)
+    camera = Camera(camera_matrix(FOCAL, FOCAL, *middle), 320, 240)
+    maps = pack_maps([layer_of(ImageEdges(camera, np.eye(4), picture.astype(np.float32)[..., None]))])
+    angles, gaps = np.linspace(0, 2 * np.pi, 10 * LANES), width_px * np.resize([-0.6, -0.3, 0.3, 0.6], 10 * LANES)
+    outward = np.column_stack([np.cos(angles), np.sin(angles)])
+    rays, along = outward * (radius - gaps[:, None]) / FOCAL, outward[:, ::-1] * [1, -1]
+    parallel, across = tiled(np.hstack([rays, along])), tiled(np.hstack([rays, outward]))
+    for tile in (*parallel, *across):
+        match_in_place(maps, tile, width_px)
+    # The scan runs along an axis, on which a circle curves away.
+    assert parallel[:, 1].ravel() == pytest.approx(gaps, abs=0.8 + gaps.max() ** 2 / radius)
+    assert (parallel[:, 0] > 0).all()
+    assert width_px > 10 or not across[:, 0].any()

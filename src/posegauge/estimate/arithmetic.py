@@ -1,25 +1,26 @@
-"""Small sums for compiled loops, on numbers in place of arrays."""
+"""Small sums for compiled loops, on numbers or on lanes of them, in place of arrays."""
 
 import numpy as np
 
 from posegauge.compiled import lean
+from posegauge.estimate.lanes import Lanes, load, where
 from posegauge.geometry.poses import Floats, Poses
 
-Vector = tuple[float, float, float]
+Vector = tuple[Lanes, Lanes, Lanes]
 
 
 @lean
-def turns_of(x: float, y: float) -> float:
+def turns_of(x: Lanes, y: Lanes) -> Lanes:
     """A vector's angle as a share of a full turn, within a quarter of a degree (Rajan et al. 2006)."""
     ratio = min(abs(x), abs(y)) / (max(abs(x), abs(y)) + 1e-30)
     turns = ratio * (0.125 + 0.04345 * (1 - ratio))
-    turns = 0.25 - turns if abs(y) > abs(x) else turns
-    turns = 0.5 - turns if x < 0 else turns
-    return 1 - turns if y < 0 else turns
+    turns = where(abs(y) > abs(x), 0.25 - turns, turns)
+    turns = where(x < 0, 0.5 - turns, turns)
+    return where(y < 0, 1 - turns, turns)
 
 
 @lean
-def turned(pose: Poses, x: float, y: float, z: float) -> Vector:
+def turned(pose: Poses, x: Lanes, y: Lanes, z: Lanes) -> Vector:
     return (
         pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z,
         pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z,
@@ -28,7 +29,7 @@ def turned(pose: Poses, x: float, y: float, z: float) -> Vector:
 
 
 @lean
-def turned_back(pose: Poses, x: float, y: float, z: float) -> Vector:
+def turned_back(pose: Poses, x: Lanes, y: Lanes, z: Lanes) -> Vector:
     return (
         pose[0, 0] * x + pose[1, 0] * y + pose[2, 0] * z,
         pose[0, 1] * x + pose[1, 1] * y + pose[2, 1] * z,
@@ -37,10 +38,41 @@ def turned_back(pose: Poses, x: float, y: float, z: float) -> Vector:
 
 
 @lean
-def placed(pose: Poses, samples: Floats, row: int) -> Vector:
-    """The point with which a row begins."""
-    x, y, z = turned(pose, samples[row, 0], samples[row, 1], samples[row, 2])
+def vector_in(tile: np.ndarray, first: int) -> Vector:
+    return load(tile, first), load(tile, first + 1), load(tile, first + 2)
+
+
+@lean
+def placed(pose: Poses, tile: np.ndarray) -> Vector:
+    """The points with which a tile begins."""
+    x, y, z = turned(pose, *vector_in(tile, 0))
     return x + pose[0, 3], y + pose[1, 3], z + pose[2, 3]
+
+
+@lean
+def dot(one: Vector, other: Vector) -> Lanes:
+    return one[0] * other[0] + one[1] * other[1] + one[2] * other[2]
+
+
+@lean
+def extent(x: Lanes, y: Lanes) -> Lanes:
+    return np.sqrt(x * x + y * y)
+
+
+@lean
+def direction_in_image(point: Vector, tangent: Vector) -> tuple[Lanes, Lanes]:
+    """The unit vector along which a tangent at a point runs in the image, or zeros."""
+    x, y, z = point
+    along_x, along_y = tangent[0] - x / z * tangent[2], tangent[1] - y / z * tangent[2]
+    size = extent(along_x, along_y) + 1e-12
+    return along_x / size, along_y / size
+
+
+@lean
+def bell(value: Lanes, width: Lanes) -> Lanes:
+    """Much like a Gaussian, but 0 beyond 2.45 widths."""
+    root = max(1 - value * value * (1 / (6 * width * width)), 0.0)
+    return root * root * root
 
 
 @lean
@@ -54,7 +86,7 @@ def compose(a_from_b: Poses, b_from_c: Poses, a_from_c: Poses) -> None:
 
 
 @lean
-def squashed(value: float, unit: float) -> float:
+def squashed(value: Lanes, unit: Lanes) -> Lanes:
     """Into -1..1, with `unit` at one half."""
     return value / (abs(value) + unit)
 

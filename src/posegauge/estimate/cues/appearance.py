@@ -3,41 +3,62 @@
 import cv2
 import numpy as np
 
-from posegauge.compiled import kernel
+from posegauge.compiled import kernel, lean
+from posegauge.estimate.lanes import Lanes
 
-WHITE = 8192
+# A pixel is one word, so that one lookup reads it: 12 bits of brightness and twice 10 of chromaticity, with signs.
+_HUE_BITS = 10
+_HUE_STEPS, _BRIGHTNESS_STEPS = 2 ** (_HUE_BITS - 1) - 1, 2 ** (31 - 2 * _HUE_BITS) - 1
+_HUE_MASK = 2**_HUE_BITS - 1
 
 # A dark pixel's colour is mostly noise, so it is drawn towards grey.
 _DARK = 0.12
 _BLUR_PX, _AROUND_PX = 0.7, 25
 
 
-def appearance(image: np.ndarray) -> np.ndarray:
-    """A row a pixel: the root of its brightness, two chromaticities, and the usual slope of brightness around it."""
-    image = np.atleast_3d(cv2.GaussianBlur(image, (5, 5), _BLUR_PX))
-    planes = _planes(image)
-    brightness = np.ascontiguousarray(planes[..., 0])
+def appearance(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each pixel: a word that can be `unpacked`, and the usual slope of brightness around it."""
+    words, brightness = _packed(np.atleast_3d(cv2.GaussianBlur(image, (5, 5), _BLUR_PX)))
     across, down = (np.abs(cv2.Sobel(brightness, -1, *order, ksize=1)) for order in ((1, 0), (0, 1)))
-    planes[..., 3] = cv2.blur(cv2.max(across, down), (_AROUND_PX, _AROUND_PX))
-    return planes.reshape(-1, 4)
+    return words, cv2.blur(cv2.max(across, down), (_AROUND_PX, _AROUND_PX))
+
+
+@lean
+def unpacked(words: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """The root of the brightness, and two chromaticities."""
+    first, second = (words >> _HUE_BITS & _HUE_MASK) - _HUE_STEPS, (words & _HUE_MASK) - _HUE_STEPS
+    return (words >> 2 * _HUE_BITS) * (1 / _BRIGHTNESS_STEPS), first * (1 / _HUE_STEPS), second * (1 / _HUE_STEPS)
 
 
 @kernel
-def _planes(image: np.ndarray) -> np.ndarray:
+def _packed(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Channels other than red, green and blue, such as polarization's, are taken as they are."""
-    planes = np.zeros((image.shape[0], image.shape[1], 4), np.int16)
-    for row in range(image.shape[0]):
-        for column in range(image.shape[1]):
-            first = np.sqrt(min(abs(image[row, column, 0]), 1))
-            if image.shape[2] == 1:
-                planes[row, column, 0] = WHITE * first
-            elif image.shape[2] == 2:
-                planes[row, column, 0] = WHITE * min(max(image[row, column, 0], -1), 1)
-                planes[row, column, 1] = WHITE * min(max(image[row, column, 1], -1), 1)
-            else:
-                green, blue = np.sqrt(min(abs(image[row, column, 1]), 1)), np.sqrt(min(abs(image[row, column, 2]), 1))
-                mean = (first + green + blue) / 3
-                planes[row, column, 0] = WHITE * mean
-                planes[row, column, 1] = WHITE * 0.35 * (first - green) / (mean + _DARK)
-                planes[row, column, 2] = WHITE * 0.2 * (first + green - 2 * blue) / (mean + _DARK)
-    return planes
+    rows, columns, channels = image.shape
+    words, brightness, values = np.empty(rows * columns, np.int32), np.empty(rows * columns, np.float32), image.ravel()
+    if channels == 1:
+        for at in range(len(words)):
+            brightness[at] = _root(values[at])
+            words[at] = _word(brightness[at], 0, 0)
+    elif channels == 2:
+        for at in range(len(words)):
+            brightness[at] = min(max(values[2 * at], -1), 1)
+            words[at] = _word(brightness[at], min(max(values[2 * at + 1], -1), 1), 0)
+    else:
+        for at in range(len(words)):
+            red, green, blue = _root(values[3 * at]), _root(values[3 * at + 1]), _root(values[3 * at + 2])
+            brightness[at] = mean = (red + green + blue) / 3
+            words[at] = _word(
+                mean, 0.35 * (red - green) / (mean + _DARK), 0.2 * (red + green - 2 * blue) / (mean + _DARK)
+            )
+    return words.reshape(rows, columns), brightness.reshape(rows, columns)
+
+
+@lean
+def _root(value: float) -> float:
+    return np.sqrt(np.minimum(abs(value), np.float32(1)))
+
+
+@lean
+def _word(brightness: float, first: float, second: float) -> int:
+    hues = int(_HUE_STEPS * (first + 1) + 0.5) << _HUE_BITS | int(_HUE_STEPS * (second + 1) + 0.5)
+    return int(np.floor(_BRIGHTNESS_STEPS * brightness + 0.5)) << 2 * _HUE_BITS | hues

@@ -91,7 +91,7 @@ def rough_poses(
     poses = invert(cue.camera_from_first) @ prepared.templates.poses_of(matches, best)
     spans = distance_spans(level, index, matches.centres[best], radius)
     pieces = in_pieces(
-        lambda rows: place_along_rays(level.maps, prepared.aspects, radius, poses[rows], spans[rows], index),
+        lambda rows: place_along_rays(level.maps, prepared.tiles, radius, poses[rows], spans[rows], index),
         len(poses),
         _POSES_A_PIECE,
     )
@@ -108,7 +108,7 @@ def hypotheses_near(scene: PreparedCapture, prepared: PreparedPart, start: Poses
     for plan in NEAR.rounds:
         *widths, last = np.array(plan.widths) * search_mm / radius
         poses = fitted(level, prepared, poses, widths, plan.samples, middle, reach_mm)
-        scores = score_poses(level.maps, prepared.aspects, radius, poses, last, plan.samples, middle, float(reach_mm))
+        scores = score_poses(level.maps, prepared.tiles, radius, poses, last, plan.samples, middle, float(reach_mm))
         poses = _best_distinct(prepared, poses, scores, plan.apart * search_mm / radius, plan.survivors).poses
     return poses @ prepared.centre_from_part
 
@@ -124,18 +124,18 @@ def fitted(
 ) -> Poses:
     """Poses of the part's centre, after a step at each of the `widths`, in radii."""
     is_used = np.isin(np.arange(len(level.cues)), np.concatenate(_viewpoints(level, samples)))
-    given = level.maps, is_used & (level.maps.kinds >= 0), prepared.aspects, prepared.model.radius
+    given = level.maps, is_used & (level.maps.kinds >= 0), prepared.tiles, prepared.model.radius
     plan = np.array(widths), samples, np.eye(4) if start is None else start, float(search_mm)
     return np.concatenate(in_pieces(lambda rows: fit_poses(*given, poses[rows], *plan), len(poses), _POSES_A_PIECE))
 
 
 def verified(level: Level, prepared: PreparedPart, poses: Poses, samples: int) -> Floats:
     """(n, 2): the log odds that poses of the part's centre are right, and that they are tight."""
-    odds = odds_of(level.maps, _viewpoints(level, samples), prepared.aspects, prepared.model.size, poses, samples)
+    odds = odds_of(level.maps, _viewpoints(level, samples), prepared.tiles, prepared.model.size, poses, samples)
     if samples < SAMPLES:
         return odds
     # The network forgives what poor sensors do. The fit's own score is sharper, and errs in other ways.
-    given = level.maps, prepared.aspects, prepared.model.radius
+    given = level.maps, prepared.tiles, prepared.model.radius
 
     def score(rows: slice) -> Floats:
         own = [score_poses(*given, poses[rows], width, samples, np.eye(4), np.inf) for width in CHOICE.score_widths]

@@ -11,6 +11,7 @@ from posegauge.estimate.options import CHOICE
 from posegauge.estimate.parts.aspects import aspects_of, unlike_directions
 from posegauge.estimate.parts.outlines import PartModel, solid_mesh
 from posegauge.estimate.parts.skin import Skin, skin_of
+from posegauge.estimate.parts.tiles import AspectTiles, tiles_of
 from posegauge.estimate.search.templates import Templates
 from posegauge.estimate.search.variations import Variations
 from posegauge.estimate.search.voting import PairTable
@@ -54,6 +55,10 @@ class PreparedPart:
     def skin(self) -> Skin:
         samples = np.hstack([self.aspects.surfaces[..., :3], self.aspects.outlines[..., :3]])
         return skin_of(samples.reshape(-1, 3), CHOICE.touch_sizes * self.model.size)
+
+    @cached_property
+    def tiles(self) -> AspectTiles:
+        return tiles_of(self.aspects)
 
     @cached_property
     def templates(self) -> Templates:

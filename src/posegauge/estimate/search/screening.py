@@ -6,20 +6,37 @@ Poses here are those of the part's centre. A score is the log odds of the part a
 import numpy as np
 
 from posegauge.compiled import bare, inlined, kernel, lean
-from posegauge.estimate.arithmetic import Vector, compose, placed, solve_in_place, turned, turned_back
+from posegauge.estimate.arithmetic import (
+    Vector,
+    bell,
+    compose,
+    direction_in_image,
+    dot,
+    placed,
+    solve_in_place,
+    turned,
+    turned_back,
+    vector_in,
+)
 from posegauge.estimate.cues.maps import DEPTH_EDGES, SURFACE, Maps, match_edge, plainness, read_depth
+from posegauge.estimate.lanes import LANES, Lanes, any_lane, lane_numbers, load, product, spread, store, total, where
 from posegauge.estimate.options import FIT
-from posegauge.estimate.parts.aspects import Aspects, aspect_towards
+from posegauge.estimate.parts.aspects import PLAINS, aspect_towards
+from posegauge.estimate.parts.tiles import IS_OCCLUDING, NORMAL, TANGENT, AspectTiles
 from posegauge.geometry.poses import Floats, Mask, Poses
+
+# The upper half of six normal equations with their right side.
+_SUMS = 27
 
 
 @kernel
-def place_along_rays(maps: Maps, aspects: Aspects, radius: float, poses: Poses, spans: Floats, cue: int) -> Poses:
+def place_along_rays(maps: Maps, aspects: AspectTiles, radius: float, poses: Poses, spans: Floats, cue: int) -> Poses:
     """Each pose moved along the ray of the cue that found it, to where depth or the other views agree best.
 
     `spans` hold the nearest and the farthest distance to try.
     """
-    moved, normal, width, seen = poses.copy(), np.zeros((0, 7)), 0.08 * radius, np.empty((3, 4))
+    moved, width = poses.copy(), 0.08 * radius
+    seen, no_sums = np.empty((3, 4), np.float32), np.zeros((0, LANES), np.float32)
     for row in range(len(poses)):
         eye, pose = _eye(maps.camera_from_first[cue]), poses[row].copy()
         ray = poses[row, :3, 3] - eye
@@ -32,12 +49,12 @@ def place_along_rays(maps: Maps, aspects: Aspects, radius: float, poses: Poses, 
             top, shift = -np.inf, 0.0
             for tried in np.arange(near, far, min(step, (far - near) / 2)) if used.any() else np.zeros(0):
                 pose[:3, 3] = poses[row, :3, 3] + tried / distance * ray
-                score = _weigh(maps, aspects, radius, pose, width, 16, used, seen, normal)
+                score = _weigh(maps, aspects, radius, pose, width, 16, used, seen, no_sums)
                 if score > top:
                     top, shift = score, tried
             pose[:3, 3] = poses[row, :3, 3] + shift / distance * ray
             has_rival = (maps.kinds == SURFACE).any()
-            score = _weigh(maps, aspects, radius, pose, width, 32, maps.kinds >= 0, seen, normal) if has_rival else top
+            score = _weigh(maps, aspects, radius, pose, width, 32, maps.kinds >= 0, seen, no_sums) if has_rival else top
             if used.any() and score > best:
                 best, moved[row] = score, pose
     return moved
@@ -47,7 +64,7 @@ def place_along_rays(maps: Maps, aspects: Aspects, radius: float, poses: Poses, 
 def fit_poses(
     maps: Maps,
     cues: Mask,
-    aspects: Aspects,
+    aspects: AspectTiles,
     radius: float,
     poses: Poses,
     widths: Floats,
@@ -56,11 +73,12 @@ def fit_poses(
     search_mm: float,
 ) -> Poses:
     """A Gauss-Newton step at each width, in radii. The part is within about `search_mm`, or infinity, of `start`."""
-    fitted, normal, seen, home = poses.copy(), np.zeros((6, 7)), np.empty((3, 4)), np.zeros(6)
+    fitted, normal, home = poses.copy(), np.zeros((6, 7)), np.zeros(6)
+    seen, sums = np.empty((3, 4), np.float32), np.zeros((_SUMS, LANES), np.float32)
     for pose in fitted:
         for width in widths:
-            normal[:] = 0
-            _weigh(maps, aspects, radius, pose, width * radius, samples, cues, seen, normal)
+            _weigh(maps, aspects, radius, pose, width * radius, samples, cues, seen, sums)
+            _take_sums(sums, normal)
             _step_home(pose, start, radius, home)
             for axis in range(6):
                 normal[axis, axis] += 1 / (FIT.longest_step_radii * radius) ** 2 + FIT.overcount / search_mm**2
@@ -73,7 +91,7 @@ def fit_poses(
 @kernel
 def score_poses(
     maps: Maps,
-    aspects: Aspects,
+    aspects: AspectTiles,
     radius: float,
     poses: Poses,
     width: float,
@@ -82,11 +100,12 @@ def score_poses(
     search_mm: float,
 ) -> Floats:
     """It tells neighbouring poses of one instance apart, but not the right instances from the wrong."""
-    scores, no_normal, seen, home = np.zeros(len(poses)), np.zeros((0, 7)), np.empty((3, 4)), np.zeros(6)
+    scores, home = np.zeros(len(poses)), np.zeros(6)
+    seen, no_sums = np.empty((3, 4), np.float32), np.zeros((0, LANES), np.float32)
     cues = maps.kinds >= 0
     for row, pose in enumerate(poses):
         _step_home(pose, start, radius, home)
-        scores[row] = _weigh(maps, aspects, radius, pose, width * radius, samples, cues, seen, no_normal)
+        scores[row] = _weigh(maps, aspects, radius, pose, width * radius, samples, cues, seen, no_sums)
         scores[row] -= FIT.stray_cost * np.sum((home / search_mm) ** 2)
     return scores
 
@@ -125,28 +144,44 @@ def _eye(pose: Poses) -> Floats:
 
 
 @lean
-def _add_residual(normal: Floats, point: Floats, gradient: Vector, radius: float, miss: float, weight: float) -> None:
-    (x, y, z), (a, b, c) = (point[0] / radius, point[1] / radius, point[2] / radius), gradient
-    row = a, b, c, y * c - z * b, z * a - x * c, x * b - y * a, miss
+def _add_residuals(
+    sums: np.ndarray, tile: np.ndarray, gradient: Vector, radius: float, miss: Lanes, weight: Lanes
+) -> None:
+    """Each lane keeps its own sums."""
+    (x, y, z), (a, b, c), scale = vector_in(tile, 0), gradient, 1 / radius
+    row = a, b, c, (y * c - z * b) * scale, (z * a - x * c) * scale, (x * b - y * a) * scale, miss
+    at = 0
     for first in range(6):
-        for second in range(7):
-            normal[first, second] += weight * row[first] * row[second]
+        weighted = weight * row[first]
+        for second in range(first, 7):
+            store(sums, at, load(sums, at) + weighted * row[second])
+            at += 1
+
+
+@lean
+def _take_sums(sums: np.ndarray, normal: Floats) -> None:
+    at = 0
+    for first in range(6):
+        for second in range(first, 7):
+            normal[first, second] = total(load(sums, at))
+            store(sums, at, 0.0)
+            at += 1
 
 
 @bare
 def _weigh(
     maps: Maps,
-    aspects: Aspects,
+    aspects: AspectTiles,
     radius: float,
     pose: Poses,
     width_mm: float,
     samples: int,
     used: Mask,
-    seen: Poses,
-    normal: Floats,
+    seen: np.ndarray,
+    sums: np.ndarray,
 ) -> float:
-    """The pose's score, if `normal` is empty; else its normal equations are added to that. `seen` is scratch space."""
-    total = 0.0
+    """The pose's score, if `sums` is empty; else its normal equations are added to those. `seen` is scratch space."""
+    score, tiles = 0.0, samples // LANES
     for cue in range(len(used)):
         if not used[cue]:
             continue
@@ -155,89 +190,85 @@ def _weigh(
             continue
         aspect = aspect_towards(*turned_back(seen, -seen[0, 3], -seen[1, 3], -seen[2, 3]))
         if maps.kinds[cue] == SURFACE:
-            odds = _weigh_surface(maps, cue, aspects.surfaces[aspect, :samples], seen, radius, width_mm, normal)
+            odds = _weigh_surface(maps, cue, aspects.surfaces[aspect, :tiles], seen, radius, width_mm, sums)
         else:
-            odds = _weigh_outline(maps, cue, aspects.outlines[aspect, :samples], seen, radius, width_mm, normal)
-            if not len(normal):
-                plains = aspects.plains[aspect, : samples // 2]
-                odds += FIT.plain_weight * samples * _weigh_plains(maps, cue, plains, seen)
-        total += odds / samples * np.sqrt(aspects.richness[aspect]) - FIT.poor_aspect_cost * (
-            1 - aspects.richness[aspect]
-        )
-    return total
+            odds = _weigh_outline(maps, cue, aspects.outlines[aspect, :tiles], seen, radius, width_mm, sums)
+            if not len(sums):
+                count = min(samples // 2, PLAINS)
+                odds += FIT.plain_weight * samples * _weigh_plains(maps, cue, aspects.plains[aspect], count, seen)
+        richness = aspects.richness[aspect]
+        score += odds / samples * np.sqrt(richness) - FIT.poor_aspect_cost * (1 - richness)
+    return score
 
 
 @lean
 def _weigh_surface(
-    maps: Maps, cue: int, samples: Floats, seen: Poses, radius: float, width_mm: float, normal: Floats
+    maps: Maps, cue: int, tiles: np.ndarray, seen: np.ndarray, radius: float, width_mm: float, sums: np.ndarray
 ) -> float:
-    odds, width = (
-        0.0,
-        max(FIT.least_surface_px, FIT.surface_noises * maps.qualities[cue, 0]) * seen[2, 3] / maps.lenses[cue, 0],
-    )
-    width = max(width, width_mm)
+    least_px = max(FIT.least_surface_px, FIT.surface_noises * maps.qualities[cue, 0])
+    width = max(least_px * seen[2, 3] / maps.lenses[cue, 0], width_mm)
+    on = off = a = b = c = spread(0.0)
+    for at in range(len(tiles)):
+        tile = tiles[at]
+        point, facing = placed(seen, tile), vector_in(tile, NORMAL)
+        x, y, z = point
+        slant, depth = dot(turned(seen, *facing), point) / z, read_depth(maps, cue, x / z, y / z)
+        is_read = (slant < -0.1) & (depth > 0)
+        miss = where(is_read, (depth - z) * slant, 0.0)
+        near = where(is_read, bell(miss, width), 0.0)
+        if len(sums):
+            _add_residuals(sums, tile, facing, radius, miss, near * (1 / width**2))
+        else:
+            on += near
+            off += is_read * (1 - near) * (1 - near) * where(miss > 0, FIT.in_front_odds, FIT.behind_odds)
+            a, b, c = a + facing[0], b + facing[1], c + facing[2]
+    if len(sums):
+        return 0.0
     # Any floor agrees with a flat face.
-    a = b = c = 0.0
-    for row in range(len(samples)):
-        a, b, c = a + samples[row, 3], b + samples[row, 4], c + samples[row, 5]
-    reward = FIT.on_surface_odds + FIT.on_curved_odds * min(1 - np.sqrt(a * a + b * b + c * c) / len(samples), 0.3)
-    for row in range(len(samples)):
-        (x, y, z), facing = placed(seen, samples, row), (samples[row, 3], samples[row, 4], samples[row, 5])
-        a, b, c = turned(seen, *facing)
-        slant, depth = (a * x + b * y + c * z) / z, read_depth(maps, cue, x, y, z)
-        if slant < -0.1 and depth > 0:
-            miss = (depth - z) * slant
-            near = max(1 - (miss / width) ** 2 / 6, 0.0) ** 3
-            odds += near * reward + (1 - near) ** 2 * (FIT.in_front_odds if miss > 0 else FIT.behind_odds)
-            if len(normal) and near > 0:
-                _add_residual(normal, samples[row], facing, radius, miss, near / width**2)
-    return odds
+    flatness = np.sqrt(total(a) ** 2 + total(b) ** 2 + total(c) ** 2) / (len(tiles) * LANES)
+    return total(on) * (FIT.on_surface_odds + FIT.on_curved_odds * min(1 - flatness, 0.3)) + total(off)
 
 
 @lean
 def _weigh_outline(
-    maps: Maps, cue: int, samples: Floats, seen: Poses, radius: float, width_mm: float, normal: Floats
+    maps: Maps, cue: int, tiles: np.ndarray, seen: np.ndarray, radius: float, width_mm: float, sums: np.ndarray
 ) -> float:
     odds, pixel_mm, surface = 0.0, seen[2, 3] / maps.lenses[cue, 0], maps.depth_of[cue]
-    width = max(width_mm, FIT.least_edge_px * pixel_mm)
-    for row in range(len(samples)):
-        if maps.kinds[cue] == DEPTH_EDGES and not samples[row, 6]:
-            continue
-        x, y, z = placed(seen, samples, row)
-        depth = read_depth(maps, surface, x, y, z) if surface >= 0 else -1.0
-        if 0 < depth < z - 3 * width - 6 * pixel_mm:
-            odds += FIT.hidden_odds
-            continue
-        a, b, c = turned(seen, samples[row, 3], samples[row, 4], samples[row, 5])
-        along_x, along_y = a - x / z * c, b - y / z * c
-        size = np.sqrt(along_x**2 + along_y**2) + 1e-12
-        ratio, offset = match_edge(maps, cue, x / z, y / z, along_x / size, along_y / size, width / pixel_mm)
-        shown = FIT.shown_share / 2 if depth == 0 and maps.kinds[cue] == DEPTH_EDGES else FIT.shown_share
+    width, is_of_depth = max(width_mm, FIT.least_edge_px * pixel_mm), maps.kinds[cue] == DEPTH_EDGES
+    for at in range(len(tiles)):
+        tile = tiles[at]
+        counts, point = (load(tile, IS_OCCLUDING) > 0) | (not is_of_depth), placed(seen, tile)
+        x, y, z = point
+        depth = read_depth(maps, surface, x / z, y / z) if surface >= 0 else spread(-1.0)
+        is_hidden = (depth > 0) & (depth < z - (3 * width + 6 * pixel_mm))
+        along_x, along_y = direction_in_image(point, turned(seen, *vector_in(tile, TANGENT)))
+        is_asked = counts & ~is_hidden
+        ratio, offset = match_edge(maps, cue, (x / z, y / z), (along_x, along_y), width / pixel_mm, is_asked)
+        shown = where((depth == 0) & is_of_depth, FIT.shown_share / 2, FIT.shown_share)
         likelihood = 1 - shown + shown * ratio
-        if not len(normal):
-            odds += FIT.hidden_odds if ratio < 0 else np.log(likelihood)
-        elif ratio > 0:
-            across = turned_back(seen, -along_y / size, along_x / size, (along_y * x - along_x * y) / (size * z))
-            _add_residual(
-                normal, samples[row], across, radius, offset * pixel_mm, shown * ratio / likelihood / width**2
-            )
+        if not len(sums):
+            likelihood = where(is_hidden | (ratio < 0), np.exp(FIT.hidden_odds), likelihood)
+            odds += np.log(product(where(counts, likelihood, 1.0)))
+        elif any_lane(ratio > 0):
+            lean_back = where(ratio > 0, (along_y * x - along_x * y) / z, 0.0)
+            across = turned_back(seen, where(ratio > 0, -along_y, 0.0), where(ratio > 0, along_x, 0.0), lean_back)
+            weight = where(ratio > 0, shown * ratio / likelihood * (1 / width**2), 0.0)
+            _add_residuals(sums, tile, across, radius, offset * pixel_mm, weight)
     return odds
 
 
 @lean
-def _weigh_plains(maps: Maps, cue: int, samples: Floats, seen: Poses) -> float:
+def _weigh_plains(maps: Maps, cue: int, tiles: np.ndarray, count: int, seen: np.ndarray) -> float:
     odds = 0.0
-    for row in range(len(samples)):
-        x, y, z = placed(seen, samples, row)
-        own = plainness(maps, cue, x / z, y / z)
-        a, b, c = turned(seen, samples[row, 3], samples[row, 4], samples[row, 5])
-        size = np.hypot(a - x / z * c, b - y / z * c)
+    for first in range(0, count, LANES):
+        tile = tiles[first // LANES]
+        point = placed(seen, tile)
+        ray = point[0] / point[2], point[1] / point[2]
+        own = where(lane_numbers() < count - first, plainness(maps, cue, *ray), 1.0)
         # Highlights along a round face belong to it.
-        if (
-            own < 0
-            and size > 0
-            and match_edge(maps, cue, x / z, y / z, (a - x / z * c) / size, (b - y / z * c) / size, 1.5)[0] > 0
-        ):
-            own = 0.0
-        odds += own
-    return odds / len(samples)
+        along = direction_in_image(point, turned(seen, *vector_in(tile, TANGENT)))
+        may_shine = (own < 1) & ((along[0] != 0) | (along[1] != 0))
+        if any_lane(may_shine):
+            own = where(match_edge(maps, cue, ray, along, 1.5, may_shine)[0] > 0, 1.0, own)
+        odds += np.log(product(own))
+    return odds / count

@@ -10,9 +10,11 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from posegauge.compiled import kernel, lean
-from posegauge.estimate.arithmetic import placed, turned, turns_of
+from posegauge.estimate.arithmetic import placed, turned, turns_of, vector_in
+from posegauge.estimate.lanes import LANES, any_lane, load, spread, store, truncated, where
 from posegauge.estimate.options import VOTING
 from posegauge.estimate.parts.aspects import SAMPLES, Aspects
+from posegauge.estimate.parts.tiles import NORMAL, tiled
 from posegauge.estimate.threads import in_pieces
 from posegauge.geometry.poses import Floats, Indices, Poses, frame_along, invert, make_poses, rotation_from_vector, unit
 
@@ -22,6 +24,10 @@ _REACH_STEPS, _TILTS, _BEARINGS = 16, 6, 12
 _KEYS = _REACH_STEPS * (2 * _REACH_STEPS + 1) * (_TILTS + 1) * _BEARINGS
 _TILT_COSINES = np.cos((np.arange(_TILTS - 1) + 0.5) * np.pi / 8)
 _TURNS = 32
+# A slot fits in two bytes, so that more of the table stays in the processor's cache.
+_MOST_OWNERS = 2**16 // _TURNS
+# The last row of a tile of second points.
+_IS_EDGE = 6
 # Votes are whole numbers, in these parts of a unit of information.
 _VOTE_SCALE = 8
 
@@ -44,11 +50,12 @@ class PairTable:
         rows = rows[aspects.surfaces[rows, 0, 3:].any(axis=1)]
         surfaces, outlines = aspects.surfaces[rows], aspects.outlines[rows]
         samples = surfaces.reshape(-1, 6)
-        cells = _cells(samples, VOTING.model_step_radii * radius)
-        _, firsts, owners = np.unique(cells, return_index=True, return_inverse=True)
+        firsts, owners = _model_points(samples, VOTING.model_step_radii * radius)
         self._frames = _frames(samples[firsts])
         planes = unit(np.cross(aspects.directions[rows, None], outlines[..., 3:6]))
         seconds = np.concatenate([surfaces, np.concatenate([outlines[..., :3], planes], axis=2)], axis=1)
+        are_edges = np.broadcast_to(np.arange(2 * SAMPLES) >= SAMPLES, seconds.shape[:2])
+        seconds = tiled(np.dstack([seconds, are_edges]))
         entries = _model_pairs(invert(self._frames), owners.reshape(len(rows), SAMPLES), seconds, self._step)
         self._pairs = _sorted_pairs(entries, len(firsts))
 
@@ -69,10 +76,11 @@ class PairTable:
         seconds = np.vstack([surface, edges])
         places = _strip_places(seconds[:, :2], self._step)
         order = np.argsort(places, kind="stable")
-        seconds = np.column_stack([seconds[order], order >= len(surface), places[order]])
+        seconds = np.column_stack([seconds[order], order >= len(surface)])
+        given = tiled(seconds), places[order], self._step, self._pairs, VOTING.poses_each
         inverses, own_places = invert(frames), _strip_places(frames[:, :2, 3], self._step)
         pieces = in_pieces(
-            lambda rows: _vote(inverses[rows], own_places[rows], seconds, self._step, self._pairs, VOTING.poses_each),
+            lambda rows: _vote(inverses[rows], own_places[rows], *given),
             len(frames),
             size=128,
         )
@@ -83,6 +91,12 @@ class PairTable:
         return poses[votes > 0], votes[votes > 0]
 
 
+def _model_points(samples: Floats, step: float) -> tuple[Indices, Indices]:
+    """The samples that stand for the model, and which of them stands for each. An intricate part gets a longer step."""
+    _, firsts, owners = np.unique(_cells(samples, step), return_index=True, return_inverse=True)
+    return (firsts, owners) if len(firsts) <= _MOST_OWNERS else _model_points(samples, 1.1 * step)
+
+
 def _sorted_pairs(entries: Indices, owners: int) -> Pairs:
     entries.sort()
     keys, slots = np.divmod(entries, _TURNS * max(owners, 1))
@@ -91,7 +105,7 @@ def _sorted_pairs(entries: Indices, owners: int) -> Pairs:
     # A pair that the part has everywhere says little, and is the dearest to count.
     spans = 2 ** np.clip(np.floor(np.log2(np.diff(starts) / VOTING.common_pairs + 1)), 0, 4)
     weights = _VOTE_SCALE * np.log1p(1 / (shares + 0.001)) * np.sqrt(spans)
-    return Pairs(starts, slots.astype(np.uint32), weights.astype(np.uint16), spans.astype(np.uint8), owners)
+    return Pairs(starts, slots.astype(np.uint16), weights.astype(np.uint16), spans.astype(np.uint8), owners)
 
 
 def _strip_places(points: Floats, step: float) -> Floats:
@@ -114,68 +128,74 @@ def thinned(points: Floats, step: float) -> Floats:
 
 
 @lean
-def _describe(frame: Poses, seconds: Floats, row: int, is_edge: bool, step: float) -> tuple[int, int]:
-    """A pair's key, or -1, and its turn about the first point's normal. `frame` takes that point to the x axis."""
-    height, u, v = placed(frame, seconds, row)
-    height, u, v = height / step, u / step, v / step
-    if u * u + v * v < 2 or u * u + v * v + height * height >= _REACH_STEPS**2:
-        return -1, 0
-    upright, normal_u, normal_v = turned(frame, seconds[row, 3], seconds[row, 4], seconds[row, 5])
-    tilt = 0
+def _describe(frame: Poses, seconds: np.ndarray, step: float, described: np.ndarray) -> bool:
+    """The keys of a tile's pairs, or -1, and their turns about the first point's normal, as two rows of `described`.
+
+    `frame` takes that point to the x axis. Returns whether any pair has a key.
+    """
+    height, u, v = placed(frame, seconds)
+    height, u, v = height * (1 / step), u * (1 / step), v * (1 / step)
+    has_key = (u * u + v * v >= 2) & (u * u + v * v + height * height < _REACH_STEPS**2)
+    if not any_lane(has_key):
+        return False
+    upright, normal_u, normal_v = turned(frame, *vector_in(seconds, NORMAL))
+    tilt, is_edge = spread(0), load(seconds, _IS_EDGE) > 0
     for cosine in _TILT_COSINES:
         tilt += upright < cosine
-    tilt = _TILTS if is_edge else tilt
-    bearing = 0
-    if tilt:
-        turns = turns_of(u * normal_u + v * normal_v, u * normal_v - v * normal_u)
-        # An edge's normal has no sign.
-        bearing = int(turns * _BEARINGS * (2 if is_edge else 1) + 0.5) % _BEARINGS
-    place = int(np.sqrt(u * u + v * v)) * (2 * _REACH_STEPS + 1) + int(height + _REACH_STEPS + 0.5)
-    return (place * (_TILTS + 1) + tilt) * _BEARINGS + bearing, int(turns_of(u, v) * _TURNS) % _TURNS
+    tilt = where(is_edge, _TILTS, tilt)
+    turns = turns_of(u * normal_u + v * normal_v, u * normal_v - v * normal_u)
+    # An edge's normal has no sign.
+    bearing = where(tilt > 0, truncated(turns * where(is_edge, 2 * _BEARINGS, _BEARINGS) + 0.5) % _BEARINGS, 0)
+    place = truncated(np.sqrt(u * u + v * v)) * (2 * _REACH_STEPS + 1) + truncated(height + (_REACH_STEPS + 0.5))
+    store(described, 0, where(has_key, (place * (_TILTS + 1) + tilt) * _BEARINGS + bearing, -1))
+    store(described, 1, truncated(turns_of(u, v) * _TURNS) % _TURNS)
+    return True
 
 
 @kernel
-def _model_pairs(frames: Poses, owners: Indices, seconds: Floats, step: float) -> Indices:
+def _model_pairs(frames: Poses, owners: Indices, seconds: np.ndarray, step: float) -> Indices:
     """Each distinct key, first point and turn, as one number."""
-    entries, count = np.empty(owners.size * seconds.shape[1], np.int64), 0
-    seen = np.zeros(_KEYS, np.int64)
+    entries, count = np.empty(owners.size * seconds.shape[1] * LANES, np.int64), 0
+    seen, described = np.zeros(_KEYS, np.uint32), np.zeros((2, LANES), np.int32)
     for owner, frame in enumerate(frames):
         seen[:] = 0
         for aspect in np.unique(np.nonzero(owners == owner)[0]):
-            own = seconds[aspect]
-            for row in range(len(own)):
-                key, turn = _describe(frame, own, row, row >= SAMPLES, step)
-                if key >= 0 and not seen[key] >> turn & 1:
-                    seen[key] |= 1 << turn
-                    entries[count] = (key * len(frames) + owner) * _TURNS + turn
-                    count += 1
+            for tile in range(seconds.shape[1]):
+                for lane in range(LANES if _describe(frame, seconds[aspect, tile], step, described) else 0):
+                    key, turn = described[0, lane], described[1, lane]
+                    if key >= 0 and not seen[key] >> turn & 1:
+                        seen[key] |= 1 << turn
+                        entries[count] = (key * len(frames) + owner) * _TURNS + turn
+                        count += 1
     return entries[:count].copy()
 
 
 @kernel
 def _vote(
-    inverses: Poses, places: Floats, seconds: Floats, step: float, pairs: Pairs, count: int
+    inverses: Poses, own_places: Floats, seconds: np.ndarray, places: Floats, step: float, pairs: Pairs, count: int
 ) -> tuple[Indices, Floats]:
-    """For each reference the best `count` slots. `seconds` end in whether they are edges, and their sorted places."""
+    """For each reference the best `count` slots. `seconds` are tiles of points, in the order of their `places`."""
     chosen, votes = np.zeros((len(inverses), count), np.intp), np.zeros((len(inverses), count))
     tally, seen = np.zeros(pairs.owners * _TURNS, np.uint16), np.zeros(_KEYS, np.uint32)
+    described = np.zeros((2, LANES), np.int32)
     for reference, inverse in enumerate(inverses):
         tally[:] = 0
         seen[:] = 0
         for strip in range(-2, 3):
-            middle = places[reference] + strip * 2**20
-            first = np.searchsorted(seconds[:, 7], middle - _REACH_STEPS)
-            last = np.searchsorted(seconds[:, 7], middle + _REACH_STEPS)
-            _tally(inverse, seconds[first:last], step, pairs, seen, tally)
+            middle = own_places[reference] + strip * 2**20
+            first, last = np.searchsorted(places, middle - _REACH_STEPS), np.searchsorted(places, middle + _REACH_STEPS)
+            for tile in range(first // LANES, (last + LANES - 1) // LANES):
+                if _describe(inverse, seconds[tile], step, described):
+                    _tally(described, pairs, seen, tally)
         _keep_best(tally, chosen[reference], votes[reference])
     return chosen, votes
 
 
 @lean
-def _tally(frame: Poses, seconds: Floats, step: float, pairs: Pairs, seen: np.ndarray, tally: np.ndarray) -> None:
-    for row in range(len(seconds)):
-        key, turn = _describe(frame, seconds, row, seconds[row, 6] > 0, step)
-        if key < 0 or row & (pairs.spans[key] - 1) or seen[key] >> turn & 1:
+def _tally(described: np.ndarray, pairs: Pairs, seen: np.ndarray, tally: np.ndarray) -> None:
+    for lane in range(LANES):
+        key, turn = described[0, lane], described[1, lane]
+        if key < 0 or lane & (pairs.spans[key] - 1) or seen[key] >> turn & 1:
             continue
         seen[key] |= 1 << turn
         weight, back, mask = pairs.weights[key], np.uint64(_TURNS - turn), np.uint64(_TURNS - 1)

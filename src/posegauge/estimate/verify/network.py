@@ -1,23 +1,58 @@
 """A small network that turns the signs of one viewpoint into the log odds of a pose (after Zaheer et al. 2017).
 
-Each sample is judged alone, and the judgements are pooled. benchmarks/verifier fits the weights to simulated captures,
-through these same functions, which is why they take the arrays of either numpy or torch.
+Each sample is judged alone, and the judgements are pooled. benchmarks/verifier fits the weights to simulated captures.
 """
 
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
-from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from posegauge.estimate.verify.signs import Signs
+from posegauge.compiled import bare, kernel, lean
+from posegauge.estimate.cues.maps import Maps
+from posegauge.estimate.lanes import LANES, any_lane, load, spread, store, total
+from posegauge.estimate.parts.tiles import AspectTiles
+from posegauge.estimate.verify.signs import Signs, read_signs, room_for_signs
+from posegauge.geometry.poses import Floats, Indices, Poses
 
 Array = Any
 Weights = Mapping[str, Array]
 
 SIDES = 4
+
+# So many units are summed side by side, which keeps the multipliers busy.
+_UNITS = 8
+
+
+class Dense(NamedTuple):
+    """`weights` are (groups of units, inputs, _UNITS)."""
+
+    weights: np.ndarray
+    biases: np.ndarray
+
+
+class Judge(NamedTuple):
+    """Two layers for each sample. `whole` adds the pose's own signs to the biases of the first."""
+
+    first: Dense
+    whole: np.ndarray
+    second: Dense
+
+
+class Network(NamedTuple):
+    outline: Judge
+    surface: Judge
+    head: tuple[Dense, Dense]
+    last: np.ndarray
+
+
+class Workspace(NamedTuple):
+    biases: np.ndarray
+    live: np.ndarray
+    hidden: np.ndarray
+    judgements: np.ndarray
 
 
 @cache
@@ -26,32 +61,146 @@ def fitted_weights() -> dict[str, np.ndarray]:
         return dict(np.load(file))
 
 
-def view_odds(signs: Signs, weights: Weights, library: ModuleType = np) -> Array:
-    """For each pose, that it is right and that it is tight."""
-    outline = _judged(signs.outline, signs.whole, weights, "outline", library)
-    surface = _judged(signs.surface, signs.whole, weights, "surface", library)
-    members = library.asarray(signs.sides[:, None] == library.arange(SIDES + 1)[:, None], dtype=outline.dtype)
-    sums = members @ outline
-    overall = sums.sum(1) / outline.shape[1]
-    # A part that has slid along itself is wrong only at its ends, so the best and the worst side count apart.
-    by_side = (sums + overall[:, None]) / (members.sum(2)[..., None] + 1)
-    around, within = by_side[:, :SIDES], by_side[:, SIDES]
-    pooled = [overall, library.amin(around, 1), library.amax(around, 1), within, surface.mean(1), signs.whole]
-    hidden = layer(library.hstack(pooled)[:, None], weights, "head 1", library)
-    return (layer(hidden, weights, "head 2", library) @ weights["head 3"])[:, 0]
+def network_of(weights: Weights) -> Network:
+    def dense(name: str) -> Dense:
+        groups = weights[name].reshape(len(weights[name]), -1, _UNITS)
+        return Dense(groups.swapaxes(0, 1).copy(), weights[f"{name} bias"])
+
+    def judge(name: str) -> Judge:
+        return Judge(dense(f"{name} 1"), weights[f"{name} whole"], dense(f"{name} 2"))
+
+    return Network(judge("outline"), judge("surface"), (dense("head 1"), dense("head 2")), weights["head 3"])
 
 
-def _judged(samples: Array, whole: Array, weights: Weights, name: str, library: ModuleType) -> Array:
-    hidden = samples @ weights[f"{name} 1"]
-    hidden += whole[:, None] @ weights[f"{name} whole"] + weights[f"{name} 1 bias"]
-    return layer(_positive(hidden, library), weights, f"{name} 2", library)
+@kernel
+def view_odds(
+    maps: Maps, cues: Indices, aspects: AspectTiles, size: float, poses: Poses, samples: int, network: Network
+) -> Floats:
+    """For each pose of the part's centre, that it is right and that it is tight; NaN if too little is in view."""
+    odds, (signs, scratch) = np.full((len(poses), 2), np.nan), room_for_signs(samples)
+    first, second = network.head
+    widest = max(first.weights.shape[1], len(first.biases), len(network.outline.first.biases), signs.outline.shape[1])
+    tiles = np.zeros((SIDES + 5, widest, LANES), np.float32)
+    hidden, judgements, pooled, sums = tiles[0], tiles[1], tiles[2], tiles[3:]
+    room = Workspace(np.zeros(widest, np.float32), np.zeros(widest, np.uint32), hidden, judgements)
+    # The head takes a pose in each lane.
+    waiting, count = np.zeros(LANES, np.intp), 0
+    for row in range(len(poses)):
+        if read_signs(maps, cues, aspects, size, poses[row], signs, scratch):
+            _pool(signs, network, room, sums, pooled[:, count])
+            waiting[count] = row
+            count += 1
+        if count == LANES or (count and row == len(poses) - 1):
+            _apply(pooled, first.weights, first.biases, room.live, hidden)
+            _apply(hidden, second.weights, second.biases, room.live, judgements)
+            for lane in range(count):
+                for which in range(2):
+                    odds[waiting[lane], which] = _weighted(judgements[:, lane], network.last[:, which])
+            count = 0
+    return odds
 
 
-def layer(values: Array, weights: Weights, name: str, library: ModuleType) -> Array:
-    hidden = values @ weights[name]
-    hidden += weights[f"{name} bias"]
-    return _positive(hidden, library)
+@lean
+def _weighted(values: np.ndarray, weights: np.ndarray) -> float:
+    result = 0.0
+    for at in range(len(weights)):
+        result += values[at] * weights[at]
+    return result
 
 
-def _positive(values: Array, library: ModuleType) -> Array:
-    return np.maximum(values, np.float32(0), out=values) if library is np else values.relu_()
+@bare
+def _pool(signs: Signs, network: Network, room: Workspace, sums: np.ndarray, pooled: np.ndarray) -> None:
+    """The outline's mean judgement, its worst and best side's, and the creases'; the surface's; the pose's own signs.
+
+    A part that has slid along itself is wrong only at its ends, which is why the sides count apart.
+    """
+    width, surface_width = len(network.outline.second.biases), len(network.surface.second.biases)
+    _set_biases(network.outline, signs.whole, room.biases)
+    for tile in range(len(signs.outline)):
+        _judge(signs.outline[tile], network.outline, room)
+        for side in range(SIDES + 1):
+            _accumulate(room.judgements, width, load(signs.sides, tile) == side, sums[side])
+    _set_biases(network.surface, signs.whole, room.biases)
+    for tile in range(len(signs.surface)):
+        _judge(signs.surface[tile], network.surface, room)
+        _accumulate(room.judgements, surface_width, spread(True), sums[SIDES + 1])
+    counts = room.biases
+    for side in range(SIDES + 1):
+        counts[side] = 0
+        for tile in range(len(signs.sides)):
+            counts[side] += total(load(signs.sides, tile) == side)
+    for unit in range(width):
+        own = _taken(sums[0], unit), _taken(sums[1], unit), _taken(sums[2], unit), _taken(sums[3], unit)
+        within = _taken(sums[SIDES], unit)
+        overall = (own[0] + own[1] + own[2] + own[3] + within) / np.float32(signs.sides.size)
+        worst, best = np.float32(np.inf), np.float32(0)
+        for side in range(SIDES):
+            mean = (own[side] + overall) / (counts[side] + np.float32(1))
+            worst, best = min(worst, mean), max(best, mean)
+        pooled[unit], pooled[width + unit], pooled[2 * width + unit] = overall, worst, best
+        pooled[3 * width + unit] = (within + overall) / (counts[SIDES] + np.float32(1))
+    for unit in range(surface_width):
+        pooled[4 * width + unit] = _taken(sums[SIDES + 1], unit) / (len(signs.surface) * LANES)
+    for sign in range(len(signs.whole)):
+        pooled[4 * width + surface_width + sign] = signs.whole[sign]
+
+
+@lean
+def _accumulate(values: np.ndarray, count: int, is_member: Any, sums: np.ndarray) -> None:
+    share = 1.0 * is_member
+    for unit in range(count):
+        store(sums, unit, load(sums, unit) + share * load(values, unit))
+
+
+@lean
+def _taken(sums: np.ndarray, unit: int) -> float:
+    """The total of a row, which is then cleared."""
+    result = total(load(sums, unit))
+    store(sums, unit, 0.0)
+    return result
+
+
+@lean
+def _set_biases(judge: Judge, whole: np.ndarray, biases: np.ndarray) -> None:
+    for unit in range(len(judge.first.biases)):
+        biases[unit] = judge.first.biases[unit]
+    for sign in range(len(whole)):
+        value, weights = whole[sign], judge.whole[sign]
+        for unit in range(len(weights)):
+            biases[unit] += value * weights[unit]
+
+
+@lean
+def _judge(tile: np.ndarray, judge: Judge, room: Workspace) -> None:
+    _apply(tile, judge.first.weights, room.biases, room.live, room.hidden)
+    _apply(room.hidden, judge.second.weights, judge.second.biases, room.live, room.judgements)
+
+
+@bare
+def _apply(inputs: np.ndarray, weights: np.ndarray, biases: np.ndarray, live: np.ndarray, outputs: np.ndarray) -> None:
+    """A layer and its rectifier. Inputs that are zero in every lane, as those of an absent cue are, cost nothing."""
+    count = 0
+    for row in range(weights.shape[1]):
+        live[np.uint64(count)] = row
+        count += any_lane(load(inputs, row) != 0)
+    for group in range(len(weights)):
+        first, own = group * _UNITS, weights[group]
+        a = b = c = d = e = f = g = h = spread(0.0)
+        for at in range(count):
+            row = live[at]
+            value = load(inputs, row)
+            a, b, c, d = (
+                a + value * own[row, 0],
+                b + value * own[row, 1],
+                c + value * own[row, 2],
+                d + value * own[row, 3],
+            )
+            e, f, g, h = (
+                e + value * own[row, 4],
+                f + value * own[row, 5],
+                g + value * own[row, 6],
+                h + value * own[row, 7],
+            )
+        units = a, b, c, d, e, f, g, h
+        for unit in range(_UNITS):
+            store(outputs, first + unit, max(units[unit] + biases[first + unit], 0.0))

@@ -8,31 +8,30 @@ from scipy.special import expit
 
 from posegauge.estimate.cues.maps import Maps
 from posegauge.estimate.options import CHOICE
-from posegauge.estimate.parts.aspects import Aspects
+from posegauge.estimate.parts.tiles import AspectTiles
 from posegauge.estimate.threads import in_pieces
-from posegauge.estimate.verify.network import Array, Weights, fitted_weights, view_odds
-from posegauge.estimate.verify.signs import Signs, signs_of
+from posegauge.estimate.verify.network import Array, Weights, fitted_weights, network_of, view_odds
 from posegauge.geometry.poses import Floats, Indices, Poses
 
-LEAST_SHOWN = 0.3
-"""A viewpoint counts if it has this share of the outline in view."""
 UNSEEN = -20.0
 
-# So many samples' signs fit in the processor's cache.
-_SAMPLES_A_PIECE = 4096
+_SAMPLES_A_PIECE = 8192
 
 
-def odds_of(maps: Maps, places: Sequence[Indices], aspects: Aspects, size: float, poses: Poses, samples: int) -> Floats:
+def odds_of(
+    maps: Maps, places: Sequence[Indices], aspects: AspectTiles, size: float, poses: Poses, samples: int
+) -> Floats:
     """(n, 2), for poses of the part's centre: that each is right, and that it is tight, as `Choice` defines these.
 
     `places` hold the cues of each viewpoint.
     """
     weights, has_depth = fitted_weights(), np.array([maps.depth_of[cues[0]] >= 0 for cues in places])
+    network = network_of(weights)
 
     def judge(rows: slice) -> Floats:
-        views: list[Signs] = [signs_of(maps, cues, aspects, size, poses[rows], samples) for cues in places]
-        counts = np.column_stack([signs.shown >= LEAST_SHOWN for signs in views])
-        odds = joined(np.stack([view_odds(signs, weights) for signs in views], 1), counts, has_depth, weights)
+        views = np.stack([view_odds(maps, cues, aspects, size, poses[rows], samples, network) for cues in places], 1)
+        counts = np.isfinite(views[..., 0])
+        odds = joined(np.nan_to_num(views), counts, has_depth, weights)
         is_unconfirmed = (counts.sum(axis=1) == 1) & ~(counts & has_depth).any(axis=1) & (len(places) > 1)
         odds = odds - CHOICE.unconfirmed_odds * is_unconfirmed[:, None]
         return np.where(counts.any(axis=1, keepdims=True) & np.isfinite(odds), odds, UNSEEN)

@@ -4,15 +4,13 @@ Each round reads how the guess stands to its rivals and to the likeliest other p
 them. benchmarks/verifier fits the weights to simulated captures, so any change to the signs needs new ones.
 """
 
-from types import ModuleType
-
 import numpy as np
 from scipy.special import expit
 
 from posegauge.estimate.options import CHOICE, GROUND
 from posegauge.estimate.search.context.relations import Relations
 from posegauge.estimate.search.context.traits import Traits
-from posegauge.estimate.verify.network import Array, Weights, fitted_weights, layer
+from posegauge.estimate.verify.network import Array, Weights, fitted_weights
 from posegauge.estimate.verify.odds import UNSEEN, odds_terms
 from posegauge.geometry.poses import Floats, Indices, Mask, length
 
@@ -42,9 +40,11 @@ def first_odds(alone: Floats) -> Floats:
     return alone * [1, 1 / CHOICE.score_in_tight]
 
 
-def revised(signs: Array, turn: int, weights: Weights, library: ModuleType = np) -> Array:
+def revised(signs: Array, turn: int, weights: Weights) -> Array:
+    """For the arrays of either numpy or torch."""
     name = f"context {turn}"
-    return layer(signs, weights, name, library) @ weights[f"{name} out"] + signs @ weights[f"{name} direct"]
+    hidden = (signs @ weights[name] + weights[f"{name} bias"]).clip(min=0)
+    return hidden @ weights[f"{name} out"] + signs @ weights[f"{name} direct"]
 
 
 def standing_signs(relations: Relations, traits: Traits, alone: Floats, odds: Floats) -> Floats:

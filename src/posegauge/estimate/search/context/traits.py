@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from posegauge.estimate.cues.appearance import WHITE
-from posegauge.estimate.cues.maps import IMAGE_EDGES, SURFACE, Maps
+from posegauge.estimate.cues.appearance import unpacked
+from posegauge.estimate.cues.maps import COLOURS, DEPTHS, IMAGE_EDGES, SURFACE, Maps
 from posegauge.estimate.options import GROUND
 from posegauge.estimate.parts.aspects import SAMPLES
 from posegauge.estimate.search.context.ground import Ground, ground_under
@@ -60,7 +60,7 @@ def _view_signs(level: Level, part: PreparedPart, poses: Poses) -> Floats:
     own = [part.aspects.richness[aspects], np.tanh(pixel_sizes / _COARSE_PIXEL_SIZES)]
     views = np.zeros((len(poses), 4))
     if len(level.viewpoints) > 1:
-        odds = [odds_of(level.maps, [cues], part.aspects, size, poses, SAMPLES)[:, 0] for cues in level.viewpoints]
+        odds = [odds_of(level.maps, [cues], part.tiles, size, poses, SAMPLES)[:, 0] for cues in level.viewpoints]
         is_shown = np.greater(odds, UNSEEN)
         worst, best = np.where(is_shown, odds, -UNSEEN).min(axis=0), np.max(odds, axis=0)
         views = np.column_stack([np.ones(len(poses)), is_shown.mean(axis=0), np.tanh(worst / 4), np.tanh(best / 4)])
@@ -74,7 +74,7 @@ def _depth_signs(maps: Maps, part: PreparedPart, poses: Poses) -> tuple[Floats, 
     cue = surfaces[0]
     points = shown_points(part, maps.camera_from_first[cue] @ poses, _SAMPLES)
     pixels, is_inside = _pixels(maps, cue, points)
-    depths = maps.depths[maps.starts[cue, 3] + pixels] * is_inside
+    depths = maps.depths[maps.starts[cue, DEPTHS] + pixels] * is_inside
     noise = maps.qualities[cue, 0] * points[..., 2] / maps.lenses[cue, 0]
     misses = (depths - points[..., 2]) / np.maximum(_AGREEING_SIZES * part.model.size, _AGREEING_NOISES * noise)
     is_hidden = (depths > 0) & (misses < -1)
@@ -87,15 +87,15 @@ def _colours(maps: Maps, part: PreparedPart, poses: Poses, is_hidden: Mask) -> t
     if not len(photographs := np.flatnonzero(maps.kinds == IMAGE_EDGES)):
         return np.zeros((len(poses), 2)), np.zeros((len(poses), len(_HUES) ** 2)), np.zeros((len(poses), len(_SHADES)))
     cue = photographs[0]
-    colours = maps.colours[maps.starts[cue, 2] :][: maps.sizes[cue].prod()]
     pixels, is_inside = _pixels(maps, cue, shown_points(part, maps.camera_from_first[cue] @ poses, _SAMPLES))
-    hues, shades = _histograms(colours[pixels], is_inside & ~is_hidden)
-    return np.broadcast_to([1.0, colours[pixels, 1:3].any()], (len(poses), 2)), hues, shades
+    colours = np.stack(unpacked.py_func(maps.colours[maps.starts[cue, COLOURS] + pixels]), axis=-1)  # type: ignore[attr-defined]
+    hues, shades = _histograms(colours, is_inside & ~is_hidden)
+    return np.broadcast_to([1.0, colours[..., 1:].any()], (len(poses), 2)), hues, shades
 
 
 def _histograms(colours: np.ndarray, counts: Mask) -> tuple[Floats, Floats]:
     def binned(channel: int, middles: Floats) -> Floats:
-        values = np.clip(colours[..., channel, None] / WHITE, middles[0], middles[-1])
+        values = np.clip(colours[..., channel, None], middles[0], middles[-1])
         return np.maximum(1 - np.abs(values - middles) / (middles[1] - middles[0]), 0) * counts[..., None]
 
     hues = (binned(1, _HUES).mT @ binned(2, _HUES)).reshape(len(colours), -1)
