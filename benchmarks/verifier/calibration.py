@@ -48,7 +48,7 @@ def outcomes_of(searched):
 
 def _chosen(scene, capture, guesses):
     relations, free = Relations(capture, guesses), set(range(len(scene.poses)))
-    odds = odds_in_context(relations, traits_of(capture, guesses), guesses.odds)
+    odds = odds_in_context(relations, traits_of(capture, guesses), guesses.odds, capture.weights)
     for leader in relations.leaders(odds.sum(axis=1)):
         prepared, lone_odds = guesses.parts[guesses.kinds[leader]], guesses.odds[leader, 0]
         pose, spread, miss = guesses.poses[leader] @ prepared.centre_from_part, None, None
@@ -87,17 +87,14 @@ def _regression(terms, signs):
 
 def fitted_spreads(outcomes):
     """The likeliest rates, scaled so that the 95 % region holds that share of the errors."""
-    weights = {}
-    for name, has_depth in (("spread with depth", True), ("spread without", False)):
-        own = [each for each in outcomes if each.miss is not None and each.spread.has_depth == has_depth]
-        count = 1 + 4 * len(own[0].spread.lengths_mm)
-        # A covariance is linear in its rates.
-        bases = np.array([[covariance_of(each.spread, {name: rates}) for rates in np.eye(count)] for each in own])
-        misses = np.array([each.miss for each in own])
-        rates = np.exp(minimize(_surprise, np.full(count, -2.0), (bases, misses), bounds=[(-8, 5)] * count).x)
-        sizes = _sizes(np.einsum("k,nkij->nij", rates, bases), misses)
-        weights[name] = rates * np.quantile(sizes, 0.95) / chi2.ppf(0.95, 6)
-    return weights
+    own = [each for each in outcomes if each.miss is not None]
+    count = 1 + 4 * len(own[0].spread.lengths_mm)
+    # A covariance is linear in its rates.
+    bases = np.array([[covariance_of(each.spread, {"spread": rates}) for rates in np.eye(count)] for each in own])
+    misses = np.array([each.miss for each in own])
+    rates = np.exp(minimize(_surprise, np.full(count, -2.0), (bases, misses), bounds=[(-8, 5)] * count).x)
+    sizes = _sizes(np.einsum("k,nkij->nij", rates, bases), misses)
+    return {"spread": rates * np.quantile(sizes, 0.95) / chi2.ppf(0.95, 6)}
 
 
 def _surprise(logarithms, bases, misses):
@@ -118,8 +115,7 @@ def report(outcomes, wanted, weights):
     for low, high in ((0.2, 0.4), (0.4, 0.6), (0.7, 0.9), (0.92, 0.98), (0.98, 1)):
         rows = (low < confidences) & (confidences <= high)
         yield f"confidence {low} to {high}: {is_right[rows].mean():.1%} of {rows.sum()} right"
-    for has_depth, name in ((True, "with depth"), (False, "without depth")):
-        if own := [each for each in kept if each.miss is not None and each.spread.has_depth == has_depth]:
-            covariances = np.array([covariance_of(each.spread, weights) for each in own])
-            share = np.mean(_sizes(covariances, np.array([each.miss for each in own])) < chi2.ppf(0.95, 6))
-            yield f"{name}, the 95 % region holds {share:.1%} of {len(own)} true poses"
+    own = [each for each in kept if each.miss is not None]
+    covariances = np.array([covariance_of(each.spread, weights) for each in own])
+    share = np.mean(_sizes(covariances, np.array([each.miss for each in own])) < chi2.ppf(0.95, 6))
+    yield f"the 95 % region holds {share:.1%} of {len(own)} true poses"

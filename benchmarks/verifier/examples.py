@@ -10,18 +10,20 @@ from platformdirs import user_cache_path
 from posegauge.estimate.lanes import LANES
 from posegauge.estimate.options import SEARCH
 from posegauge.estimate.parts.aspects import SAMPLES
-from posegauge.estimate.search.candidates import fitted, rough_poses, search_boxes
+from posegauge.estimate.search.candidates import fitted, fitted_in_round, rough_poses, search_boxes
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.regions import whole_images
-from posegauge.estimate.verify.signs import read_signs, room_for_signs
+from posegauge.estimate.verify.signs import OUTLINE, SURFACE, WHOLE, read_signs, room_for_signs
 from posegauge.geometry.distances.measures import mvd
 from posegauge.geometry.poses import invert, length, make_poses, nudge, rotation_from_vector, transform
 
 LEVELS = 127
 """Signs are stored as bytes."""
+DEPTH_SIGNS = [np.arange(each.depth, each.brightness) for each in (OUTLINE, SURFACE, WHOLE)]
+"""The examples of captures without depth leave these out."""
 LEAST_VISIBLE = 0.35
 # How many poses of a part come from the search's result, from variations of those, and from near the truth.
-_SEARCHED, _ROUGH, _NEAR_TRUTH = 100, 20, 50
+_SEARCHED, _ROUGH, _NEAR_TRUTH = 100, 40, 50
 
 
 class Examples(NamedTuple):
@@ -104,14 +106,17 @@ def poses_to_learn_from(scene, capture, prepared, searched, random):
     # The best ones are the hardest.
     searched = searched[np.argsort(np.arange(1, len(searched) + 1) * random.random(len(searched)))[:_SEARCHED]]
     near = near_truth(scene, prepared, random)
-    coarse = np.concatenate([random.permutation(prepared.variations.around(searched))[:_ROUGH], near[::4]])
+    coarse = np.concatenate(
+        [random.permutation(prepared.variations.around(searched, level.has_depth))[:_ROUGH], near[::4]]
+    )
     fine = fitted(level, prepared, np.delete(near, np.s_[::4], axis=0), last.widths, SAMPLES)
-    return np.concatenate([searched, fitted(level, prepared, coarse, first.widths, first.samples), fine])
+    return np.concatenate([searched, fitted_in_round(level, prepared, coarse, first), fine])
 
 
-def examples_of(scene, capture, searched, random):
-    """`searched` has the poses of each prepared part."""
+def examples_of(scene, capture, searched, random, share=1.0):
+    """`searched` has the poses of each prepared part. A random `share` of the examples is kept."""
     own = [(part, poses_to_learn_from(scene, capture, part, poses, random)) for part, poses in searched.items()]
+    own = [(part, poses[random.random(len(poses)) < share]) for part, poses in own]
     return joined_examples([examples_at(scene, capture, part, poses) for part, poses in own])
 
 
@@ -139,6 +144,8 @@ def examples_at(scene, capture, prepared, poses):
     level, columns = capture.suited_to(prepared.model.size), []
     for cues in level.viewpoints:
         *signs, sides, rows = signs_in_view(level, cues, prepared, poses)
+        if not level.has_depth:
+            signs = [np.delete(*each, axis=-1) for each in zip(signs, DEPTH_SIGNS, strict=True)]
         stored = [np.rint(LEVELS * np.nan_to_num(each).clip(-1, 1)).astype(np.int8) for each in signs]
         columns.append([*stored, sides, np.full(len(rows), level.maps.depth_of[cues[0]] >= 0), rows])
     loose, strict, _ = errors_of(scene, prepared, poses @ prepared.centre_from_part)

@@ -3,15 +3,20 @@
 import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
-from verifier.examples import LEVELS
+from verifier.examples import DEPTH_SIGNS, LEVELS
 from verifier.model import torch_view_odds
 
+from posegauge.estimate.lanes import LANES
 from posegauge.estimate.options import CHOICE
 from posegauge.estimate.verify.odds import joined
-from posegauge.estimate.verify.signs import OUTLINE, SURFACE, WHOLE, room_for_signs
+from posegauge.estimate.verify.signs import OUTLINE, SURFACE, WHOLE, Columns
 
-_WIDTHS = {"outline": (96, 56), "surface": (56, 32), "head": (160, 80)}
-_POSES_A_STEP, _RATE, _DECAY = 256, 4e-3, 0.05
+# With depth, and without.
+_WIDTHS = {
+    True: {"outline": (96, 56), "surface": (56, 32), "head": (160, 80)},
+    False: {"outline": (64, 40), "surface": (32, 24), "head": (128, 64)},
+}
+_POSES_A_STEP, _RATE, _DECAY = 96, 3e-3, 0.05
 # A real sensor differs from every simulated one, so each column is now and then weakened, and all are jittered.
 _GAIN_SPREAD, _JITTER = 0.1, 0.03
 _SATURATIONS = 0.6, 3.0
@@ -21,13 +26,30 @@ _LEARNT_LOSS, _LEAST_CHANCE = 0.08, 0.15
 _WITHOUT_PICTURE, _WITHOUT_COLOUR, _WITHOUT_DEPTH = 0.1, 0.15, 0.1
 
 
-def first_weights():
-    shapes = {"head 3": (_WIDTHS["head"][1], 2)}
-    pooled = 4 * _WIDTHS["outline"][1] + _WIDTHS["surface"][1] + WHOLE.total
-    for name, count in (("outline", OUTLINE.total), ("surface", SURFACE.total), ("head", pooled)):
-        first, second = _WIDTHS[name]
+def columns_of(has_depth):
+    """Of the outline, the surface and the whole, as the examples hold them."""
+    return [
+        own if has_depth else Columns(own.depth, *np.subtract(own[1:], len(gone)))
+        for own, gone in zip((OUTLINE, SURFACE, WHOLE), DEPTH_SIGNS, strict=True)
+    ]
+
+
+def _depth_rows(weights):
+    """In each table of weights that reads signs, the rows for those of depth."""
+    outline, surface, whole = DEPTH_SIGNS
+    pooled = 4 * weights["outline 2"].shape[1] + weights["surface 2"].shape[1]
+    rows = {"outline 1": outline, "surface 1": surface, "head 1": pooled + whole}
+    return rows | {"outline whole": whole, "surface whole": whole}
+
+
+def first_weights(has_depth):
+    widths, (outline, surface, whole) = _WIDTHS[has_depth], columns_of(has_depth)
+    shapes = {"head 3": (widths["head"][1], 2)}
+    pooled = 4 * widths["outline"][1] + widths["surface"][1] + whole.total
+    for name, count in (("outline", outline.total), ("surface", surface.total), ("head", pooled)):
+        first, second = widths[name]
         shapes |= {f"{name} 1": (count, first), f"{name} 2": (first, second)}
-        shapes |= {} if name == "head" else {f"{name} whole": (WHOLE.total, first)}
+        shapes |= {} if name == "head" else {f"{name} whole": (whole.total, first)}
     weights = {name: torch.randn(shape) * (1.5 / shape[0]) ** 0.5 for name, shape in shapes.items()}
     weights |= {f"{name} bias": torch.zeros(shape[1]) for name, shape in shapes.items() if name[-1] in "12"}
     return weights | {"start": torch.zeros(3, 2)}
@@ -41,7 +63,7 @@ def targets_of(errors):
 class Batches:
     def __init__(self, examples):
         order = np.argsort(examples.owners, kind="stable")
-        self._examples, self._order = examples, order
+        self._examples, self._order, self._columns = examples, order, columns_of(examples.has_depth.any())
         self._counts = np.bincount(examples.owners, minlength=len(examples.errors))
         self._firsts = np.cumsum(self._counts) - self._counts
         self.poses = np.flatnonzero((self._counts > 0) & np.isfinite(examples.errors))
@@ -51,44 +73,47 @@ class Batches:
         counts = np.arange(self._counts[poses].max()) < self._counts[poses, None]
         rows = self._order[(self._firsts[poses, None] + np.arange(counts.shape[1]))[counts]]
         examples = self._examples
-        on_surface = room_for_signs(samples)[0].surface[:, 0].size
+        on_surface = LANES * ((samples // LANES + 1) // 2)
         tables = [examples.outline[rows, :samples], examples.surface[rows, :on_surface], examples.whole[rows, None]]
         has_depth, gains = examples.has_depth[rows], [np.float32(1)] * 3
         if random:
-            gains, has_depth = _disturbances(has_depth, examples.whole[rows, WHOLE.brightness] > 0, random)
+            has_picture = examples.whole[rows, self._columns[-1].brightness] > 0
+            gains, has_depth = _disturbances(self._columns, has_depth, has_picture, random)
         outline, surface, whole = (
             torch.from_numpy(table).float().mul_(torch.as_tensor(gain / LEVELS))
             for table, gain in zip(tables, gains, strict=True)
         )
         if random:
-            _recolour((outline, surface, whole), random)
+            _recolour((outline, surface, whole), self._columns, random)
             whole += 2 * _JITTER * torch.randn(whole.shape) * (whole != 0)
         signs = outline, surface, whole[:, 0], torch.from_numpy(examples.sides[rows, :samples])
         counts = torch.from_numpy(counts)
         odds, with_depth = torch.zeros((*counts.shape, 2)), torch.zeros_like(counts)
-        odds[counts], with_depth[counts] = torch_view_odds(*signs, weights), torch.from_numpy(has_depth)
+        with torch.autocast("cpu", torch.bfloat16):
+            odds[counts] = torch_view_odds(*signs, weights).float()
+        with_depth[counts] = torch.from_numpy(has_depth)
         return joined(odds, counts, with_depth, weights, torch)
 
 
-def _disturbances(has_depth, has_picture, random):
+def _disturbances(all_columns, has_depth, has_picture, random):
     draw = random.random(len(has_depth))
     no_picture = has_depth & (draw < _WITHOUT_PICTURE)
     no_depth = has_picture & (draw > 1 - _WITHOUT_DEPTH)
     no_colour = no_picture | (random.random(len(draw)) < _WITHOUT_COLOUR)
     gains = []
-    for columns in (OUTLINE, SURFACE, WHOLE):
+    for columns in all_columns:
         gain = 1 + _GAIN_SPREAD * random.standard_normal((len(draw), 1, columns.total), np.float32)
         gain[no_depth, :, columns.depth : columns.brightness] = 0
         gain[no_picture, :, columns.brightness : columns.colour] = 0
-        gain[no_colour, :, columns.colour :] = 0
+        gain[no_colour, :, columns.colour : columns.setting] = 0
         gains.append(gain)
     return gains, has_depth & ~no_depth
 
 
-def _recolour(tables, random):
+def _recolour(tables, all_columns, random):
     """As if the colours were paler or stronger. The first columns of each table are on an absolute scale."""
     gain = torch.from_numpy(np.exp(random.uniform(*np.log(_SATURATIONS), (len(tables[0]), 1, 1)))).float()
-    for table, columns, count in zip(tables, (OUTLINE, SURFACE, WHOLE), (3, 2, 1), strict=True):
+    for table, columns, count in zip(tables, all_columns, (3, 2, 1), strict=True):
         own = table[..., columns.colour : columns.colour + count].clamp_(max=1)
         own.copy_(gain * own / (1 + (gain - 1) * own))
 
@@ -97,8 +122,12 @@ def fitted_network(examples, steps, start=None, seed=0):
     """Weights as numpy arrays, from those of `start` if it is given."""
     torch.manual_seed(seed)
     random, batches = np.random.default_rng(seed), Batches(examples)
-    weights = {name: torch.tensor(start[name]) if start else each for name, each in first_weights().items()}
-    optimiser = torch.optim.AdamW([each.requires_grad_() for each in weights.values()], weight_decay=_DECAY)
+    has_depth = bool(examples.has_depth.any())
+    weights = first_weights(has_depth)
+    unused = {} if has_depth else _depth_rows(weights)
+    if start:
+        weights = {name: torch.tensor(np.delete(start[name], unused.get(name, []), axis=0)) for name in weights}
+    optimiser = torch.optim.AdamW([each.requires_grad_() for each in weights.values()], weight_decay=_DECAY, fused=True)
     targets = targets_of(torch.from_numpy(examples.errors).float())
     floors = binary_cross_entropy_with_logits(torch.logit(targets, 1e-6), targets, reduction="none").mean(axis=1)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, total_steps=steps, pct_start=0.1)
@@ -117,4 +146,5 @@ def fitted_network(examples, steps, start=None, seed=0):
             chances[poses] = np.clip(own.detach().numpy() / _LEARNT_LOSS, _LEAST_CHANCE, 1)
             losses.append(loss.item())
         print(f"step {len(losses)} of {steps}: loss {np.mean(losses[-200:]):.4f}", flush=True)
-    return {name: each.detach().numpy() for name, each in weights.items()}
+    fitted = {name: each.detach().numpy() for name, each in weights.items()}
+    return fitted | {name: np.insert(fitted[name], [rows[0]] * len(rows), 0, axis=0) for name, rows in unused.items()}

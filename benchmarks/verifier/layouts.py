@@ -18,7 +18,7 @@ from posegauge.simulate.stage import Body, boxes, resting_poses, scatter
 
 METAL_SHARE = {"pin": 0.9, "sheet": 0.7, "catalogue": 0.5, "elbow": 0.4, "profile": 0.25, "carton": 0}
 PRINTED_SHARE = {"carton": 0.9, "lathed": 0.8, "organic": 0.55}
-ROUGH_SHARE = 0.25
+ROUGH_SHARE, MACHINED_METAL_SHARE = 0.25, 0.7
 METALS = [material for material in MATERIALS.values() if material.extinction]
 
 
@@ -94,6 +94,17 @@ def manufactured(design, row, random):
         return Thing(Body(mesh, replace(metal, roughness=log_uniform(random, 0.12, 0.5))), row)
     if random.random() < PRINTED_SHARE.get(design.kind, 0.12):
         return Thing(printed(mesh, label(random), random, random.choice([1, 1, 1.6])), row)
+    return Thing(Body(mesh, paint(random)), row)
+
+
+def machined(design, row, random):
+    """Mostly of metal, from polished to blasted, and close to its drawing."""
+    if design.kind in PRINTED_SHARE or random.random() < ROUGH_SHARE:
+        return manufactured(design, row, random)
+    mesh = deformed(design.made, design.part.mesh.diameter * log_uniform(random, 0.0005, 0.005), random)
+    if random.random() < MACHINED_METAL_SHARE:
+        metal = [*METALS, MATERIALS["black-oxide"]][random.integers(len(METALS) + 1)]
+        return Thing(Body(mesh, replace(metal, roughness=log_uniform(random, 0.05, 0.5))), row)
     return Thing(Body(mesh, paint(random)), row)
 
 

@@ -41,6 +41,30 @@ def pool(first_seed=0):
         "elbow": (elbow, 2),
         "organic": (organic, 7),
     }
+    return designs_by(makers, first_seed)
+
+
+@cache
+def machined_pool(first_seed=0):
+    """37 designs, with more of the thin, round and toothed parts that cameras alone find hard."""
+    makers = {
+        "catalogue": (standard, 5),
+        "carton": (carton, 2),
+        "lathed": (lathed, 3),
+        "pin": (pin, 4),
+        "profile": (profiles, 1),
+        "sheet": (sheet, 3),
+        "elbow": (elbow, 2),
+        "organic": (organic, 4),
+        "wire": (wire, 3),
+        "turned": (turned_part, 5),
+        "plate": (plate, 3),
+    }
+    return designs_by(makers, first_seed)
+
+
+def designs_by(makers, first_seed):
+    """`makers` has, for each kind, its function and how many different ones that makes."""
     recipes = [(kind, make, number) for kind, (make, count) in makers.items() for number in range(count)]
     designs = []
     for seed, (kind, make, number) in enumerate(recipes, first_seed):
@@ -197,6 +221,68 @@ def elbow(random, number):
     solid += legs[0].rotate((90, 0, 0)).translate((bend, 0, 0))
     solid += legs[1].rotate((0, -90, 0)).translate((0, bend, 0))
     return [(solid, solid, Symmetry() if number else Symmetry.cyclic(2, (1, 1, 0)))]
+
+
+def wire(random, number):
+    """A staple with collars, a hook and a zigzag, bent from round rod."""
+    size = random.uniform(70, 180)
+    radius, bend, leg = size * random.uniform((0.015, 0.15, 0.4), (0.04, 0.35, 0.7))
+    arc = [(bend * np.cos(angle), -bend * np.sin(angle), 0) for angle in np.linspace(0, np.pi, 11)]
+    strides = random.permutation(np.diag([leg, bend, 0.5 * bend]))
+    path = [
+        [(bend, leg, 0), *arc, (-bend, leg, 0)],
+        [(bend, leg, 0.3 * leg), (bend, 0.6 * leg, 0), *arc[: random.integers(8, 12)]],
+        [(0, 0, 0), *np.cumsum(strides + random.normal(0, 0.1 * size, (3, 3)), axis=0)],
+    ][number]
+    balls = [Manifold.sphere(radius, 12).translate(tuple(place)) for place in path]
+    pieces = [Manifold.batch_hull(balls[index : index + 2]) for index in range(len(balls) - 1)]
+    if number == 0:
+        collar = rod(1.8 * radius, 0, 1.5 * radius, 6).rotate((90, 0, 0))
+        pieces += [collar.translate((side * bend, 0.8 * leg, 0)) for side in (-1, 1)]
+    solid = sum(pieces[1:], pieces[0]).as_original().simplify(0.01)
+    turn = make_poses(np.diag([-1.0, 1, -1]))
+    return [(solid, solid, Symmetry.generated([turn]) if number == 0 else Symmetry())]
+
+
+def turned_part(random, number):
+    """A dome-ended roller, a ball stud, a flanged sleeve, a ring and a sprocket with a hub."""
+    size = random.uniform(30, 110)
+    radius, neck = size * random.uniform(0.15, 0.3), random.uniform(0.4, 0.7)
+    dome = [(radius * np.cos(angle), radius * np.sin(angle)) for angle in np.linspace(0, 0.49 * np.pi, 8)]
+    if number == 0:
+        half = [(r, size / 2 - radius + z) for r, z in dome]
+        solid = turned([(r, -z) for r, z in half[::-1]] + half)
+        return [(solid, solid, Symmetry.generated(HALF_TURNS[:1], [(0, 0, 1)]))]
+    if number == 3:
+        solid = rod(size / 2, -radius / 2, radius / 2, 48) - rod(neck * size / 2, -size, size, 48)
+        return [(solid, solid, Symmetry.generated(HALF_TURNS[:1], [(0, 0, 1)]))]
+    if number == 4:
+        teeth = int(random.integers(9, 22))
+        angles, radii = np.arange(2 * teeth) * np.pi / teeth, np.resize([0.5, random.uniform(0.38, 0.44)], 2 * teeth)
+        solid = polygon(size * radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])).extrude(0.4 * radius)
+        solid = solid + rod(radius, 0, 1.5 * radius, 2 * teeth) - rod(neck * radius, -1, size, 2 * teeth)
+        return [(solid, solid, Symmetry.cyclic(teeth))]
+    if number == 1:
+        lower = [(r, -z) for r, z in dome[:0:-1] if r > neck * radius]
+        solid = turned([(neck * radius, radius - size), (neck * radius, lower[0][1] - 0.1), *lower, *dome])
+    else:
+        solid = turned([(1.7 * radius, 0), (1.7 * radius, 0.12 * size), (radius, 0.12 * size), (radius, neck * size)])
+        solid -= rod(neck * radius, -1, size, 40)
+    return [(solid, solid, ROUND)]
+
+
+def plate(random, number):
+    """Thin and flat: an angle, a cross and a strap, with holes or slots."""
+    size, thick = random.uniform(60, 150), random.uniform(1.5, 4)
+    width, arm, place = size * random.uniform((0.12, 0.4, 0.25), (0.3, 0.8, 0.4))
+    outline = CrossSection.square((size, width * (1 + (number == 2))))
+    if number < 2:
+        outline += CrossSection.square((width, arm)).translate((place * number, -0.3 * arm * number))
+    hole = CrossSection.circle(width * random.uniform(0.12, 0.25), 16)
+    slot = (hole + hole.translate((0.15 * size * (number == 2), 0))).hull()
+    holes = slot.translate((0.65 * size, width / 2)) + hole.translate((0.1 * size, width / 2))
+    solid = (outline - holes).extrude(thick)
+    return [(solid, solid, Symmetry())]
 
 
 def organic(random, number):

@@ -22,7 +22,7 @@ from . import layouts
 from .layouts import log_uniform
 from .pool import pool
 
-TABLE_HEIGHT = 700.0
+TABLE_HEIGHT, LUX = 700.0, 1000
 # Each layout's chance, and its fewest and most objects.
 LAYOUTS = {
     "apart": (0.17, 4, 12),
@@ -69,7 +69,9 @@ def random_scene(seed, *, first_seed=0, kind="rgbd", resolution=1.0):
     layout = getattr(layouts, name)(choose_things(sought, strangers, name, size, random), size, random)
     layouts.surround(layout, size, random, is_oblique=name == "standing")
     smallest = min(design.part.mesh.diameter for design in sought)
-    shots = choose_viewpoints(layout, size, smallest, name, kind, random)
+    width = int(random.choice([640, 800, 1280], p=(0.84, 0.1, 0.06))) if kind == "rgbd" else 1152
+    framing = Framing(width, 1 if kind == "rgbd" else None, widest=1.5 if name == "packed" else 2.6)
+    shots = choose_viewpoints(layout, size, smallest, name, framing, random)
     technique = str(random.choice(list(SENSORS), p=list(SENSORS.values())))
     world = light_up(layout, shots[0], random, 0.55 if technique == "structured-light" else 0.15)
     has_depth = kind == "rgbd" or random.random() < 0.3
@@ -87,32 +89,33 @@ def random_scene(seed, *, first_seed=0, kind="rgbd", resolution=1.0):
         if kind == "images":
             camera = miscalibrated(camera, np.random.default_rng([seed, 3]), noise)
         views.append(View(camera, shot.camera_from_world @ invert(shots[0].camera_from_world), held(images)))
+    sought, absent = ([design.part for design in each] for each in (sought, absent))
+    truth = truth_of(layout, world, shots[0])
+    return Scene(views, sought, absent, *truth, technique if model else "images", name, model)
+
+
+def truth_of(layout, world, viewpoint):
+    """The `part_rows`, `poses` and `visible_share` of a `Scene`."""
     numbers = [number for number, (thing, _) in enumerate(layout.placed) if thing.row >= 0]
-    camera_from_carrier = shots[0].camera_from_world @ world.world_from_carrier
-    return Scene(
-        views,
-        [design.part for design in sought],
-        [design.part for design in absent],
+    camera_from_carrier = viewpoint.camera_from_world @ world.world_from_carrier
+    return (
         np.array([layout.placed[number][0].row for number in numbers], int),
         camera_from_carrier @ np.reshape([layout.placed[number][1] for number in numbers], (-1, 4, 4)),
-        visible_shares(layout, numbers, world, shots[0]),
-        technique if model else "images",
-        name,
-        model,
+        visible_shares(layout, numbers, world, viewpoint),
     )
 
 
-def miscalibrated(camera, rig_random, view_random):
-    """With its principal point off by up to about a thousandth of the image."""
-    shift = camera.width * log_uniform(rig_random, 0.0001, 0.0012) * view_random.normal(size=(2, 1))
+def miscalibrated(camera, rig_random, view_random, most_share=0.0012):
+    """With its principal point off by up to about that share of the image."""
+    shift = camera.width * log_uniform(rig_random, 0.0001, most_share) * view_random.normal(size=(2, 1))
     return replace(camera, matrix=camera.matrix + np.pad(shift, [(0, 1), (2, 0)]))
 
 
-def choose_designs(designs, layout, random):
+def choose_designs(designs, layout, random, kind_weights=KIND_WEIGHTS):
     """Those that are sought, those that are absent, and those that may be present though nobody seeks them."""
     suited = {"packed": ["carton"], "standing": ["carton", "lathed", "organic"]}.get(layout)
     fitting = [design for design in designs if not suited or design.kind in suited]
-    chances = np.array([KIND_WEIGHTS.get(design.kind, 1) for design in fitting])
+    chances = np.array([kind_weights.get(design.kind, 1) for design in fitting])
     first = fitting[random.choice(len(fitting), p=chances / chances.sum())]
 
     def unlikeness(design):
@@ -128,12 +131,12 @@ def choose_designs(designs, layout, random):
     return sought, absent, strangers[:3]
 
 
-def choose_things(sought, strangers, layout, size, random):
-    things = [layouts.manufactured(design, row, random) for row, design in enumerate(sought)]
+def choose_things(sought, strangers, layout, size, random, make=layouts.manufactured):
+    things = [make(design, row, random) for row, design in enumerate(sought)]
     if random.random() < 0.4:
         things = [replace(t, body=replace(t.body, material=things[0].body.material)) if not t.body.printing
                   and not things[0].body.printing else t for t in things]  # fmt: skip
-    others = [layouts.manufactured(design, -1, random) for design in strangers]
+    others = [make(design, -1, random) for design in strangers]
     if layout != "packed":
         others += [layouts.unknown(size * log_uniform(random, 0.5, 1.3), random) for _ in range(3)]
     if others and random.random() < 0.07:
@@ -154,17 +157,26 @@ class Viewpoint:
     distance: float
 
 
-def choose_viewpoints(layout, size, smallest, name, kind, random):
+@dataclass(frozen=True)
+class Framing:
+    """So many cameras, or 3 to 5, see up to `widest` times the layout. `distances` are in the width that they see."""
+
+    width: int
+    count: int | None
+    widest: float
+    distances: tuple[float, float] = (0.85, 1.8)
+    spreads: tuple[float, float] = (0.15, 0.4)
+
+
+def choose_viewpoints(layout, size, smallest, name, framing, random):
     """The layout about fills the image, as far as the parts then measure 50 to 400 pixels."""
-    width = int(random.choice([640, 800, 1280], p=(0.84, 0.1, 0.06))) if kind == "rgbd" else 1152
-    height = width * 3 // 4
-    widest = 1.5 if name == "packed" else 2.6
-    pixel_mm = max(2 * layout.half_size / (width, height)) * log_uniform(random, 0.8, widest)
+    width, height = framing.width, framing.width * 3 // 4
+    pixel_mm = max(2 * layout.half_size / (width, height)) * log_uniform(random, 0.8, framing.widest)
     if name == "standing":
         pixel_mm *= 0.75
     pixel_mm = min(max(pixel_mm, size / 400), smallest / 55)
     highest = max(pose[2, 3] for _, pose in layout.placed) - layout.height
-    distance = max(pixel_mm * width * random.uniform(0.85, 1.8), 300, 2.5 * size, min(3 * highest, 8 * size))
+    distance = max(pixel_mm * width * random.uniform(*framing.distances), 300, 2.5 * size, min(3 * highest, 8 * size))
     focal = distance / pixel_mm
     centre = np.array([width, height]) * random.normal(0.5, 0.015, 2)
     camera = Camera(camera_matrix(focal, focal, *centre), width, height)
@@ -173,7 +185,7 @@ def choose_viewpoints(layout, size, smallest, name, kind, random):
     heading = random.normal(0, 0.3) if random.random() < 0.7 or name == "standing" else random.uniform(0, 7)
     first = layouts.yaw(heading) @ make_poses(rotation_from_vector([np.pi + tilt, 0, 0]))
     first = first @ layouts.yaw(random.normal(0, 0.08))
-    count, spread = 1 if kind == "rgbd" else random.integers(3, 6), random.uniform(0.15, 0.4)
+    count, spread = framing.count or random.integers(3, 6), random.uniform(*framing.spreads)
     viewpoints = []
     for number in range(count):
         around = 2 * np.pi * number / count + random.normal(0, 0.3)
@@ -186,7 +198,7 @@ def choose_viewpoints(layout, size, smallest, name, kind, random):
 def light_up(layout, viewpoint, random, spot_chance):
     """One or two lamps and the room, and sometimes a lamp beside the camera."""
     bodies = [thing.body.moved(pose) for thing, pose in layout.placed]
-    lux, room_share, tint = 1000, random.uniform(0.15, 0.85), tuple(np.exp(random.normal(0, 0.08, 3)))
+    lux, room_share, tint = LUX, random.uniform(0.15, 0.85), tuple(np.exp(random.normal(0, 0.08, 3)))
     shares = random.dirichlet(np.ones(random.integers(1, 3))) * (1 - room_share)
     lamps = [
         disc_at(random.uniform(0, 7), random.uniform(0.5, 1.5), log_uniform(random, 0.04, 0.5), lux * share, tint)
@@ -305,8 +317,11 @@ def choose_look(kind, random):
 
 
 def take_picture(look, world, camera, camera_from_world, resolution, random):
+    return developed(look, SoftRenderer().render(world, camera, camera_from_world), resolution, random)
+
+
+def developed(look, radiance, resolution, random):
     sensor = replace(look.sensor, blur_px=max(look.sensor.blur_px * resolution, 0.4))
-    radiance = SoftRenderer().render(world, camera, camera_from_world)
     rows, columns = (np.linspace(-1, 1, side, dtype=np.float32) ** 2 for side in radiance.shape[:2])
     radiance *= (1 - np.float32(look.vignetting / 2) * np.add.outer(rows, columns))[..., None]
     picture = photograph(sensor, electrons_per_ms(sensor, radiance), random)

@@ -16,12 +16,13 @@ def test_the_compiled_network_gives_the_odds_of_the_fitted_one(kind):
     from posegauge.estimate.cues.pictures import cues_of
     from posegauge.estimate.parts.aspects import SAMPLES
     from posegauge.estimate.search.scene import PreparedCapture
-    from posegauge.estimate.verify.network import fitted_weights, network_of, view_odds
+    from posegauge.estimate.verify.network import network_of, view_odds
 
     scene = random_scene(3, kind=kind, resolution=0.5)
     part = prepared_parts(scene, with_absent=0)[0]
-    level = PreparedCapture(cues_of(scene.views, USES)).suited_to(part.model.size)
-    poses, cues, weights = near_truth(scene, part, np.random.default_rng(0)), level.viewpoints[0], fitted_weights()
+    capture = PreparedCapture(cues_of(scene.views, USES))
+    level = capture.suited_to(part.model.size)
+    poses, cues, weights = near_truth(scene, part, np.random.default_rng(0)), level.viewpoints[0], capture.weights
     compiled = view_odds(level.maps, cues, part.tiles, part.model.size, poses, SAMPLES, network_of(weights))
     *signs, rows = signs_in_view(level, cues, part, poses)
     tensors = {name: torch.tensor(each) for name, each in weights.items()}

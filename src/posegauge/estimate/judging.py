@@ -18,7 +18,7 @@ def judged(scene: PreparedCapture, prepared: PreparedPart, refined: Refined) -> 
         return refined
     level, centred = scene.suited_to(prepared.model.size), refined.pose @ invert(prepared.centre_from_part)
     odds, tightness = verified(level, prepared, centred[None], SAMPLES)[0]
-    return replace(refined, confidence=float(lone_chance(odds)), tightness=float(tightness))
+    return replace(refined, confidence=float(lone_chance(odds, scene.weights)), tightness=float(tightness))
 
 
 def second_try(

@@ -289,11 +289,14 @@ def gathered(typing: Any, table: Any, first: Any, places: Any, are_asked: Any) -
 
 @_instruction
 def gathered_pairs(typing: Any, table: Any, first: Any, places: Any, are_asked: Any) -> Any:
-    """As `gathered` for 32-bit integers, with those that follow them, at the cost of one lookup."""
+    """As `gathered` for 32-bit numbers, with those that follow them, at the cost of one lookup."""
+    kind = _widest(table.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        both = builder.bitcast(_gather(context, builder, table, values, _LONG), ir.VectorType(_WORD, 2 * LANES))
+        both = builder.bitcast(
+            _gather(context, builder, table, values, _LONG), ir.VectorType(_machine_type(kind).element, 2 * LANES)
+        )
         halves = [builder.shuffle_vector(both, both, _vector(_WORD)(list(range(at, 2 * LANES, 2)))) for at in (0, 1)]
         return context.make_tuple(builder, signature.return_type, halves)
 
-    return types.UniTuple(_INTEGERS, 2)(table, types.int64, _INTEGERS, _TRUTHS), emit
+    return types.UniTuple(kind, 2)(table, types.int64, _INTEGERS, _TRUTHS), emit

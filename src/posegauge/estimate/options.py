@@ -58,6 +58,12 @@ class Search(NamedTuple):
         Screening(widths=(0.04, 0.03, 0.02, 0.02, 0.015, 0.01), samples=128, survivors=200, apart=0.04),
     )
     """In radii."""
+    template_widths: tuple[float, ...] = (0.09, 0.065, 0.045)
+    """A matched template is fitted to its own image, so that the other images show its distance more sharply."""
+    plain_widths: tuple[float, ...] = (0.09, 0.075, 0.06, 0.05, 0.04, 0.03)
+    plain_samples: int = 64
+    """Edges alone hold a pose less firmly than depth does, so without depth these serve for the first round's fit."""
+    range_shakes_radii: tuple[float, ...] = (-0.6, -0.25, 0.25, 0.6)
     variation_rounds: int = 2
     varied_share: float = 0.1
     varied_poses: int = 30

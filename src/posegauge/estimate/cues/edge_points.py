@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from posegauge.compiled import kernel
 from posegauge.estimate.cues.edge_cue import EdgeCue
 from posegauge.estimate.options import EDGES
 from posegauge.geometry.poses import Floats, unit
 
-_LEVELS_PER_THRESHOLD, _MOST_LEVEL = 40, np.iinfo(np.int16).max
+_LEVELS_PER_THRESHOLD = 40
 # The noise is measured at every few pixels, for each shade that has enough of them.
 _SAMPLE_STEP, _SHADES, _LEAST_SAMPLES = 7, 32, 30
 
@@ -30,42 +29,37 @@ def edge_points(cue: EdgeCue) -> EdgePoints:
     if across.shape[2] == 2:
         # Canny takes one channel or three.
         across, down = (np.ascontiguousarray(each[..., [0, 1, 1]]) for each in (across, down))
-    thresholds = _thresholds(cue, across, down)
-    gains = _LEVELS_PER_THRESHOLD / thresholds
-    levels = [_scaled(each, gains) for each in (across, down)]
+    gains = cv2.resize(_LEVELS_PER_THRESHOLD / _thresholds(cue, across, down), across.shape[1::-1])
+    levels = [np.atleast_3d(cv2.multiply(each, gains, dtype=cv2.CV_16S)) for each in (across, down)]
     found = cv2.Canny(levels[0], levels[1], _LEVELS_PER_THRESHOLD, 1.6 * _LEVELS_PER_THRESHOLD, L2gradient=True)
     rows, columns = np.divmod(np.flatnonzero(found), found.shape[1])
-    slopes = np.stack([across[rows, columns], down[rows, columns]], axis=-1)
+    slopes = np.stack([each[rows, columns] for each in levels], axis=-1).astype(float)
     sizes = np.hypot(slopes[..., 0], slopes[..., 1])
     slopes, sizes = slopes[np.arange(len(rows)), sizes.argmax(axis=1)], sizes.max(axis=1)
     pixels = np.column_stack([columns, rows])
     rays = cue.camera.rays(pixels.astype(float))
     tangents = unit(cue.camera.rays(pixels + slopes[:, ::-1] * [1, -1] / sizes[:, None]) - rays)
-    strengths = sizes / (sizes + 1.5 * thresholds[rows, columns])
-    return EdgePoints(pixels, rays, tangents, strengths.astype(float))
+    strengths = sizes / (sizes + 1.5 * _LEVELS_PER_THRESHOLD)
+    return EdgePoints(pixels, rays, tangents, strengths)
 
 
 def _thresholds(cue: EdgeCue, across: np.ndarray, down: np.ndarray) -> np.ndarray:
-    """For each pixel the least slope of an edge. A dark floor's noise must not hide the edges under a spotlight."""
+    """The least slope of an edge at every few pixels, for each channel.
+
+    A dark floor's noise must not hide the edges under a spotlight, nor the noise of colour those of brightness.
+    """
     some = np.s_[::_SAMPLE_STEP, ::_SAMPLE_STEP]
-    slopes = np.hypot(across[some], down[some]).max(axis=2)
-    noises = np.full(slopes.shape, np.median(slopes), np.float32)
+    slopes = np.hypot(across[some], down[some])
+    noises = np.broadcast_to(_noise_of(slopes.reshape(-1, slopes.shape[2])), slopes.shape).astype(np.float32)
     if cue.has_bright_side:
         shades = (_SHADES * np.sqrt(np.abs(cue.image[some]).mean(axis=2))).astype(np.intp)
         for shade in np.flatnonzero(np.bincount(shades.ravel()) >= _LEAST_SAMPLES):
             is_own = shades == shade
-            noises[is_own] = np.minimum(noises[is_own], np.median(slopes[is_own]))
+            noises[is_own] = np.minimum(noises[is_own], _noise_of(slopes[is_own]))
     # A threshold that jumped at an edge would move the edge.
-    thresholds = cv2.blur(np.maximum(cue.least_slope, EDGES.slope_noises * noises), (3, 3))
-    return cv2.resize(thresholds, across.shape[1::-1], interpolation=cv2.INTER_LINEAR)
+    return cv2.blur(np.maximum(np.float32(cue.least_slope), EDGES.slope_noises * noises), (3, 3))
 
 
-@kernel
-def _scaled(slopes: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    levels = np.empty(slopes.shape, np.int16)
-    for row in range(slopes.shape[0]):
-        for column in range(slopes.shape[1]):
-            for channel in range(slopes.shape[2]):
-                level = np.rint(slopes[row, column, channel] * gains[row, column])
-                levels[row, column, channel] = min(max(level, -_MOST_LEVEL), _MOST_LEVEL)
-    return levels
+def _noise_of(slopes: np.ndarray) -> np.ndarray:
+    """The median slope of noise, by Rayleigh's law from the lower quartile, which fine texture disturbs less."""
+    return np.quantile(slopes, 0.25, axis=0) * np.sqrt(np.log(0.5) / np.log(0.75))

@@ -26,7 +26,7 @@ class Spread(NamedTuple):
 
 
 def covariance_of(spread: Spread, weights: Weights | None = None) -> Floats:
-    gain, *rates = (weights or fitted_weights())["spread with depth" if spread.has_depth else "spread without"]
+    gain, *rates = (weights or fitted_weights(spread.has_depth))["spread"]
     shift, along, turn, tilt = np.reshape(rates, (4, -1)) @ spread.lengths_mm**2
     on_ray = np.outer(spread.ray, spread.ray)
     turns = (turn * np.eye(3) + tilt * (np.eye(3) - on_ray)) / spread.radius_mm**2

@@ -47,7 +47,7 @@ def short_list(level: Level, prepared: PreparedPart, rough: Poses, options: Sear
     for _ in range(options.variation_rounds):
         count = max(options.varied_poses, round(options.varied_share * len(poses)))
         best = _best_distinct(prepared, poses, scores, options.varied_apart_radii, count).poses
-        more = _screened(level, prepared, prepared.variations.around(best), first)
+        more = _screened(level, prepared, prepared.variations.around(best, level.has_depth), first)
         poses, scores = np.concatenate([poses, more.poses]), np.concatenate([scores, more.scores])
         poses, scores = _survivors(prepared, poses, scores, first)
     for plan in later:
@@ -62,7 +62,7 @@ def _looked_again(level: Level, prepared: PreparedPart, found: Candidates, optio
     best = _best_distinct(prepared, *found, options.varied_apart_radii, options.most_last_varied)
     if not len(starts := best.poses[best.scores > options.last_varied_odds]):
         return found
-    varied = _screened(level, prepared, prepared.variations.around(starts), first).poses
+    varied = _screened(level, prepared, prepared.variations.around(starts, level.has_depth), first).poses
     more = _screened(level, prepared, varied[: options.last_variations * len(starts)], last)
     poses, scores = map(np.concatenate, zip(found, more, strict=True))
     return _best_distinct(prepared, poses, scores, last.apart, len(poses))
@@ -90,12 +90,14 @@ def rough_poses(
     best = _best_here_and_there(matches.centres, matches.scores, radius, options.matched_poses)
     poses = invert(cue.camera_from_first) @ prepared.templates.poses_of(matches, best)
     spans = distance_spans(level, index, matches.centres[best], radius)
-    pieces = in_pieces(
-        lambda rows: place_along_rays(level.maps, prepared.tiles, radius, poses[rows], spans[rows], index),
-        len(poses),
-        _POSES_A_PIECE,
-    )
-    return np.concatenate(pieces)
+    own = np.equal(level.places, level.places[index]) & (level.maps.kinds >= 0)
+    plan = np.array(options.template_widths), options.plain_samples, np.eye(4), np.inf
+
+    def placed(rows: slice) -> Poses:
+        fitting = fit_poses(level.maps, own, prepared.tiles, radius, poses[rows], *plan)
+        return place_along_rays(level.maps, prepared.tiles, radius, fitting, spans[rows], index)
+
+    return np.concatenate(in_pieces(placed, len(poses), _POSES_A_PIECE))
 
 
 def hypotheses_near(scene: PreparedCapture, prepared: PreparedPart, start: Poses, search_mm: float) -> Poses:
@@ -123,10 +125,17 @@ def fitted(
     search_mm: float = np.inf,
 ) -> Poses:
     """Poses of the part's centre, after a step at each of the `widths`, in radii."""
-    is_used = np.isin(np.arange(len(level.cues)), np.concatenate(_viewpoints(level, samples)))
+    viewpoints = _viewpoints(level, samples) if level.has_depth else level.viewpoints
+    is_used = np.isin(np.arange(len(level.cues)), np.concatenate(viewpoints))
     given = level.maps, is_used & (level.maps.kinds >= 0), prepared.tiles, prepared.model.radius
     plan = np.array(widths), samples, np.eye(4) if start is None else start, float(search_mm)
     return np.concatenate(in_pieces(lambda rows: fit_poses(*given, poses[rows], *plan), len(poses), _POSES_A_PIECE))
+
+
+def fitted_in_round(level: Level, prepared: PreparedPart, poses: Poses, plan: Screening) -> Poses:
+    if level.has_depth or plan.widths[0] < SEARCH.plain_widths[0]:
+        return fitted(level, prepared, poses, plan.widths, plan.samples)
+    return fitted(level, prepared, poses, SEARCH.plain_widths, SEARCH.plain_samples)
 
 
 def verified(level: Level, prepared: PreparedPart, poses: Poses, samples: int) -> Floats:
@@ -151,7 +160,7 @@ def _viewpoints(level: Level, samples: int) -> list[Indices]:
 
 
 def _screened(level: Level, prepared: PreparedPart, poses: Poses, plan: Screening) -> Candidates:
-    poses = fitted(level, prepared, poses, plan.widths, plan.samples)
+    poses = fitted_in_round(level, prepared, poses, plan)
     odds = verified(level, prepared, poses, plan.samples)
     if plan.samples == SAMPLES:
         return _best_distinct(prepared, poses, odds.mean(axis=1), plan.apart, len(poses))

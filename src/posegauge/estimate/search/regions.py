@@ -17,6 +17,8 @@ TILE_RADII = 4
 
 # A part's centre lies a little behind what is seen of it.
 _BEHIND_RADII = 0.2
+# One edge pixel in so many is counted. It shares no factor with the number of a pixel's lenders of depth.
+_THINNING = 5
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,8 @@ def tiles_with_edges(
         return []
     cue, has_cloud = level.cues[index], len(level.cloud) > 0
     camera, focal, sides = cue.camera.pinhole, cue.camera.matrix[0, 0], (cue.camera.width, cue.camera.height)
-    rays, tangents, _ = level.edges_beside(index)
-    points = transform(cue.camera_from_first, level.cloud) if has_cloud else rays
+    rays, tangents, _ = (each[::_THINNING] for each in level.edges_beside(index))
+    points = transform(cue.camera_from_first, level.cloud[::_THINNING]) if has_cloud else rays
     points = points[is_sought(points)]
     if not len(points):
         return []
@@ -78,7 +80,7 @@ def tiles_with_edges(
     for step in np.arange(first, reach[1]):
         seen, distance = pixels[np.abs(steps - step) <= 0.5] if has_cloud else pixels, TILES.distance_step**step
         radius_px = model.radius * focal / distance
-        if len(seen) >= TILES.least_edge_radii * radius_px:
+        if _THINNING * len(seen) >= TILES.least_edge_radii * radius_px:
             middles = _busy_tiles(seen, edges, sides, radius_px, model.size * focal / distance)
             tiles += [SearchTile(ray, float(distance)) for ray in camera.rays(middles)]
     return tiles
@@ -109,7 +111,7 @@ def _busy_tiles(
 
     def in_cells(places: Floats, weights: Floats | None = None) -> Floats:
         cells = np.ravel_multi_index(tuple((places / radius_px).astype(np.intp).T), shape, mode="clip")
-        return np.bincount(cells, weights, shape.prod()).reshape(shape).astype(float)
+        return float(_THINNING) * np.bincount(cells, weights, shape.prod()).reshape(shape)
 
     def around(counts: Floats) -> Floats:
         return np.asarray(cv2.boxFilter(counts, -1, (3, 3), normalize=False, borderType=cv2.BORDER_CONSTANT), float)

@@ -15,6 +15,7 @@ from posegauge.estimate.cues.surface_points import lifted_edges, smooth_points
 from posegauge.estimate.options import RESOLUTION, SEARCH
 from posegauge.estimate.search.stereo import edges_in_space, sketch_of
 from posegauge.estimate.threads import in_threads
+from posegauge.estimate.verify.network import fitted_weights
 from posegauge.geometry.poses import Floats, Mask, invert, length, rotate, transform, unit
 
 
@@ -24,6 +25,7 @@ class PreparedCapture:
     def __init__(self, cues: Sequence[Cue]) -> None:
         self.cues = list(cues)
         self.places = [cue.place for cue in cues]
+        self.weights = fitted_weights(bool(surfaces_in(cues)))
         self._pyramids = [[cue] for cue in cues]
         self._layers: dict[Cue, Layer] = {}
         self._levels: dict[tuple[int, ...], Level] = {}
@@ -113,17 +115,21 @@ class Level:
         self.has_depth = bool(surfaces_in(self.cues))
         self.leading = [own for own in self.viewpoints if own[0] in self.anchors]
         """The viewpoints that suffice to screen rough poses."""
+        self._edges: dict[int, tuple[Floats, Floats, Floats]] = {}
         self._scans: dict[int, tuple[Floats, Floats]] = {}
 
     def edges_beside(self, index: int) -> tuple[Floats, Floats, Floats]:
-        """The unit rays, tangents and strengths of all edges seen from a cue's place, in its axes."""
-        found = []
-        for cue, points, place in zip(self.cues, self.edges, self.places, strict=True):
-            if points and place == self.places[index]:
-                turn = (self.cues[index].camera_from_first @ invert(cue.camera_from_first))[:3, :3]
-                found.append((unit(points.rays @ turn.T), points.tangents @ turn.T, points.strengths))
-        rays, tangents, strengths = map(np.concatenate, zip(*found, strict=True))
-        return rays, tangents, strengths
+        """The unit rays, tangents and strengths of all edges seen from a cue's place, in its axes, by their x."""
+        if index not in self._edges:
+            found = []
+            for cue, points, place in zip(self.cues, self.edges, self.places, strict=True):
+                if points and place == self.places[index]:
+                    turn = (self.cues[index].camera_from_first @ invert(cue.camera_from_first))[:3, :3]
+                    found.append((unit(points.rays @ turn.T), points.tangents @ turn.T, points.strengths))
+            rays, tangents, strengths = map(np.concatenate, zip(*found, strict=True))
+            order = np.argsort(rays[:, 0])
+            self._edges[index] = rays[order], tangents[order], strengths[order]
+        return self._edges[index]
 
     def scan(self, surface: int) -> tuple[Floats, Floats]:
         """A depth image's smooth points, and the edges seen from its place, lifted onto it."""

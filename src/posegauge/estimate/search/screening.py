@@ -27,6 +27,8 @@ from posegauge.geometry.poses import Floats, Mask, Poses
 
 # The upper half of six normal equations with their right side.
 _SUMS = 27
+# A highlight has no edge across it for this far.
+_CROSSING_PX = 4.0
 
 
 @kernel
@@ -265,10 +267,12 @@ def _weigh_plains(maps: Maps, cue: int, tiles: np.ndarray, count: int, seen: np.
         point = placed(seen, tile)
         ray = point[0] / point[2], point[1] / point[2]
         own = where(lane_numbers() < count - first, plainness(maps, cue, *ray), 1.0)
-        # Highlights along a round face belong to it.
+        # Highlights along a round face belong to it, unlike the wires of a grid.
         along = direction_in_image(point, turned(seen, *vector_in(tile, TANGENT)))
         may_shine = (own < 1) & ((along[0] != 0) | (along[1] != 0))
         if any_lane(may_shine):
-            own = where(match_edge(maps, cue, ray, along, 1.5, may_shine)[0] > 0, 1.0, own)
+            is_along = match_edge(maps, cue, ray, along, 1.5, may_shine)[0] > 0
+            is_crossed = match_edge(maps, cue, ray, (-along[1], along[0]), _CROSSING_PX, is_along)[0] > 0
+            own = where(is_along & ~is_crossed, 1.0, own)
         odds += np.log(product(own))
     return odds / count

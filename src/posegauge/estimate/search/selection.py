@@ -79,8 +79,8 @@ def _chosen_then_refined(
     if not len(guesses.poses):
         return []
     relations, found = Relations(scene, guesses), []
-    odds = odds_in_context(relations, traits_of(scene, guesses), guesses.odds)
-    leaders, confidences = relations.leaders(odds.sum(axis=1)), chances(odds[:, 0])
+    odds = odds_in_context(relations, traits_of(scene, guesses), guesses.odds, scene.weights)
+    leaders, confidences = relations.leaders(odds.sum(axis=1)), chances(odds[:, 0], scene.weights)
     is_kept = confidences[leaders] >= least_confidence
     for row in track(leaders[is_kept].tolist(), "Refining pose"):
         prepared = guesses.parts[guesses.kinds[row]]

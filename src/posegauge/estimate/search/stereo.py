@@ -8,9 +8,10 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from posegauge.compiled import inlined, kernel
+from posegauge.compiled import kernel, lean
 from posegauge.estimate.cues.cue import Cue
 from posegauge.estimate.cues.edge_points import EdgePoints
+from posegauge.estimate.lanes import LANES, Lanes, any_lane, gathered_pairs, load, spread, store, truncated, where
 from posegauge.estimate.options import STEREO
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Floats, Mask, Poses, invert, length, transform
@@ -46,14 +47,15 @@ def edges_in_space(own: Sketch, edges: EdgePoints, others: Sequence[Sketch]) -> 
     moves = np.array([other.camera_from_first for other in others]) @ invert(own.camera_from_first)
     baselines = length(moves[:, :3, 3])
     step = STEREO.step_px / (matrix[0, 0] * baselines.max())
-    nearness = np.arange(step, 1 / (STEREO.nearest_baselines * baselines.max()), step)
-    totals, counts = np.zeros((2, len(pixels), len(nearness)), np.float32)
+    tiles = int(1 / (STEREO.nearest_baselines * baselines.max() * step * LANES)) + 1
+    nearness = step * np.arange(1, tiles * LANES + 1)
+    totals, counts = np.zeros((2, len(pixels), tiles, LANES), np.float32)
     for index in np.argsort(baselines):
         other, lens, _ = others[index]
         warp = lens @ moves[index, :3] @ np.block([[np.linalg.inv(matrix), np.zeros((3, 1))], [np.zeros(3), 1]])
-        _add_likeness(image, other, warp, pixels, nearness, totals, counts)
+        _add_likeness(image, other, warp, pixels, nearness.astype(np.float32).reshape(-1, LANES), totals, counts)
     # A view that cannot see the spot counts as a poor match, so that several good ones beat a single lucky one.
-    means = (totals + STEREO.least_likeness * 0.8 * (len(others) - counts)) / len(others)
+    means = (totals + STEREO.least_likeness * 0.8 * (len(others) - counts)).reshape(len(pixels), -1) / len(others)
     is_good = means.max(axis=1) > STEREO.least_likeness
     if is_good.sum() < STEREO.least_matches:
         return np.zeros((0, 3))
@@ -78,12 +80,13 @@ def _are_backed(rays: Floats, depths: Floats) -> Mask:
     return is_near.sum(axis=1) >= STEREO.least_backers
 
 
-@inlined
-def _sample(image: np.ndarray, x: float, y: float) -> float:
-    column, row = int(x), int(y)
-    x, y = x - column, y - row
-    upper = (1 - x) * image[row, column] + x * image[row, column + 1]
-    return (1 - y) * upper + y * ((1 - x) * image[row + 1, column] + x * image[row + 1, column + 1])
+@lean
+def _sample(values: np.ndarray, columns: int, x: Lanes, y: Lanes, is_asked: Lanes) -> Lanes:
+    column, row = truncated(x), truncated(y)
+    x, y, at = x - column, y - row, row * columns + column
+    upper, lower = gathered_pairs(values, 0, at, is_asked), gathered_pairs(values, columns, at, is_asked)
+    above, below = upper[0] + x * (upper[1] - upper[0]), lower[0] + x * (lower[1] - lower[0])
+    return above + y * (below - above)
 
 
 @kernel
@@ -92,13 +95,13 @@ def _add_likeness(
     other: np.ndarray,
     warp: Poses,
     pixels: Floats,
-    nearness: Floats,
+    nearness: np.ndarray,
     totals: np.ndarray,
     counts: np.ndarray,
 ) -> None:
     """The correlation of each corner's patch at each inverse depth. `warp` takes (column, row, 1, that) to `other`."""
     side, margin = 2 * STEREO.reach_px + 1, 4 * STEREO.reach_px
-    patch = np.empty((side, side))
+    patch, values, (rows, columns) = np.empty((side, side)), other.ravel(), other.shape
     for corner in range(len(pixels)):
         column, row = pixels[corner, 0], pixels[corner, 1]
         if not (margin < column < image.shape[1] - margin and margin < row < image.shape[0] - margin):
@@ -110,23 +113,27 @@ def _add_likeness(
         patch -= patch.mean()
         patch /= np.sqrt(np.sum(patch**2)) + 1e-9
         far = warp[:, 0] * column + warp[:, 1] * row + warp[:, 2]
-        for index, near in enumerate(nearness):
+        for tile in range(len(nearness)):
+            near = load(nearness, tile)
             z = far[2] + near * warp[2, 3]
             x, y = (far[0] + near * warp[0, 3]) / z, (far[1] + near * warp[1, 3]) / z
             right_x, right_y = (warp[0, 0] - x * warp[2, 0]) / z, (warp[1, 0] - y * warp[2, 0]) / z
             down_x, down_y = (warp[0, 1] - x * warp[2, 1]) / z, (warp[1, 1] - y * warp[2, 1]) / z
             border = 2 + STEREO.reach_px * (abs(right_x) + abs(right_y) + abs(down_x) + abs(down_y))
-            if not (z > 0 and border < x < other.shape[1] - border and border < y < other.shape[0] - border):
+            is_shown = (z > 0) & (min(x, columns - x) > border) & (min(y, rows - y) > border)
+            before, count = load(totals[corner], tile), load(counts[corner], tile)
+            store(counts[corner], tile, count + is_shown)
+            is_asked = is_shown & (before >= STEREO.hopeless_likeness * count)
+            if not any_lane(is_asked):
                 continue
-            counts[corner, index] += 1
-            if counts[corner, index] > 1 and totals[corner, index] < STEREO.hopeless_likeness * (
-                counts[corner, index] - 1
-            ):
-                continue
-            total = squares = product = 0.0
+            # Values are taken from the middle one, since sums of their squares would lose a faint pattern.
+            middle, total = _sample(values, columns, x, y, is_asked), spread(0.0)
+            squares = product = total
             for down in range(-STEREO.reach_px, STEREO.reach_px + 1):
                 for right in range(-STEREO.reach_px, STEREO.reach_px + 1):
-                    value = _sample(other, x + right * right_x + down * down_x, y + right * right_y + down * down_y)
+                    at_x, at_y = x + right * right_x + down * down_x, y + right * right_y + down * down_y
+                    value = _sample(values, columns, at_x, at_y, is_asked) - middle
                     total, squares = total + value, squares + value * value
                     product += value * patch[down + STEREO.reach_px, right + STEREO.reach_px]
-            totals[corner, index] += product / np.sqrt(max(squares - total * total / side**2, 1e-9))
+            likeness = product / np.sqrt(max(squares - total * total / side**2, 1e-9))
+            store(totals[corner], tile, before + where(is_asked, likeness, 0.0))

@@ -18,9 +18,10 @@ from posegauge.geometry.poses import Floats, Indices, Poses, frame_along, make_p
 
 _ROLLS, _GROUPS, _EDGES = 30, 24, 56
 _FEATURES = _EDGES + PLAINS
-# A layer for each direction of an edge, one for the lack of edges, and one that says nothing.
+# A layer for each direction of an edge, one for the lack of edges, one for the lack of each direction, and one that
+# says nothing.
 _BINS = 12
-_PLAIN, _NEUTRAL, _LAYERS = range(_BINS, _BINS + 3)
+_PLAIN, _LACKS, _NEUTRAL, _LAYERS = _BINS, _BINS + 1, 2 * _BINS + 1, 2 * _BINS + 2
 # Templates are placed at every third cell, so the cells are stored as nine interleaved grids.
 _RADIUS_CELLS, _STRIDE = 24, 3
 _SPOTS = TILE_RADII * _RADIUS_CELLS // _STRIDE
@@ -29,7 +30,7 @@ _GRIDS = _LAYERS, _STRIDE, _STRIDE, _ROW + 1, _ROW
 _MIDDLE_SPOT_CELLS = _STRIDE * (_SPOTS - 1) / 2
 _SPREAD = np.exp(-0.5 * (np.arange(-3, 4) / 1.5) ** 2).astype(np.float32)
 # Eight responses of at most 31 add up within a byte.
-_ZERO, _GAIN, _TOP = 10, 24, 31
+_ZERO, _GAIN, _LACK_GAIN, _TOP = 10, 24, 36, 31
 _LEAST_SCORE = 0.1 * _GAIN * _EDGES * _TOP / 2
 
 
@@ -47,12 +48,15 @@ class Templates:
         rolls = rotation_from_vector(np.outer(np.arange(_ROLLS) * 2 * np.pi / _ROLLS, [0, 0, 1]))
         rotations = rolls @ facing(aspects.directions[rows])[:, None]
         outlines, to_image = aspects.outlines[rows, None, :_EDGES], rotations[..., :2, :].mT
-        tangents, plains = outlines[..., 3:6] @ to_image, aspects.plains[rows, None]
-        points = np.concatenate([outlines[..., :3], np.nan_to_num(plains[..., :3])], axis=2)
-        cells = np.rint(points @ to_image * (_RADIUS_CELLS / radius)).astype(np.intp) + _RADIUS_CELLS
-        layers = np.empty(cells.shape[:-1], np.intp)
-        layers[..., :_EDGES] = np.rint(np.arctan2(tangents[..., 1], tangents[..., 0]) / np.pi * _BINS) % _BINS
-        layers[..., _EDGES:] = np.where(plains[..., 3:].any(axis=-1), _NEUTRAL, _PLAIN)
+        samples = np.concatenate([outlines[..., :6], aspects.plains[rows, None]], axis=2)
+        is_absent, samples = np.isnan(samples[..., 0]), np.nan_to_num(samples)
+        cells = np.rint(samples[..., :3] @ to_image * (_RADIUS_CELLS / radius)).astype(np.intp) + _RADIUS_CELLS
+        tangents = samples[..., 3:] @ to_image
+        layers = np.rint(np.arctan2(tangents[..., 1], tangents[..., 0]) / np.pi * _BINS).astype(np.intp) % _BINS
+        # Highlights run along a round face, but nothing crosses it.
+        crossing = _LACKS + (layers[..., _EDGES:] + _BINS // 2) % _BINS
+        layers[..., _EDGES:] = np.where(samples[..., _EDGES:, 3:].any(axis=-1), crossing, _PLAIN)
+        layers = np.where(is_absent, _NEUTRAL, layers)
         x, y = cells[..., 0], cells[..., 1]
         offsets = np.ravel_multi_index((layers, y % _STRIDE, x % _STRIDE, y // _STRIDE, x // _STRIDE), _GRIDS)
         self._radius, self._rotations = radius, rotations.reshape(-1, 3, 3)
@@ -64,9 +68,8 @@ class Templates:
         self._groups = (np.arange(len(rows))[:, None] * 4 // len(rows) * 6 + np.arange(_ROLLS) * 6 // _ROLLS).ravel()
 
     def search(self, edges: tuple[Floats, Floats, Floats], tiles: Sequence[SearchTile]) -> Matches:
-        """From the unit rays, tangents and strengths of edges."""
-        order = np.argsort(edges[0][:, 0])
-        rays, tangents, strengths = (each[order] for each in edges)
+        """From the unit rays, tangents and strengths of edges, in order from left to right."""
+        rays, tangents, strengths = edges
         across = rays[:, 0].copy()
 
         def search_tile(tile: SearchTile) -> tuple[np.ndarray, Indices, Floats]:
@@ -126,7 +129,7 @@ def _responses(rays: Floats, tangents: Floats, strengths: Floats, axes: Floats, 
             for near in range(int(angle) - 1, int(angle) + 3):
                 cell = near % _BINS, int(line), int(column)
                 drawn[cell] = max(drawn[cell], strengths[row] * max(1 - (near - angle) ** 2 / 4, 0.0) ** 2)
-    wide, spread = np.zeros((height + 6, width), np.float32), np.zeros((_LAYERS, height, width), np.float32)
+    wide, spread = np.zeros((height + 6, width), np.float32), np.zeros((_LACKS, height, width), np.float32)
     for direction in range(_BINS):
         wide[:] = 0
         for tap in range(7):
@@ -151,11 +154,13 @@ def _raise_to(values: np.ndarray, others: np.ndarray, share: float) -> None:
 @kernel
 def _interleaved(responses: np.ndarray, chance: np.ndarray) -> np.ndarray:
     grids, levels = np.empty(_GRIDS, np.uint8), np.empty(_STRIDE * _ROW, np.uint8)
-    for layer in range(_LAYERS):
+    grids[_NEUTRAL] = _ZERO
+    for layer in range(_NEUTRAL):
+        gain = np.float32(_GAIN if layer < _LACKS else -_LACK_GAIN)
         for line in range(responses.shape[1]):
-            own, usual = responses[layer, line], chance[layer, line]
+            own, usual = responses[layer % _LACKS, line], chance[layer % _LACKS, line]
             for column in range(len(levels)):
-                level = np.float32(_ZERO + 0.5) + np.float32(_GAIN) * (own[column] - usual[column])
+                level = np.float32(_ZERO + 0.5) + gain * (own[column] - usual[column])
                 levels[column] = np.int32(min(max(level, np.float32(0)), np.float32(_TOP)))
             for phase in range(_STRIDE):
                 into = grids[layer, line % _STRIDE, phase, line // _STRIDE]

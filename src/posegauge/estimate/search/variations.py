@@ -21,10 +21,19 @@ class Variations:
         self._turns = make_poses(turns, middle - turns @ middle)
         spreads = np.repeat([SEARCH.shake_radii * radius, SEARCH.shake_radians], 3)
         self._shakes = nudge(np.random.default_rng(0).normal(size=(SEARCH.shakes, 6)) * spreads, np.zeros(3))
+        self._mirrors = make_poses(_mirrors(self.axes), 2 * (self.axes @ middle)[:, None] * self.axes)
+        self._range_shakes = radius * np.array(SEARCH.range_shakes_radii)
 
-    def around(self, poses: Poses) -> Poses:
-        shaken = poses[:, None] @ self._shakes
-        return np.concatenate([shaken, self._turned(poses), self._neighbours(poses)], axis=1).reshape(-1, 4, 4)
+    def around(self, poses: Poses, has_depth: bool = True) -> Poses:
+        kinds = [poses[:, None] @ self._shakes, self._turned(poses), self._neighbours(poses)]
+        return np.concatenate(kinds if has_depth else [*kinds, self._lookalikes(poses)], axis=1).reshape(-1, 4, 4)
+
+    def _lookalikes(self, poses: Poses) -> Poses:
+        """One image hardly tells a part's distance, nor which end of a flat or round part is the nearer."""
+        rays = unit(poses[:, :3, 3])
+        moved = make_poses(None, self._range_shakes[:, None] * rays[:, None]) @ poses[:, None]
+        in_depth = make_poses(_mirrors(rays), 2 * poses[:, :3, 3])
+        return np.concatenate([moved, (in_depth @ poses)[:, None] @ self._mirrors], axis=1)
 
     def _turned(self, poses: Poses) -> Poses:
         """With the side that faces the camera as near as before."""
@@ -47,6 +56,10 @@ class Variations:
     def _fronts(self, poses: Poses, forward: Floats) -> Floats:
         along = np.einsum("ni,nkij->nkj", forward, poses[..., :3, :])
         return (along[..., :3] @ self._outer.T).min(axis=-1) + along[..., 3]
+
+
+def _mirrors(normals: Floats) -> Floats:
+    return np.eye(3) - 2 * normals[:, :, None] * normals[:, None]
 
 
 def _principal_axes(mesh: Mesh) -> Floats:

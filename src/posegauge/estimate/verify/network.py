@@ -6,6 +6,7 @@ Each sample is judged alone, and the judgements are pooled. benchmarks/verifier 
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,9 +57,14 @@ class Workspace(NamedTuple):
 
 
 @cache
-def fitted_weights() -> dict[str, np.ndarray]:
-    with (files(__package__) / "weights.npz").open("rb") as file:
+def fitted_weights(has_depth: bool) -> dict[str, np.ndarray]:
+    """Captures with and without depth each have their own, since they differ in what can mislead."""
+    with weights_file(has_depth).open("rb") as file:
         return dict(np.load(file))
+
+
+def weights_file(has_depth: bool) -> Traversable:
+    return files(__package__) / ("with_depth.npz" if has_depth else "without_depth.npz")
 
 
 def network_of(weights: Weights) -> Network:

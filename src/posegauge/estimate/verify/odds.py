@@ -6,7 +6,7 @@ from types import ModuleType
 import numpy as np
 from scipy.special import expit
 
-from posegauge.estimate.cues.maps import Maps
+from posegauge.estimate.cues.maps import SURFACE, Maps
 from posegauge.estimate.options import CHOICE
 from posegauge.estimate.parts.tiles import AspectTiles
 from posegauge.estimate.threads import in_pieces
@@ -25,8 +25,8 @@ def odds_of(
 
     `places` hold the cues of each viewpoint.
     """
-    weights, has_depth = fitted_weights(), np.array([maps.depth_of[cues[0]] >= 0 for cues in places])
-    network = network_of(weights)
+    weights = fitted_weights(SURFACE in maps.kinds)
+    network, has_depth = network_of(weights), maps.depth_of[[cues[0] for cues in places]] >= 0
 
     def judge(rows: slice) -> Floats:
         views = np.stack([view_odds(maps, cues, aspects, size, poses[rows], samples, network) for cues in places], 1)
@@ -52,9 +52,9 @@ def joined(odds: Array, counts: Array, has_depth: Array, weights: Weights, libra
     return total
 
 
-def lone_chance(odds: float | Floats) -> Floats:
+def lone_chance(odds: float | Floats, weights: Weights) -> Floats:
     """The probability that a pose without rivals is right. The network's odds are those among its examples."""
-    return expit(odds_terms(odds) @ fitted_weights()["lone"])
+    return expit(odds_terms(odds) @ weights["lone"])
 
 
 def odds_terms(odds: float | Floats) -> Floats:

@@ -1,8 +1,9 @@
 """What one viewpoint shows at each sample of a pose, as numbers in -1..1 that mean the same for every sensor and part.
 
 Lengths are in the part's size or in the depth's measured noise, and contrasts are relative to the surroundings.
-The signs of a sample are the model's, then the depth's, the brightness's and the colour's. An absent cue
-leaves zeros. Any change to them needs new weights: see benchmarks/verifier.
+The signs of a sample are the model's, then the depth's, the brightness's and the colour's. Those of the setting, which
+is how the part stands out from what is around it, make up for a lack of depth. An absent cue leaves zeros. Any change
+to them needs new weights: see benchmarks/verifier.
 """
 
 from typing import NamedTuple
@@ -29,6 +30,7 @@ from posegauge.estimate.cues.maps import (
     is_within,
     match_edge,
     pixel_of,
+    plainness,
     read_colour,
     read_depth,
     read_usual_slope,
@@ -46,10 +48,11 @@ class Columns(NamedTuple):
     depth: int
     brightness: int
     colour: int
+    setting: int
     total: int
 
 
-OUTLINE, SURFACE, WHOLE = Columns(7, 30, 44, 50), Columns(4, 12, 16, 18), Columns(6, 10, 12, 13)
+OUTLINE, SURFACE, WHOLE = Columns(7, 30, 44, 50, 59), Columns(4, 12, 16, 18, 21), Columns(6, 10, 12, 13, 15)
 
 LEAST_SHOWN = 0.3
 """A viewpoint counts if it has this share of the outline in view."""
@@ -57,6 +60,9 @@ LEAST_SHOWN = 0.3
 # Depth is read at these steps outwards from the outline, and an image at each step from -4 to 4.
 _DEPTH_STEPS = np.array([-3, -1, 0, 1, 3, 7])
 _IMAGE_STEPS, _IMAGE_STEP_SIZES = 9, 1 / 36
+# The patterns beside the outline are read so many steps from it, and how busy the image is so many.
+_PATTERN_STEPS, _FAR_STEPS = 3, 10
+_CLIPPED = 0.98
 # No part is truer to its mesh than this, in sizes, and no contrast counts below this share of white.
 _LEAST_NOISE_SIZES, _LEAST_CONTRAST = 0.008, 0.002
 
@@ -162,6 +168,11 @@ def read_signs(
             whole[WHOLE.colour] = squashed(paint.hue_spread, 0.04)
             for tile in range(len(outline)):
                 _add_outline_picture(maps, cue, outlines[tile], seen, step_px, paint, outline[tile], scratch.colours)
+            if depth_cue < 0:
+                for tile in range(len(surface)):
+                    _add_surface_setting(maps, cue, surfaces[tile], seen, step_px, paint, surface[tile])
+                whole[WHOLE.setting] = paint.colour[0]
+                whole[WHOLE.setting + 1] = squashed(maps.lenses[cue, 0] * BESIDE_SIZES * size / seen[2, 3], 4.0)
     return True
 
 
@@ -406,6 +417,55 @@ def _add_outline_picture(
     )
     _put(signs, OUTLINE.brightness, is_shown, shades)
     _put(signs, OUTLINE.colour, is_shown, hues)
+    if maps.depth_of[cue] < 0:
+        _put(signs, OUTLINE.setting, is_shown, _outline_setting(maps, cue, (x, y), (right, down), unit, line))
+
+
+@lean
+def _outline_setting(
+    maps: Maps, cue: int, pixel: tuple[Lanes, Lanes], step: tuple[Lanes, Lanes], unit: Lanes, line: np.ndarray
+) -> tuple[Lanes, ...]:
+    """Which side is brighter, which is busier, and whether patterns outside end at the outline."""
+    (x, y), (right, down), middle = pixel, step, _IMAGE_STEPS // 2
+    inside, outside = _kept(line, 0)[0] + _kept(line, 1)[0], _kept(line, middle + 3)[0] + _kept(line, middle + 4)[0]
+    here, before, after = _kept(line, middle)[0], _kept(line, middle - 2)[0], _kept(line, middle + 2)[0]
+    inner_pattern = _slope_along(maps, cue, x - _PATTERN_STEPS * right, y - _PATTERN_STEPS * down, right, down)
+    outer_pattern = _slope_along(maps, cue, x + _PATTERN_STEPS * right, y + _PATTERN_STEPS * down, right, down)
+    within = read_usual_slope(maps, cue, x - _FAR_STEPS * right, y - _FAR_STEPS * down)
+    beyond = read_usual_slope(maps, cue, x + _FAR_STEPS * right, y + _FAR_STEPS * down)
+    return (
+        squashed(_kept(line, middle - 1)[0] - _kept(line, middle + 1)[0], unit),
+        squashed(inside - outside, 4 * unit),
+        squashed(abs(after - here) - abs(here - before), unit),
+        squashed(before + after - 2 * here, unit),
+        squashed(inner_pattern, unit),
+        squashed(outer_pattern, unit),
+        (beyond - within) / (beyond + within + _LEAST_CONTRAST),
+        squashed(unit, 0.03),
+        1.0 * (min(before, after) > _CLIPPED),
+    )
+
+
+@lean
+def _slope_along(maps: Maps, cue: int, x: Lanes, y: Lanes, right: Lanes, down: Lanes) -> Lanes:
+    return abs(read_colour(maps, cue, x - down, y + right)[0] - read_colour(maps, cue, x + down, y - right)[0])
+
+
+@lean
+def _add_surface_setting(
+    maps: Maps, cue: int, model: np.ndarray, seen: np.ndarray, step_px: float, paint: Paint, signs: np.ndarray
+) -> None:
+    """A round, shiny face is streaked along its axis, whereas a background's pattern runs any way."""
+    point = placed(seen, model)
+    x, y = pixel_of(maps, cue, point[0] / point[2], point[1] / point[2])
+    right, down = direction_in_image(point, turned(seen, *vector_in(model, rows.NORMAL)))
+    right, down, unit = step_px * right, step_px * down, 2 * (read_usual_slope(maps, cue, x, y) + _LEAST_CONTRAST)
+    values = (
+        squashed(_slope_along(maps, cue, x, y, right, down), unit),
+        squashed(read_colour(maps, cue, x, y)[0] - paint.colour[0], 2 * paint.spread + 0.02),
+        squashed(plainness(maps, cue, point[0] / point[2], point[1] / point[2]) - 1, 1.0),
+    )
+    _put(signs, SURFACE.setting, load(signs, SURFACE.brightness) > 0, values)
 
 
 @lean

@@ -10,7 +10,7 @@ from scipy.special import expit
 from posegauge.estimate.options import CHOICE, GROUND
 from posegauge.estimate.search.context.relations import Relations
 from posegauge.estimate.search.context.traits import Traits
-from posegauge.estimate.verify.network import Array, Weights, fitted_weights
+from posegauge.estimate.verify.network import Array, Weights
 from posegauge.estimate.verify.odds import UNSEEN, odds_terms
 from posegauge.geometry.poses import Floats, Indices, Mask, length
 
@@ -22,17 +22,17 @@ _BESIDE, _AROUND = 1.0, 3.0
 _PARALLEL = 56
 
 
-def odds_in_context(relations: Relations, traits: Traits, alone: Floats, weights: Weights | None = None) -> Floats:
+def odds_in_context(relations: Relations, traits: Traits, alone: Floats, weights: Weights) -> Floats:
     """(n, 2), as are the verifier's odds for each guess `alone`: that it is right, and that it is tight."""
     odds = first_odds(alone)
     for turn in range(ROUNDS):
-        odds = revised(standing_signs(relations, traits, alone, odds), turn, weights or fitted_weights())
+        odds = revised(standing_signs(relations, traits, alone, odds), turn, weights)
     return CHOICE.context_share * odds + (1 - CHOICE.context_share) * first_odds(alone)
 
 
-def chances(odds: Floats, weights: Weights | None = None) -> Floats:
+def chances(odds: Floats, weights: Weights) -> Floats:
     """The probability that chosen guesses are right, from their first odds in context. The choice favours errors."""
-    return expit(odds_terms(odds) @ (weights or fitted_weights())["chosen"])
+    return expit(odds_terms(odds) @ weights["chosen"])
 
 
 def first_odds(alone: Floats) -> Floats:
