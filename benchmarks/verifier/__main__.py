@@ -21,7 +21,8 @@ from verifier.supply import CALIBRATION, CHECK, TRAINING, Supply
 
 from posegauge.estimate.verify.network import fitted_weights, weights_file
 
-CALIBRATION_SCENES = 100
+# The context is fitted to the last scenes, which the latest weights have searched.
+CONTEXT_SCENES, CALIBRATION_SCENES = 260, 70
 
 
 def fit(supply, scenes, steps, is_afresh):
@@ -33,7 +34,7 @@ def fit(supply, scenes, steps, is_afresh):
     examples = joined_examples([supply.examples(TRAINING, number) for number in counted(scenes)])
     weights |= fitted_network(examples, steps, None if is_afresh else weights)
     del examples
-    guessed = (supply.guesses(TRAINING, number) for number in counted(scenes))
+    guessed = (supply.guesses(TRAINING, scenes - 1 - number) for number in counted(min(scenes, CONTEXT_SCENES)))
     weights |= fitted_context([case_of(*each) for each in guessed if len(each[2].poses)])
     outcomes, _ = calibration.outcomes_of(supply.guesses(CALIBRATION, number) for number in counted(CALIBRATION_SCENES))
     weights |= calibration.fitted_chances(outcomes) | calibration.fitted_spreads(outcomes)

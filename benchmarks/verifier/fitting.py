@@ -16,7 +16,7 @@ _WIDTHS = {
     True: {"outline": (96, 56), "surface": (56, 32), "head": (160, 80)},
     False: {"outline": (64, 40), "surface": (32, 24), "head": (128, 64)},
 }
-_POSES_A_STEP, _RATE, _DECAY = 96, 3e-3, 0.05
+_POSES_A_STEP, _RATE, _DECAY = 96, 2e-3, 0.05
 # A real sensor differs from every simulated one, so each column is now and then weakened, and all are jittered.
 _GAIN_SPREAD, _JITTER = 0.1, 0.03
 _SATURATIONS = 0.6, 3.0
@@ -124,7 +124,7 @@ def fitted_network(examples, steps, start=None, seed=0):
     random, batches = np.random.default_rng(seed), Batches(examples)
     has_depth = bool(examples.has_depth.any())
     weights = first_weights(has_depth)
-    unused = {} if has_depth else _depth_rows(weights)
+    unused = {} if has_depth else _depth_rows(start or weights)
     if start:
         weights = {name: torch.tensor(np.delete(start[name], unused.get(name, []), axis=0)) for name in weights}
     optimiser = torch.optim.AdamW([each.requires_grad_() for each in weights.values()], weight_decay=_DECAY, fused=True)

@@ -73,6 +73,12 @@ class Search(NamedTuple):
     last_varied_odds: float = -6.0
     last_variations: int = 5
     """At the end so many poses above these odds start again, and so many variations of each go on."""
+    tremble_radii: tuple[float, ...] = (0.06, 0.03)
+    trembles: int = 16
+    trembled_odds: float = -5.0
+    most_trembled: int = 100
+    tremble_widths: tuple[float, ...] = (0.025, 0.02, 0.015, 0.01)
+    """Without depth a fit often rests on an edge beside the right one, so the verifier chooses among small moves."""
     shakes: int = 6
     shake_radii: float = 0.08
     shake_radians: float = 0.15
@@ -123,7 +129,8 @@ class Choice(NamedTuple):
     unconfirmed_odds: float = 6.0
     """What it loses if only one of several plain cameras has it in view, so that nothing confirms its distance."""
     least_odds: float = -5.0
-    """A pose that the verifier thinks less of is not judged again beside the others."""
+    least_plain_odds: float = -2.5
+    """A pose that the verifier thinks less of is not judged again beside the others. The second is without depth."""
     distinct_radii: float = 0.1
     """Nearer poses are judged as one."""
     context_share: float = 0.8

@@ -12,6 +12,7 @@ from posegauge.errors import InputError
 from posegauge.estimate.cues import kinds
 from posegauge.estimate.cues.cue import Cue
 from posegauge.estimate.cues.kinds import USES
+from posegauge.estimate.threads import in_threads
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import invert, length
 from posegauge.imaging.choices import METHODS
@@ -88,7 +89,8 @@ def pictures_of(view: View, use: Collection[str], fusion: Fusion) -> dict[type[C
 
 def cues_of(views: Sequence[View], use: Collection[str], fusion: Fusion = DEFAULT_FUSION) -> list[Cue]:
     cues: list[Cue] = []
-    for number, view in enumerate(views):
+    all_pictures = in_threads(lambda view: pictures_of(view, use, fusion), views)
+    for number, (view, pictures) in enumerate(zip(views, all_pictures, strict=True)):
         if number == 0:
             placed = np.eye(4)
         elif views[0].camera_from_world is None or view.camera_from_world is None:
@@ -97,7 +99,6 @@ def cues_of(views: Sequence[View], use: Collection[str], fusion: Fusion = DEFAUL
             placed = view.camera_from_world @ np.linalg.inv(views[0].camera_from_world)
         beside = (cue.place for cue in cues if length((cue.camera_from_first @ invert(placed))[:3, 3]) < _SAME_PLACE_MM)
         place = next(beside, len(cues))
-        pictures = pictures_of(view, use, fusion)
         camera = _camera_of(view, pictures)
         for kind, image in pictures.items():
             channels = np.ascontiguousarray(image, np.float32).reshape(camera.height, camera.width, -1)

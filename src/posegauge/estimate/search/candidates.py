@@ -53,6 +53,8 @@ def short_list(level: Level, prepared: PreparedPart, rough: Poses, options: Sear
     for plan in later:
         poses, scores = _screened(level, prepared, poses, plan)
     poses, scores = _looked_again(level, prepared, Candidates(poses, scores), options)
+    for spread in () if level.has_depth else options.tremble_radii:
+        poses, scores = _trembled(level, prepared, Candidates(poses, scores), spread, options)
     return FittedCandidates(poses @ prepared.centre_from_part, scores)
 
 
@@ -66,6 +68,16 @@ def _looked_again(level: Level, prepared: PreparedPart, found: Candidates, optio
     more = _screened(level, prepared, varied[: options.last_variations * len(starts)], last)
     poses, scores = map(np.concatenate, zip(found, more, strict=True))
     return _best_distinct(prepared, poses, scores, last.apart, len(poses))
+
+
+def _trembled(level: Level, prepared: PreparedPart, found: Candidates, spread: float, options: Search) -> Candidates:
+    best = _best_distinct(prepared, *found, options.varied_apart_radii, options.most_trembled)
+    if not len(starts := best.poses[best.scores > options.trembled_odds]):
+        return found
+    moved = prepared.variations.closely_around(starts, spread)
+    moved = fitted(level, prepared, moved, options.tremble_widths, options.plain_samples)
+    poses, scores = np.concatenate([found.poses, moved]), verified(level, prepared, moved, SAMPLES).mean(axis=1)
+    return _best_distinct(prepared, poses, np.append(found.scores, scores), options.rounds[-1].apart, len(poses))
 
 
 def rough_poses(

@@ -63,8 +63,10 @@ def guesses_of(scene: PreparedCapture, proposed: Sequence[tuple[PreparedPart, Ca
     kinds, poses, odds = [np.zeros(0, np.intp)], [np.zeros((0, 4, 4))], [np.zeros((0, 2))]
     for kind, (prepared, candidates) in enumerate(proposed):
         centred = candidates.poses @ invert(prepared.centre_from_part)
-        own = verified(scene.suited_to(prepared.model.size), prepared, centred, SAMPLES)
-        rows = np.flatnonzero(own[:, 0] >= min(CHOICE.least_odds, own[:, 0].max(initial=-np.inf)))
+        level = scene.suited_to(prepared.model.size)
+        own = verified(level, prepared, centred, SAMPLES)
+        least_odds = CHOICE.least_odds if level.has_depth else CHOICE.least_plain_odds
+        rows = np.flatnonzero(own[:, 0] >= min(least_odds, own[:, 0].max(initial=-np.inf)))
         rows = rows[distinct_rows(prepared, centred[rows], own[rows].sum(axis=1), CHOICE.distinct_radii, len(rows))]
         kinds.append(np.full(len(rows), kind))
         poses.append(centred[rows])

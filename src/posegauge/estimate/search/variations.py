@@ -6,13 +6,16 @@ from posegauge.estimate.options import SEARCH
 from posegauge.geometry.mesh import Mesh
 from posegauge.geometry.poses import Floats, Poses, make_poses, nudge, rotation_from_vector, unit
 
+# Images hold a shift across the view better than a turn, or than a shift along the view.
+_TREMBLE_SHARES = np.array([0.5, 0.5, 0.5, 2, 2, 2, 2.5])
+
 
 class Variations:
     """All poses are those of the part's centre."""
 
     def __init__(self, mesh: Mesh, corners: Floats, radius: float) -> None:
         """`corners` are the outermost vertices, about the centre."""
-        self._outer = corners
+        self._outer, self._radius = corners, radius
         self.axes = _principal_axes(mesh)
         reaches = self._outer @ self.axes.T
         middle = (reaches.max(axis=0) + reaches.min(axis=0)) / 2 @ self.axes
@@ -22,16 +25,25 @@ class Variations:
         spreads = np.repeat([SEARCH.shake_radii * radius, SEARCH.shake_radians], 3)
         self._shakes = nudge(np.random.default_rng(0).normal(size=(SEARCH.shakes, 6)) * spreads, np.zeros(3))
         self._mirrors = make_poses(_mirrors(self.axes), 2 * (self.axes @ middle)[:, None] * self.axes)
-        self._range_shakes = radius * np.array(SEARCH.range_shakes_radii)
 
     def around(self, poses: Poses, has_depth: bool = True) -> Poses:
         kinds = [poses[:, None] @ self._shakes, self._turned(poses), self._neighbours(poses)]
         return np.concatenate(kinds if has_depth else [*kinds, self._lookalikes(poses)], axis=1).reshape(-1, 4, 4)
 
+    def closely_around(self, poses: Poses, spread: float) -> Poses:
+        """`spread` is in radii."""
+        steps = spread * np.random.default_rng(1).normal(size=(SEARCH.trembles, 7)) * _TREMBLE_SHARES
+        moved = poses[:, None] @ make_poses(rotation_from_vector(steps[:, 3:6]), self._radius * steps[:, :3])
+        moved[..., :3, 3] += self._radius * steps[:, 6:] * unit(poses[:, None, :3, 3])
+        return moved.reshape(-1, 4, 4)
+
     def _lookalikes(self, poses: Poses) -> Poses:
         """One image hardly tells a part's distance, nor which end of a flat or round part is the nearer."""
         rays = unit(poses[:, :3, 3])
-        moved = make_poses(None, self._range_shakes[:, None] * rays[:, None]) @ poses[:, None]
+        moved = (
+            make_poses(None, self._radius * np.array(SEARCH.range_shakes_radii)[:, None] * rays[:, None])
+            @ poses[:, None]
+        )
         in_depth = make_poses(_mirrors(rays), 2 * poses[:, :3, 3])
         return np.concatenate([moved, (in_depth @ poses)[:, None] @ self._mirrors], axis=1)
 
