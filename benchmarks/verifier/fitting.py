@@ -9,7 +9,7 @@ from verifier.model import torch_view_odds
 from posegauge.estimate.lanes import LANES
 from posegauge.estimate.options import CHOICE
 from posegauge.estimate.verify.odds import joined
-from posegauge.estimate.verify.signs import OUTLINE, SURFACE, WHOLE, Columns
+from posegauge.estimate.verify.signs import OUTLINE, SURFACE, WHOLE, SignGroups
 
 # With depth, and without.
 _WIDTHS = {
@@ -29,7 +29,7 @@ _WITHOUT_PICTURE, _WITHOUT_COLOUR, _WITHOUT_DEPTH = 0.1, 0.15, 0.1
 def columns_of(has_depth):
     """Of the outline, the surface and the whole, as the examples hold them."""
     return [
-        own if has_depth else Columns(own.depth, *np.subtract(own[1:], len(gone)))
+        own if has_depth else SignGroups(own.depth, *np.subtract(own[1:], len(gone)))
         for own, gone in zip((OUTLINE, SURFACE, WHOLE), DEPTH_SIGNS, strict=True)
     ]
 

@@ -233,7 +233,7 @@ class Descent(NamedTuple):
     """Soft matches follow the pose, so a plain step falls short. Every other step is plain, and damps this."""
 
 
-class Fit(NamedTuple):
+class QuickFit(NamedTuple):
     """The quick fit of many poses. Odds are logarithms, for one sample."""
 
     least_edge_px: float = 1.0
@@ -272,7 +272,7 @@ class Edges(NamedTuple):
     """How much further a clipped region grows, in units of the fitted edge shift."""
 
 
-class Scan(NamedTuple):
+class DepthReading(NamedTuple):
     """How depth is read. A depth in pixels is in their width at that distance."""
 
     stride_px: int = 3
@@ -334,5 +334,13 @@ class Stereo(NamedTuple):
 
 
 RESOLUTION, VOTING, SEARCH, NEAR, CHOICE = Resolution(), Voting(), Search(), NearSearch(), Choice()
-POLISH, DESCENT, FIT, EDGES, SCAN, TILES, STEREO = Polish(), Descent(), Fit(), Edges(), Scan(), Tiles(), Stereo()
+POLISH, DESCENT, FIT, EDGES, SCAN, TILES, STEREO = (
+    Polish(),
+    Descent(),
+    QuickFit(),
+    Edges(),
+    DepthReading(),
+    Tiles(),
+    Stereo(),
+)
 GROUND = Support()

@@ -40,9 +40,6 @@ class PartModel(PartRenderer):
         # The radius of a disc as large as the part's mean silhouette, by Cauchy's formula. Tolerances are shares of it.
         self.size = min(float(np.sqrt(mesh.areas.sum() / (4 * np.pi))), self.radius)
         self.normals = unit(mesh.area_normals)
-        self._some_normals = self.normals[
-            np.searchsorted(np.cumsum(mesh.areas), (np.arange(256) + 0.5) / 256 * mesh.areas.sum())
-        ]
         solid = np.flatnonzero(mesh.areas > 0)
         ends = np.sort(mesh.faces[solid][:, [[0, 1], [1, 2], [2, 0]]].reshape(-1, 2), axis=1)
         keys = ends[:, 0] * len(mesh.vertices) + ends[:, 1]
@@ -55,10 +52,6 @@ class PartModel(PartRenderer):
         is_bent = np.vecdot(left, right) < 1 - 1e-9
         starts, stops = mesh.vertices[ends[first].T]
         self._edges = np.stack([starts, stops - starts, left, right], axis=1)[is_bent].astype(np.float32)
-
-    def breadth(self, direction: Floats) -> float:
-        """How large the part looks from a direction, over its mean."""
-        return float(2 * np.abs(self._some_normals @ direction).mean())
 
     def outline(self, camera: Camera, camera_from_part: Poses, count: int) -> Outline:
         """About `count` samples, spread evenly in the image, so that a screw thread cannot take them all."""

@@ -42,7 +42,7 @@ from posegauge.estimate.parts.tiles import AspectTiles
 from posegauge.geometry.poses import Indices, Poses
 
 
-class Columns(NamedTuple):
+class SignGroups(NamedTuple):
     """Where each cue's signs begin, and how many there are in all."""
 
     depth: int
@@ -52,7 +52,7 @@ class Columns(NamedTuple):
     total: int
 
 
-OUTLINE, SURFACE, WHOLE = Columns(7, 30, 44, 50, 59), Columns(4, 12, 16, 18, 21), Columns(6, 10, 12, 13, 15)
+OUTLINE, SURFACE, WHOLE = SignGroups(7, 30, 44, 50, 59), SignGroups(4, 12, 16, 18, 21), SignGroups(6, 10, 12, 13, 15)
 
 LEAST_SHOWN = 0.3
 """A viewpoint counts if it has this share of the outline in view."""

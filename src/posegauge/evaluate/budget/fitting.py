@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from posegauge.evaluate.budget.design import Design
-from posegauge.evaluate.budget.noise import Noise
+from posegauge.evaluate.budget.noise import ErrorModel
 from posegauge.geometry.poses import Floats, Indices
 from posegauge.kinematics.error_terms import prior_names
 from posegauge.kinematics.sightings import rows_by_value
@@ -72,7 +72,7 @@ class Columns:
 class Fitter:
     """For one model of the noise."""
 
-    def __init__(self, columns: Columns, noise: Noise) -> None:
+    def __init__(self, columns: Columns, noise: ErrorModel) -> None:
         self.design, self.noise, self._columns = columns.design, noise, columns
         self._evidence: dict[Sources, ModelEvidence] = {}
         self.candidates = [*self.design.terms, *([] if self.design.given_step is None else [Source.HAND_EYE])]

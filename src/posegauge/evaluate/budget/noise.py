@@ -20,7 +20,7 @@ _SETTLED_RATIO = 1.15
 
 
 @dataclass(frozen=True, eq=False)
-class Noise:
+class ErrorModel:
     """`roots`, (n, 6), are inverse standard deviations. `shared`, (n, 6, 6), takes a frame's noise to its poses."""
 
     roots: Floats
@@ -41,12 +41,12 @@ class Noise:
         return residuals - np.matvec(self.shared, steps)
 
 
-def measure_noise(design: Design, residuals: Floats) -> Noise:
+def measure_noise(design: Design, residuals: Floats) -> ErrorModel:
     """From held-out residuals, by the method of moments."""
     frame = np.unique(design.references.frame, return_inverse=True)[1]
     roots = _own_roots(design, residuals)
     if not design.has_shared_frames:
-        return Noise(roots, np.zeros((len(frame), 6, 6)), frame)
+        return ErrorModel(roots, np.zeros((len(frame), 6, 6)), frame)
     counts, centres = np.bincount(frame), design.references.centres
     middles = sum_by(frame, centres, len(counts)) / counts[:, None]
     steps = design.visible @ carried(np.eye(3), centres - middles[frame]) / np.median(roots, axis=0)
@@ -63,7 +63,7 @@ def measure_noise(design: Design, residuals: Floats) -> Noise:
     votes = (counts >= 2) / (np.median(np.vecdot(moves, moves)) + np.einsum("nii->n", covariances)) ** 2
     spread = np.average(moves[:, None] * moves[..., None] - covariances, axis=0, weights=votes)
     variances, directions = np.linalg.eigh(spread)
-    return Noise(roots, steps @ (directions * np.sqrt(np.maximum(variances, 0))), frame)
+    return ErrorModel(roots, steps @ (directions * np.sqrt(np.maximum(variances, 0))), frame)
 
 
 def _own_roots(design: Design, residuals: Floats) -> Floats:
