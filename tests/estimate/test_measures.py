@@ -97,3 +97,12 @@ def test_a_match_gives_the_distance_to_a_circle_from_every_side(width_px):
     assert parallel[:, 1].ravel() == pytest.approx(gaps, abs=0.8 + gaps.max() ** 2 / radius)
     assert (parallel[:, 0] > 0).all()
     assert width_px > 10 or not across[:, 0].any()
+
+
+def test_a_faint_grey_edge_survives_stronger_noise_in_colour():
+    rng, is_part = np.random.default_rng(0), (abs(ROWS - 120) < 30) & (abs(COLUMNS - 160) < 30)
+    tints = rng.normal(0, 0.03, (*ROWS.shape, 3))
+    roots = (0.4 + 0.02 * is_part)[..., None] + tints - tints.mean(axis=2, keepdims=True)
+    camera = Camera(camera_matrix(FOCAL, FOCAL, 160, 120), 320, 240)
+    columns, rows = edge_points(ImageEdges(camera, np.eye(4), np.square(roots, dtype=np.float32))).pixels.T
+    assert np.count_nonzero(abs(np.maximum(abs(rows - 120), abs(columns - 160)) - 29.5) < 1) > 180

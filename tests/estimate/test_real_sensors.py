@@ -57,6 +57,6 @@ def test_rough_castings_are_found_in_a_cloud(data):
     lever = pg.read_parts(folder, ["lever"], "mm")["lever"]
     found = pg.Estimator([lever]).estimate([pg.view_of_cloud(pg.read_cloud(folder / "nine_apart.ply"))])
     centres = np.array([transform(each.pose, lever.mesh.box_centre) for each in found])
-    # There are nine. Two are still missed, one of which stands on its plate and shows little.
+    # There are nine. The mesh is about a tenth too large for them, and two are still missed.
     assert 7 <= len(found) <= 9
     assert np.sort(length(centres[:, None] - centres), axis=1)[:, 1].min() > 25

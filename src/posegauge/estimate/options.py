@@ -78,7 +78,8 @@ class Search(NamedTuple):
     trembled_odds: float = -5.0
     most_trembled: int = 100
     tremble_widths: tuple[float, ...] = (0.025, 0.02, 0.015, 0.01)
-    """Without depth a fit often rests on an edge beside the right one, so the verifier chooses among small moves."""
+    """On depth alone or photographs alone a fit often rests beside the truth, so the verifier chooses among small
+    moves. With both, that finds more false poses on rails and slots than it gains."""
     shakes: int = 6
     shake_radii: float = 0.08
     shake_radians: float = 0.15
@@ -260,7 +261,10 @@ class QuickFit(NamedTuple):
 
 class Edges(NamedTuple):
     slope_noises: float = 3.0
-    """An edge is this many times as steep as the image's median slope, or as that of its own shade if this is less."""
+    """An edge is this many times as steep as the image's noise, or as that of its own shade if this is less."""
+    noise_share: float = 0.25
+    noise_share_with_depth: float = 0.5
+    """So much of each shade counts as noise. The rest may be fine texture."""
     least_contrast: float = 0.01
     usual_contrast_share: float = 0.5
     """An edge with this share of the outline's usual contrast counts half."""

@@ -74,13 +74,14 @@ class Layer(NamedTuple):
     planes: np.ndarray = np.zeros(0, np.uint8)
 
 
-def layer_of(cue: Cue) -> Layer:
+def layer_of(cue: Cue, has_depth: bool = False) -> Layer:
+    """`has_depth` is of the capture."""
     if isinstance(cue, DepthSurface):
         depths = undistorted([cue.image[..., 0]], cue.camera, cv2.INTER_NEAREST)[0]
         return Layer(cue, depths=depths.ravel().astype(np.float32, copy=False), quality=cue.quality)
     if not isinstance(cue, EdgeCue):
         return Layer(cue)
-    points = edge_points(cue)
+    points = edge_points(cue, has_depth)
     edges, densities = _drawn(points, cue.camera)
     layer = Layer(cue, points, edges.view(np.uint16).ravel(), densities.ravel(), planes=_planes(edges))
     if cue.sees_creases:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from posegauge.estimate.cues.maps import IMAGE_EDGES
 from posegauge.estimate.options import CHOICE, NEAR, SEARCH, Screening, Search
 from posegauge.estimate.parts.aspects import SAMPLES
 from posegauge.estimate.repeats import distinct_poses
@@ -53,7 +54,8 @@ def short_list(level: Level, prepared: PreparedPart, rough: Poses, options: Sear
     for plan in later:
         poses, scores = _screened(level, prepared, poses, plan)
     poses, scores = _looked_again(level, prepared, Candidates(poses, scores), options)
-    for spread in () if level.has_depth else options.tremble_radii:
+    has_both = level.has_depth and IMAGE_EDGES in level.maps.kinds
+    for spread in () if has_both else options.tremble_radii:
         poses, scores = _trembled(level, prepared, Candidates(poses, scores), spread, options)
     return FittedCandidates(poses @ prepared.centre_from_part, scores)
 

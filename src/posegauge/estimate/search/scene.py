@@ -69,7 +69,7 @@ class PreparedCapture:
         while len(pyramid) <= times:
             pyramid.append(pyramid[-1].halved())
         if (cue := pyramid[times]) not in self._layers:
-            self._layers[cue] = layer_of(cue)
+            self._layers[cue] = layer_of(cue, bool(surfaces_in(self.cues)))
         return self._layers[cue]
 
     @cached_property

@@ -2,14 +2,10 @@
 
 from collections.abc import Mapping
 
-import cv2
 import numpy as np
 
 from posegauge.estimate.cues.cue import Noise
 from posegauge.estimate.cues.edge_cue import EdgeCue, smooth_slopes
-
-# Brightness, and two differences of colour, which a Bayer mosaic makes several times as noisy.
-_OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [1 / 2, -1 / 2, 0], [1 / 4, 1 / 4, -1 / 2]])
 
 
 class ImageEdges(EdgeCue):
@@ -35,8 +31,7 @@ class ImageEdges(EdgeCue):
 
     def slopes(self) -> tuple[np.ndarray, np.ndarray]:
         # The root evens out the shot noise, so that one threshold serves shadow and highlight.
-        roots = np.sqrt(np.abs(self.image))
-        return smooth_slopes(cv2.transform(roots, _OPPONENTS) if roots.shape[2] == len(_OPPONENTS) else roots)
+        return smooth_slopes(np.sqrt(np.abs(self.image)))
 
 
 CUES = (ImageEdges,)
