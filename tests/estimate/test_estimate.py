@@ -22,7 +22,7 @@ from posegauge.model.sensor_names import choose_sensors
 from posegauge.simulate.catalogue import built_in_parts
 
 PARTS = {part.name: part for part in built_in_parts()}
-# In some of these small images the basket's wires pass for a part, at a confidence of up to 0.67.
+# In one of these small captures the basket's wires pass for a part at the default confidence.
 ABOVE_WIRES = 0.72
 RIG = """
 distance_mm = 900
@@ -75,8 +75,7 @@ def assert_all_found(root, sensor, parts, names, poses, within=3):
     ],
 )
 def test_every_instance_is_found_once(root, parts, sensors, use):
-    options = {} if "depth" in use else {"least_confidence": ABOVE_WIRES}
-    found = pg.Estimator(parts.values(), use, **options).estimate(views_of(root, *sensors))
+    found = pg.Estimator(parts.values(), use).estimate(views_of(root, *sensors))
     assert_all_found(root, sensors[0], parts, [each.part.name for each in found], [each.pose for each in found])
     assert [each.confidence for each in found] == sorted((each.confidence for each in found), reverse=True)
 
