@@ -13,7 +13,8 @@ from posegauge.estimate.parts.aspects import SAMPLES
 from posegauge.estimate.search.candidates import fitted, fitted_in_round, rough_poses, search_boxes
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.regions import whole_images
-from posegauge.estimate.verify.signs import OUTLINE, SURFACE, WHOLE, read_signs, room_for_signs
+from posegauge.estimate.verify.samples import OUTLINE, SURFACE, WHOLE
+from posegauge.estimate.verify.signs import read_signs, room_for_signs
 from posegauge.geometry.distances.measures import mvd
 from posegauge.geometry.poses import invert, length, make_poses, nudge, rotation_from_vector, transform
 

@@ -9,7 +9,7 @@ from verifier.model import torch_view_odds
 from posegauge.estimate.lanes import LANES
 from posegauge.estimate.options import CHOICE
 from posegauge.estimate.verify.odds import joined
-from posegauge.estimate.verify.signs import OUTLINE, SURFACE, WHOLE, SignGroups
+from posegauge.estimate.verify.samples import OUTLINE, SURFACE, WHOLE, SignGroups
 
 # With depth, and without.
 _WIDTHS = {
