@@ -73,7 +73,10 @@ def find_joints(run: Run, urdf: Mechanism | None = None) -> Joints | str:
     if urdf is not None:
         return Joints(urdf.arm_for(values[distinct], poses[distinct], is_sliding), values)
     if len(distinct) < FEWEST_POSES:
-        return f"The joint columns were not used: the arm's fit needs {FEWEST_POSES} different poses, or a URDF."
+        return (
+            f"The joint columns were not used: the arm's fit needs {FEWEST_POSES} different poses, or a URDF. "
+            f"These angles show {len(distinct)}. If there were more, radians may have been read as degrees."
+        )
     if (arm := recover_arm(values[distinct], poses[distinct], is_sliding)) is None:
         return (
             "The joint columns were not used: no serial arm was found that gives the log's poses at these angles. "
