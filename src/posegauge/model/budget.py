@@ -42,7 +42,7 @@ class Remedy(Forecast):
     action: str
 
 
-class Budget(TypedDict):
+class ErrorBudget(TypedDict):
     hand_eye: SourceShare
     scale: SourceShare
     warp: SourceShare

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Generic, NotRequired, TypedDict, TypeVar
 
-from posegauge.model.budget import Budget
+from posegauge.model.budget import ErrorBudget
 from posegauge.model.choices import PoseFrame
 from posegauge.model.finding import FindingData
 from posegauge.model.image_figures import ImageFigures
@@ -150,14 +150,14 @@ class PartFigures(JudgedFigures, PartDescription, Acceptance):
     pass
 
 
-class Overview(TypedDict):
+class _RunOverview(TypedDict):
     basis: Basis
     is_lower_bound: bool
     frames: int
     overall: Figures
 
 
-class RunFigures(Overview):
+class RunFigures(_RunOverview):
     parts: dict[str, Figures]
 
 
@@ -214,7 +214,7 @@ class RunOptions(TypedDict):
     estimates_in: NotRequired[PoseFrame | None]
 
 
-class EvaluationSummary(Heading[RunOptions], Overview, FitDetails):
+class EvaluationSummary(Heading[RunOptions], _RunOverview, FitDetails):
     read_as: dict[str, str]
     verdict: ScopedVerdict
     parts: dict[str, PartFigures]
@@ -223,7 +223,7 @@ class EvaluationSummary(Heading[RunOptions], Overview, FitDetails):
     axes: dict[str, dict[str, float | None]]
     given_hand_eye: Matrix | None
     references: dict[str, PartReferences] | None
-    budget: Budget | None
+    budget: ErrorBudget | None
     beside: RunFigures | None
     findings: list[FindingData]
 

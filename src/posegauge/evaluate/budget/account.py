@@ -15,7 +15,7 @@ from posegauge.evaluate.budget.slips import is_explained
 from posegauge.evaluate.reference.correction import clear_terms
 from posegauge.evaluate.reference.measurement import Measurement
 from posegauge.evaluate.run import Run
-from posegauge.model.budget import Budget, Forecast, Remedy, Source, SourceShare
+from posegauge.model.budget import ErrorBudget, Forecast, Remedy, Source, SourceShare
 from posegauge.model.cell_correction import CellCorrection
 from posegauge.model.finding import Finding
 
@@ -24,7 +24,7 @@ from posegauge.model.finding import Finding
 class Account:
     """`findings` are those that were given, with the budget's causes in place of the earlier guesses at them."""
 
-    budget: Budget | None
+    budget: ErrorBudget | None
     findings: list[Finding]
     correction: CellCorrection | None = None
 
@@ -94,11 +94,11 @@ def _shares(run: Run, measured: Measurement, joints: Joints | None, findings: Se
     return Shares.of(run, design, joints, is_frame_off=any(not name.endswith("percent") for name in terms))
 
 
-def _blank(notes: list[str]) -> Budget:
+def _blank(notes: list[str]) -> ErrorBudget:
     def nothing() -> SourceShare:
         return SourceShare(removes_mm=0.0, is_named=False, is_upper_bound=False, looks_like=[])
 
-    return Budget(
+    return ErrorBudget(
         hand_eye=nothing(),
         scale=nothing(),
         warp=nothing(),
@@ -115,7 +115,7 @@ def _blank(notes: list[str]) -> Budget:
     )
 
 
-def _figures(shares: Shares) -> Budget:
+def _figures(shares: Shares) -> ErrorBudget:
     budget, sizes, ranked = _blank([]), shares.sizes, list(shares.removes_mm)
     refitted = shares.plain.held_out
     budget["remaining_mm"], budget["remaining_add_mm"] = (
