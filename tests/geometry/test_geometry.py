@@ -147,3 +147,15 @@ def test_the_camera_projects_like_opencv_and_back():
     pixels = cv2.projectPoints(points, np.zeros(3), np.zeros(3), camera.matrix, camera.distortion)[0].reshape(-1, 2)
     assert camera.project(points) == pytest.approx(pixels)
     assert camera.rays(pixels) * points[:, 2:] == pytest.approx(points, abs=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(60, 60, 60), (200, 2, 2), (80, 80, 0)])
+def test_add_of_a_dense_mesh_is_the_mean_over_its_vertices(shape):
+    """Such a mesh is summed by patches. A turn about an axis through the part is their hardest case."""
+    random = np.random.default_rng(0)
+    points = random.uniform(0, shape, (30_001, 3)) @ random_poses(1, 1)[0, :3, :3] + 500
+    mesh, still = pg.Mesh(points, np.zeros((0, 3), int)), np.tile(np.eye(4), (20, 1, 1))
+    turns = turn_about(rotation_from_vector(random.normal(0, 0.01, (20, 3))), points[:20])
+    shifts = make_poses(translation=random.normal(0, 1, (20, 3)))
+    poses = np.concatenate([turns, shifts, shifts @ turns, near(still, 1, 1e-6), random_poses(20, 2), still[:1]])
+    assert pg.add(mesh, poses, np.eye(4)) == pytest.approx(displacements(mesh, poses, np.eye(4)).mean(axis=1), rel=1e-5)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtrit
 
 from posegauge.calibrate.boards import Board
+from posegauge.distributions import t_quantile
 from posegauge.geometry.poses import Floats, Poses, invert, length, scale_translation, unit, vector_from_rotation
 from posegauge.geometry.symmetry.group import Symmetry
 from posegauge.kinematics.chain import EVERYTHING, Chain, Links, fit_chain
@@ -81,7 +81,7 @@ def measure_board_scale(
     without_one = [fit.again(np.delete(np.arange(len(kept)), row)).factor for row in range(len(kept))]
     jackknife = (len(kept) - 1) * np.var(without_one)
     shared = sum((fit.with_poses(poses[rows][kept]).factor - fit.factor) ** 2 for poses in shared_errors)
-    return BoardScale(fit.factor, float(stdtrit(len(kept) - 2, (1 + _CONFIDENCE) / 2) * np.sqrt(jackknife + shared)))
+    return BoardScale(fit.factor, float(t_quantile(len(kept) - 2, (1 + _CONFIDENCE) / 2) * np.sqrt(jackknife + shared)))
 
 
 @dataclass(frozen=True)

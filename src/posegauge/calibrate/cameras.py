@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
-from scipy.special import stdtrit
 
 from posegauge import progress
 from posegauge.calibrate.boards import Board, Corners
 from posegauge.calibrate.bundle import CAMERA_UNITS, Bundle, BundleState
+from posegauge.distributions import t_quantile
 from posegauge.errors import InputError
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import (
@@ -131,7 +131,7 @@ def calibrate_cameras(rig: list[Views], board: Board) -> RigCalibration:
     )
 
     covariances = _covariances(bundle, solution)
-    margins = stdtrit(max(len(frames) - 1, 1), 0.975) * np.sqrt(np.einsum("nii->ni", covariances)) * CAMERA_UNITS
+    margins = t_quantile(max(len(frames) - 1, 1), 0.975) * np.sqrt(np.einsum("nii->ni", covariances)) * CAMERA_UNITS
     errors = _view_errors(bundle, solution, frames)
     for views, fitted, margin, own in zip(rig, solution.state.cameras, margins, errors, strict=True):
         _require_sound(views, fitted, margin, own)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
 
 from posegauge import progress
+from posegauge.distributions import t_quantile
 from posegauge.errors import InputError
 from posegauge.geometry.mesh import Mesh
 from posegauge.geometry.poses import (
@@ -147,7 +147,7 @@ def calibrate_hand_eye(
     allowed_mm = smooth.possible_mm if robot_error_mm is None else float(robot_error_mm)
     moved += _moved_by(smooth.whole_covariance(allowed_mm), fit)
     jackknife = np.sqrt((len(refits) - 1) * _departures(refits, chain).var(axis=0))
-    margins = np.hypot(stdtrit(len(refits) - 2, 0.975) * jackknife, 1.96 * length(_departures(moved, chain).T))
+    margins = np.hypot(t_quantile(len(refits) - 2, 0.975) * jackknife, 1.96 * length(_departures(moved, chain).T))
     return HandEyeCalibration(
         invert(chain.left[0]), chain.right[0], margins, residuals, held_out, is_outlier, allowed_mm
     )

@@ -64,9 +64,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command.set_defaults(command=module.run, default_of=command.get_default, usage=command.format_usage)
     try:
         parsed = parser.parse_args(words)
-        startup.postpone_numpy_tools()
-        if arguments is None and _is_brief():
-            startup.postpone_scipy()
         given = [Argument(name, value, parsed.default_of(name)) for name, value in vars(parsed).items()]
         with spelt(partial(as_flag, parsed.usage())), guarding(given), showing_progress():
             return int(parsed.command(parsed))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from posegauge.evaluate.run import Run
+from posegauge.geometry.neighbours import Tree
 from posegauge.geometry.poses import Floats
-from posegauge.kinematics.sightings import GroupedTree
 from posegauge.model.finding import Finding
 from posegauge.model.poses import DERIVED_FROM, Labels
 from posegauge.wording import some_of
@@ -48,7 +48,7 @@ def find_copies(run: Run) -> list[Finding]:
     """Labels that equal the estimates measure nothing."""
     if run.labels is None or len(run.estimates) == 0:
         return []
-    tree = GroupedTree(run.sightings.poses[:, :3, 3], run.groups(run.sightings))
+    tree = Tree(run.sightings.poses[:, :3, 3], run.groups(run.sightings))
     is_copy = tree.nearest(run.labelled.poses[:, :3, 3], run.groups(run.labelled))[0][:, 0] < _COPIED_MM
     names = [run.parts[kind].name for kind, rows in run.labelled.rows_by_kind.items() if is_copy[rows].mean() >= 0.5]
     text = f"The labels of {some_of(names)} equal the estimates, so they are copies and no measurement of them."

@@ -24,7 +24,6 @@ def open_dataset(
     `robot_frames` say where the robot is in a ROS bag's tf.
     """
     if calibration:
-        # It loads OpenCV, which `evaluate` does without.
         from posegauge.formats.image_folders import ImageFolders
 
         return ImageFolders(root / (split or ""), calibration)

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.spatial import KDTree
 
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses, length, transform
 from posegauge.geometry.vertices import VertexCloud
@@ -42,10 +41,6 @@ class Mesh:
     @cached_property
     def cloud(self) -> VertexCloud:
         return VertexCloud(self.vertices)
-
-    @cached_property
-    def tree(self) -> KDTree:
-        return KDTree(self.vertices, balanced_tree=False)
 
     @cached_property
     def bounds(self) -> Floats:

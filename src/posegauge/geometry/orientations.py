@@ -3,9 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from posegauge.geometry.poses import Floats, as_rotation
+from posegauge.geometry.poses import (
+    Floats,
+    quaternion_from_rotation,
+    rotation_from_quaternion,
+    rotation_from_vector,
+    unit,
+    vector_from_rotation,
+)
 
 
 @dataclass(frozen=True)
@@ -17,14 +23,19 @@ class AngleForm:
 
     def to_rotations(self, angles: Floats) -> Floats:
         if self.sequence is None:
-            return Rotation.from_rotvec(np.array(angles)).as_matrix()
-        return Rotation.from_euler(self.sequence, np.array(angles)).as_matrix()
+            return rotation_from_vector(angles)
+        axes = np.eye(3)[["xyz".index(letter) for letter in self.sequence.lower()]]
+        first, second, third = np.moveaxis(rotation_from_vector(np.asarray(angles)[..., None] * axes), -3, 0)
+        return first @ second @ third if self.sequence.isupper() else third @ second @ first
 
     def from_rotations(self, rotations: Floats) -> Floats:
         if self.sequence is None:
-            return as_rotation(rotations).as_rotvec()
+            return vector_from_rotation(rotations)
+        from scipy.spatial.transform import Rotation
+
+        turns = Rotation.from_quat(quaternion_from_rotation(rotations))
         # At gimbal lock any of the equivalent triples will do.
-        return as_rotation(rotations).as_euler(self.sequence, suppress_warnings=True)
+        return turns.as_euler(self.sequence, suppress_warnings=True)
 
 
 ROTATION_VECTOR = AngleForm(None, "a rotation vector")
@@ -43,10 +54,10 @@ class QuaternionForm:
         return "a quaternion " + ", ".join(self.order)
 
     def to_rotations(self, quaternions: Floats) -> Floats:
-        return Rotation.from_quat(np.array(quaternions), scalar_first=self.order == "wxyz").as_matrix()
+        return rotation_from_quaternion(unit(quaternions[..., [self.order.index(letter) for letter in "xyzw"]]))
 
     def from_rotations(self, rotations: Floats) -> Floats:
-        return as_rotation(rotations).as_quat(canonical=True, scalar_first=self.order == "wxyz")
+        return quaternion_from_rotation(rotations)[..., ["xyzw".index(letter) for letter in self.order]]
 
 
 XYZW = QuaternionForm("xyzw")

@@ -1,10 +1,10 @@
 """Rigid transforms as (..., 4, 4) arrays. Every function broadcasts over the leading axes."""
 
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.spatial.transform import Rotation
 
 Floats: TypeAlias = NDArray[np.float64]
 Reals: TypeAlias = NDArray[np.floating[Any]]
@@ -61,25 +61,48 @@ def step_between(poses: Poses, references: Poses, points: Floats) -> Floats:
 
 
 def rotation_from_vector(vectors: ArrayLike) -> Floats:
-    vectors = np.array(vectors, dtype=float)
-    # scipy's compiled path takes flat batches only.
-    return Rotation.from_rotvec(vectors.reshape(-1, 3)).as_matrix().reshape(*vectors.shape, 3)
-
-
-def as_rotation(rotations: Floats) -> Rotation:
-    """A flat scipy batch from rotations or poses that are known to be valid."""
-    return Rotation.from_matrix(np.array(rotations[..., :3, :3]).reshape(-1, 3, 3), assume_valid=True)
+    vectors = np.asarray(vectors, dtype=float)
+    angles = length(vectors)[..., None]
+    scales = np.sin(angles / 2) / np.maximum(angles, 1e-300)
+    return rotation_from_quaternion(np.concatenate([scales * vectors, np.cos(angles / 2)], axis=-1))
 
 
 def vector_from_rotation(rotations: Floats) -> Floats:
-    """Most turns are small, and for those the skew part is as precise as scipy and several times faster."""
+    """Most turns are small, and for those the skew part is precise, and faster than the quaternion."""
     flat = rotations[..., :3, :3].reshape(-1, 9)
     skews = (flat[:, [7, 2, 3]] - flat[:, [5, 6, 1]]) / 2
     sines, cosines = length(skews), (flat[:, 0] + flat[:, 4] + flat[:, 8] - 1) / 2
     vectors = skews * (np.arctan2(sines, cosines) / np.maximum(sines, 1e-300))[:, None]
     if (is_large := cosines < 0).any():
-        vectors[is_large] = as_rotation(flat[is_large].reshape(-1, 3, 3)).as_rotvec()
+        axes, half_cosines = np.hsplit(quaternion_from_rotation(flat[is_large].reshape(-1, 3, 3)), [3])
+        vectors[is_large] = unit(axes) * 2 * np.arccos(half_cosines)
     return vectors.reshape(*rotations.shape[:-2], 3)
+
+
+def rotation_from_quaternion(quaternions: Floats) -> Floats:
+    """For unit quaternions x, y, z, w."""
+    products = np.einsum("...i,...j->...ij", quaternions, quaternions).reshape(-1, 16)
+    return (products @ _quaternion_terms()).reshape(*quaternions.shape[:-1], 3, 3)
+
+
+def quaternion_from_rotation(rotations: Floats) -> Floats:
+    """Unit quaternions x, y, z, w, whose w is not negative. Takes poses too."""
+    products = (rotations[..., :3, :3].reshape(-1, 9) @ _quaternion_terms().T).reshape(-1, 4, 4) + np.eye(4)
+    # That is 4 q q^T. Each of its rows is a multiple of q, and the longest is the most precise.
+    rows = products[np.arange(len(products)), np.einsum("nii->ni", products).argmax(axis=1)]
+    return unit(np.where(rows[:, 3:] < 0, -rows, rows)).reshape(*rotations.shape[:-2], 4)
+
+
+@cache
+def _quaternion_terms() -> Floats:
+    """(16, 9): what each product of two components adds to the rotation (w^2 - v.v) I + 2 v v^T + 2 w [v]x."""
+    identity = np.eye(3)
+    terms = np.empty((4, 4, 3, 3))
+    pairs = np.einsum("ik,jl->ijkl", identity, identity)
+    terms[:3, :3] = pairs + pairs.mT - np.multiply.outer(identity, identity)
+    terms[:3, 3] = terms[3, :3] = cross_matrix(identity)
+    terms[3, 3] = identity
+    return terms.reshape(16, 9)
 
 
 def angle_between(first: Floats, second: Floats) -> Floats:
@@ -97,7 +120,9 @@ def nearest_rotation(matrices: Floats) -> Floats:
 
 def frechet_mean(poses: Poses) -> Poses:
     """The mean translation and the quaternion average of (n, 4, 4) poses."""
-    return make_poses(as_rotation(poses).mean().as_matrix(), poses[:, :3, 3].mean(axis=0))
+    # That average is the rotation nearest to the mean of the matrices.
+    mean = poses.mean(axis=0)
+    return make_poses(nearest_rotation(mean[:3, :3]), mean[:3, 3])
 
 
 def interpolate(first: Poses, second: Poses, share: Floats) -> Poses:

@@ -11,16 +11,26 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from scipy.spatial import KDTree
 
+from posegauge.geometry.mean_root import Patches, mean_root
+from posegauge.geometry.neighbours import compact_blocks
 from posegauge.geometry.poses import Floats, Indices, Reals, length, spread_directions, transform
+from posegauge.geometry.quadratic_forms import (
+    CACHED_BYTES,
+    COLUMNS,
+    ROWS,
+    monomials_of,
+    product_forms,
+    squared_length_forms,
+)
 
 _MOST_IN_BLOCK = 256
-_CACHED_BYTES = 2**20
-_ROWS, _COLUMNS = np.triu_indices(4)
+_MOST_IN_PATCH = 64
+# A coarser mesh's patches are too large for their moments to serve.
+_FEWEST_FOR_PATCHES = 4096
 # Several times what single precision can lose in a sum of ten terms.
 _ROUNDING_MARGIN = 1e-5
-_FROBENIUS_WEIGHTS = np.where(_ROWS == _COLUMNS, 1, 0.5) * (_COLUMNS < 3)
+_FROBENIUS_WEIGHTS = np.where(ROWS == COLUMNS, 1, 0.5) * (COLUMNS < 3)
 
 
 class VertexCloud:
@@ -57,60 +67,57 @@ class VertexCloud:
             for each in (first, second)
         )
         # x1 / z1 - x2 / z2 is a ratio of quadratic forms.
-        forms = _product_forms(first, second[:, 2:])
-        forms[:, :2] -= _product_forms(second[:, :2], first[:, 2:])
+        forms = product_forms(first, second[:, 2:])
+        forms[:, :2] -= product_forms(second[:, :2], first[:, 2:])
         found = [self._blocks.largest_ratio(forms[start : start + 1024]) for start in range(0, len(forms), 1024)]
         return np.concatenate([np.empty((0, 3)), *found]) + self._origin
 
     def mean(self, gaps: Floats) -> Floats:
-        """The mean displacement for each gap, to single precision."""
-        forms = self._quadratic_forms(gaps).astype(np.float32)
-        width = min(len(self._local), 1024)
-        height = _CACHED_BYTES // (2 * forms.itemsize * width)
-        ones = np.ones(width, dtype=np.float32)
-        totals = np.zeros(len(gaps))
-        for left in range(0, len(self._local), width):
-            columns = _monomials(self._local[left : left + width].astype(np.float32))
-            for top in range(0, len(gaps), height):
-                tile = forms[top : top + height] @ columns
-                totals[top : top + height] += np.sqrt(np.abs(tile, out=tile), out=tile) @ ones[: tile.shape[1]]
-        return totals / len(self._local)
+        """The mean displacement for each gap, to a few millionths of it."""
+        forms = self._quadratic_forms(gaps)
+        if len(self._local) < _FEWEST_FOR_PATCHES:
+            return mean_root(forms, self._local)
+        return self._patches.mean_root(forms)
 
     @cached_property
     def diameter(self) -> float:
         """The largest distance between two vertices."""
+        squares = np.square(self._local) @ np.ones(3)
+
+        def distances_from(point: Floats) -> Floats:
+            return np.sqrt(np.abs(squares - self._local @ (2 * point) + point @ point))
+
         spans = length(self._outer[:, None] - self._outer)
-        first = self._outer[spans.max(axis=1).argmax()]
-        second = self._local[length(self._local - first).argmax()]
-        first = self._local[length(self._local - second).argmax()]
+        second = self._local[distances_from(self._outer[spans.max(axis=1).argmax()]).argmax()]
+        first = self._local[distances_from(second).argmax()]
         largest = float(length(first - second))
         # A pair that is farther apart has reaches that add up to more, and one of them is over half.
-        reaches = length(self._local - (first + second) / 2)
-        blocks = _Blocks(self._local[reaches + reaches.max() >= largest * (1 - 1e-9)])
+        reaches = distances_from((first + second) / 2)
+        outer = self._local[reaches + reaches.max() >= largest * (1 - 1e-7)]
+        blocks = _Blocks(outer, compact_blocks(outer, _MOST_IN_BLOCK))
         ends = self._local[2 * reaches > largest]
         for start in range(0, len(ends), 2048):
             some = ends[start : start + 2048]
             gaps = np.concatenate([np.broadcast_to(np.eye(3), (len(some), 3, 3)), -some[..., None]], axis=2)
-            largest = max(largest, float(length(blocks.farthest(_forms(gaps)) - some).max()))
+            largest = max(largest, float(length(blocks.farthest(squared_length_forms(gaps)) - some).max()))
         return largest
 
     @cached_property
     def _blocks(self) -> "_Blocks":
-        return _Blocks(self._local)
+        return _Blocks(self._local, self._patch_rows)
+
+    @cached_property
+    def _patches(self) -> Patches:
+        return Patches(self._local, self._patch_rows)
+
+    @cached_property
+    def _patch_rows(self) -> Indices:
+        return compact_blocks(self._local, _MOST_IN_PATCH)
 
     def _quadratic_forms(self, gaps: Floats) -> Floats:
         local = gaps[:, :3].copy()
         local[:, :, 3] = transform(gaps, self._origin)
-        return _forms(local)
-
-
-def compact_blocks(points: Floats, most: int) -> tuple[Floats, Indices]:
-    """(blocks, points, 3), and each block's size. A smaller one repeats its last point."""
-    count = 2 ** max(0, int(np.ceil(np.log2(len(points) / most))))
-    size, ends = -(-len(points) // count), np.arange(count + 1) * len(points) // count
-    # A balanced tree's leaves are equal runs of its order, to within one point.
-    order = KDTree(points, leafsize=size, compact_nodes=False).indices
-    return points.take(order[np.minimum(ends[:-1, None] + np.arange(size), ends[1:, None] - 1)], axis=0), np.diff(ends)
+        return squared_length_forms(local)
 
 
 @dataclass(frozen=True)
@@ -136,7 +143,7 @@ class _Boxes:
         """For (n, k, 10) forms, each row's largest value in its block, and where it is. `blocks` is sorted."""
         peaks, places = np.empty(len(forms), forms.dtype), np.empty(len(forms), dtype=np.intp)
         depth, width = forms.shape[1], self.monomials.shape[2]
-        size = _CACHED_BYTES // (forms.itemsize * depth * _MOST_IN_BLOCK)
+        size = CACHED_BYTES // (forms.itemsize * depth * _MOST_IN_BLOCK)
         buffer = np.empty((size * depth, width), forms.dtype)
         for start in range(0, len(forms), size):
             rows = slice(start, start + size)
@@ -152,9 +159,11 @@ class _Boxes:
 
 
 class _Blocks:
-    def __init__(self, points: Floats) -> None:
-        self._points = compact_blocks(points, _MOST_IN_BLOCK)[0]
-        monomials = _monomials(self._points)
+    def __init__(self, points: Floats, rows: Indices) -> None:
+        """`rows` are compact blocks, of which neighbours are joined up to the size that is searched fastest."""
+        joined = min(len(rows), 2 ** int(np.log2(_MOST_IN_BLOCK / rows.shape[1])))
+        self._points = points.take(rows.reshape(len(rows) // joined, -1), axis=0, mode="wrap")
+        monomials = monomials_of(self._points)
 
         offsets = self._points - self._points[:, :1]
         offsets -= np.ones((1, offsets.shape[1])) @ offsets / offsets.shape[1]
@@ -162,23 +171,23 @@ class _Blocks:
         along = axes @ self._points.mT
         low, high = along.min(axis=2), along.max(axis=2)
         centres, halves = np.vecmat((low + high) / 2, axes), axes * ((high - low) / 2)[..., None]
-        ahead, behind = (_monomials(centres[:, None] + sign * halves).transpose(2, 0, 1) for sign in (1, -1))
-        tables = monomials, _monomials(centres).T, (ahead - behind) / 2, np.square(halves).sum(axis=(1, 2))
+        ahead, behind = (monomials_of(centres[:, None] + sign * halves).transpose(2, 0, 1) for sign in (1, -1))
+        tables = monomials, monomials_of(centres).T, (ahead - behind) / 2, np.square(halves).sum(axis=(1, 2))
         self._exact = _Boxes(*(np.ascontiguousarray(each) for each in tables))
         self._rough = _Boxes(*(np.ascontiguousarray(each, dtype=np.float32) for each in tables))
 
         # One point of each block gives a value to beat, and the outermost tends to give the highest.
-        squares = (_ROWS == _COLUMNS).astype(float) @ monomials
+        squares = (ROWS == COLUMNS).astype(float) @ monomials
         self._scouts = self._points[np.arange(len(self._points)), squares.argmax(axis=1)]
-        self._at_scouts = _monomials(self._scouts)
-        self._largest_monomials = _monomials(np.full((1, 3), np.sqrt(squares.max())))[:, 0]
+        self._at_scouts = monomials_of(self._scouts)
+        self._largest_monomials = monomials_of(np.full((1, 3), np.sqrt(squares.max())))[:, 0]
 
     def farthest(self, forms: Floats) -> Floats:
         """The point at which each quadratic form is largest."""
         if len(self._points) == 1:
             return self._points[0, (forms @ self._exact.monomials[0]).argmax(axis=1)]
         # Single precision finds the blocks that can hold it. It serves once the terms are scaled to add up to 1.
-        forms = forms * (_ROWS < 3)
+        forms = forms * (ROWS < 3)
         scales = np.abs(forms) @ self._largest_monomials
         rough = (forms / np.maximum(scales, 1e-300)[:, None]).astype(np.float32)
         margins = np.float32(_ROUNDING_MARGIN) * (scales > 0)
@@ -221,25 +230,3 @@ def _alone(values: Reals) -> Reals:
 def _ratio(values: Reals) -> Reals:
     np.square(values, out=values)
     return (values[:, 0] + values[:, 1]) / np.maximum(values[:, 2], 1e-100)
-
-
-def _product_forms(first: Floats, second: Floats) -> Floats:
-    """The coefficients of (first . (v, 1)) (second . (v, 1))."""
-    products = first[..., _ROWS] * second[..., _COLUMNS] + first[..., _COLUMNS] * second[..., _ROWS]
-    return products * np.where(_ROWS == _COLUMNS, 0.5, 1)
-
-
-def _forms(affine: Floats) -> Floats:
-    """The coefficients of |affine @ (v, 1)|^2."""
-    return (affine.mT @ affine)[:, _ROWS, _COLUMNS] * np.where(_ROWS == _COLUMNS, 1, 2)
-
-
-def _monomials(points: Floats) -> Floats:
-    """(..., 10, n) for (..., n, 3) points."""
-    homogeneous = np.ones((*points.shape[:-2], 4, points.shape[-2]), dtype=points.dtype)
-    homogeneous[..., :3, :] = points.mT
-    monomials = np.empty((*points.shape[:-2], 10, points.shape[-2]), dtype=points.dtype)
-    for row, start in enumerate(np.searchsorted(_ROWS, range(4))):
-        products = monomials[..., start : start + 4 - row, :]
-        np.multiply(homogeneous[..., row, None, :], homogeneous[..., row:, :], out=products)
-    return monomials

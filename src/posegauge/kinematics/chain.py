@@ -10,7 +10,7 @@ part is weighted by its own measured noise.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -108,19 +108,30 @@ class ChainProblem:
     def linearise(self, state: Chain) -> Linearised:
         links, count = self._links, len(self._links.observed)
 
+        # The residuals and both Jacobians of a batch start from the same prediction.
+        @lru_cache(maxsize=1)
+        def batch_from(start: int, stop: int) -> tuple[Links, Poses]:
+            some = links if stop - start == count else links[start:stop]
+            return some, some.predict(state)
+
         def residuals(rows: slice) -> Floats:
-            observed, predicted = links.observed[rows], links[rows].predict(state)
-            return step_between(observed.aligned_to(predicted), predicted, observed.local_centres)
+            some, predicted = batch_from(*rows.indices(count)[:2])
+            return step_between(some.observed.aligned_to(predicted), predicted, some.observed.local_centres)
+
+        def by_left(rows: slice) -> Floats:
+            return self._by_left(state, *batch_from(*rows.indices(count)[:2]))
+
+        def by_right(rows: slice) -> Floats:
+            return self._by_right(state, *batch_from(*rows.indices(count)[:2]))
 
         return Linearised(
             in_batches(residuals, count),
-            Blocks(OnDemand((count, 6, 7), partial(self._by_left, state)), links.left_index, len(state.left)),
-            Blocks(OnDemand((count, 6, 6), partial(self._by_right, state)), links.right_index, len(state.right)),
+            Blocks(OnDemand((count, 6, 7), by_left), links.left_index, len(state.left)),
+            Blocks(OnDemand((count, 6, 6), by_right), links.right_index, len(state.right)),
         )
 
-    def _by_left(self, state: Chain, rows: slice) -> Floats:
-        links, stretch = self._links[rows], 1 + state.range_scale
-        predicted = links.predict(state)
+    def _by_left(self, state: Chain, links: Links, predicted: Poses) -> Floats:
+        stretch = 1 + state.range_scale
         centres = transform(predicted, links.observed.local_centres) / stretch
         jacobians = np.zeros((len(predicted), 6, 7))
         jacobians[:, :3, :3] = stretch * np.eye(3)
@@ -130,9 +141,8 @@ class ChainProblem:
             jacobians[some, 3:, 3:6] = shape.symmetry.visible_turns(predicted[some])
         return jacobians * (STEP_UNITS * self._free)
 
-    def _by_right(self, state: Chain, rows: slice) -> Floats:
-        links = self._links[rows]
-        rotations = links.predict(state)[:, :3, :3]
+    def _by_right(self, state: Chain, links: Links, predicted: Poses) -> Floats:
+        rotations = predicted[:, :3, :3]
         visible = np.array([shape.symmetry.visible_turns(np.eye(4)) for shape in links.observed.shapes])
         jacobians = np.zeros((len(rotations), 6, 6))
         jacobians[:, :3, :3] = (1 + state.range_scale) * rotations

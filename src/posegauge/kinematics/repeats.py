@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.spatial import KDTree
 
+from posegauge.geometry.neighbours import Tree
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses, angle_between, length, transform
 from posegauge.geometry.symmetry.group import Symmetry
 
@@ -26,7 +26,7 @@ def number_trials(poses: Poses) -> Indices:
 def first_occurrences(poses: Poses, symmetry: Symmetry | None = None, centre: Floats = _ORIGIN) -> Indices:
     """For each pose, the row of the earliest new pose that it repeats, or its own."""
     group = symmetry or Symmetry()
-    # No coordinate of these points differs by more than 1 between poses that are the same.
+    # The position, and each of the two axes, differs by at most 1 between poses that are the same.
     points = transform(poses, centre) / SAME_POSE_MM
     if group.order == 1:
         points = np.hstack([points, poses[:, :3, :2].reshape(-1, 6) / SAME_POSE_ANGLE])
@@ -38,16 +38,16 @@ def first_occurrences(poses: Poses, symmetry: Symmetry | None = None, centre: Fl
 
 
 def _follow_leaders(points: Floats, repeats: Callable[[Indices, int], Mask]) -> Indices:
-    reach = 1 + 1e-9
+    reach = np.sqrt(points.shape[1] / 3) + 1e-9
     # A tree is slow on many equal points, which a robot that stands still logs.
     distinct, which, copies = np.unique(points, axis=0, return_inverse=True, return_counts=True)
-    gaps = KDTree(distinct).query(distinct, [2], p=np.inf, distance_upper_bound=reach)[0][:, 0]
+    gaps = Tree(distinct).nearest(distinct, count=2, reach=reach)[0][:, 1]
     crowded = np.flatnonzero((np.isfinite(gaps) | (copies > 1))[which])
     leaders, is_free = np.arange(len(points)), np.ones(len(points), dtype=bool)
-    tree = KDTree(points[crowded])
+    tree = Tree(points[crowded])
     for row in crowded.tolist():
         if is_free[row]:
-            near = crowded[tree.query_ball_point(points[row], reach, p=np.inf)]
+            near = crowded[tree.within(points[row], reach)]
             near = near[is_free[near]]
             same = near[repeats(near, row)]
             leaders[same] = row

@@ -5,13 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses, angle_between, transform
 from posegauge.geometry.symmetry.group import Symmetry
-
-# Farther than any two points of a cell, so that a search never leaves its group.
-_GROUP_SPACING = 1e9
 
 
 @dataclass(frozen=True)
@@ -73,22 +69,6 @@ class Sightings:
 
     def angles_to(self, references: Poses) -> Floats:
         return angle_between(self.aligned_to(references), references)
-
-
-class GroupedTree:
-    """Nearest neighbours among the points that share a group number."""
-
-    def __init__(self, points: Floats, groups: Indices) -> None:
-        self._tree = KDTree(np.column_stack([points, groups * _GROUP_SPACING]), balanced_tree=False)
-
-    def nearest(
-        self, points: Floats, groups: Indices, count: int = 1, reach: float = _GROUP_SPACING / 2
-    ) -> tuple[Floats, Indices]:
-        """Distances and rows, (..., count). Where there is no neighbour they are infinity and -1."""
-        offsets = np.broadcast_to(groups * _GROUP_SPACING, points.shape[:-1])[..., None]
-        queries = np.concatenate([points, offsets], axis=-1)
-        distances, rows = self._tree.query(queries, list(range(1, count + 1)), distance_upper_bound=reach)
-        return distances, np.where(np.isfinite(distances), rows, -1)
 
 
 def rows_by_value(values: Indices) -> dict[int, Indices]:

@@ -4,8 +4,8 @@ from typing import TypeAlias
 
 import numpy as np
 import polars as pl
-from scipy.special import stdtrit
 
+from posegauge.distributions import t_quantile
 from posegauge.geometry.poses import Floats
 from posegauge.model.choices import Task
 from posegauge.model.poses import natural_order
@@ -75,7 +75,7 @@ def resampling_weights(trials: int, rows: int) -> Floats:
 
 def half_width(resampled: Floats, trials: int, tail: float = 0.025) -> float | None:
     return (
-        float(stdtrit(trials - 1, 1 - tail) * np.nanstd(resampled, ddof=1) * np.sqrt(trials / (trials - 1)))
+        float(t_quantile(trials - 1, 1 - tail) * np.nanstd(resampled, ddof=1) * np.sqrt(trials / (trials - 1)))
         if trials > 1
         else None
     )

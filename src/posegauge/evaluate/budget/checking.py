@@ -7,9 +7,9 @@ import numpy as np
 from posegauge.errors import InputError
 from posegauge.evaluate.budget.joints import ADD_JOINTS, joint_values
 from posegauge.evaluate.run import Run
+from posegauge.geometry.neighbours import Tree
 from posegauge.geometry.poses import Floats, invert, length, transform
 from posegauge.kinematics.arm import approach_directions
-from posegauge.kinematics.sightings import GroupedTree
 from posegauge.model.cell_correction import CellCorrection
 from posegauge.model.finding import Finding
 from posegauge.model.pose_formats import Provenance
@@ -71,8 +71,8 @@ def has_no_camera(run: Run) -> bool:
 
 
 def _was_fitted_on(positions: Floats, correction: CellCorrection) -> bool:
-    tree = GroupedTree(positions, np.zeros(len(positions), dtype=np.intp))
-    gaps = tree.nearest(correction.fitted_on_mm, np.zeros(1, dtype=np.intp), reach=_SAME_MM)[0]
+    tree = Tree(positions)
+    gaps = tree.nearest(correction.fitted_on_mm, reach=_SAME_MM)[0]
     return bool(np.isfinite(gaps).sum() > _MOST_SHARE_SEEN_BEFORE * min(len(gaps), len(positions)))
 
 

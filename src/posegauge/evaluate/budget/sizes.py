@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from posegauge.distributions import t_quantile
 from posegauge.evaluate.budget.design import Design
 from posegauge.evaluate.run import Run
 from posegauge.evaluate.statistics import bounds
@@ -35,12 +36,11 @@ class Sizes:
 
         `doubt_mm` is one sigma of a shift that all poses may keep. Held-out frames hide it, so it widens the intervals.
         """
-        from scipy.special import stdtrit
 
         design, errors = self._design, self.mvd(steps)
         trials, mean = len(np.unique(design.trial)), float(errors.mean())
         spread = np.linalg.norm(np.bincount(design.trial, errors - mean)) * np.sqrt(trials / (trials - 1)) / len(errors)
-        margin = float(stdtrit(trials - 1, 0.975) * spread)
+        margin = float(t_quantile(trials - 1, 0.975) * spread)
         doubted = self.mvd(steps + np.append(_DOUBT_SIGMAS * doubt_mm, np.zeros(3)))
         excess = float(np.hypot(margin, max(doubted.mean() - mean, 0)))
         widening = max(_ENOUGH_TRIALS / trials - 1, 0) * excess

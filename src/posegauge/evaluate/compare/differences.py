@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.special import stdtrit
 
+from posegauge.distributions import t_quantile
 from posegauge.evaluate.compare.pairing import are_same_views
 from posegauge.evaluate.options import Requirement
 from posegauge.evaluate.statistics.figures import Rows
@@ -145,7 +145,7 @@ def _differences(sides: list[pl.DataFrame], is_paired: bool, margin_mm: float, t
                 ratios = [each[top][is_usable] / each[bottom][is_usable] for each in drawn]
                 variance = np.var(ratios[1] - ratios[0]) * (freedoms + 1) / freedoms
                 variance += sum((total["shift"] / total[bottom]) ** 2 for total in totals) * (name == "error_mm")
-                half = float(stdtrit(freedoms, 1 - tail) * np.sqrt(variance))
+                half = float(t_quantile(int(freedoms), 1 - tail) * np.sqrt(variance))
                 figure["interval"] = [difference - half, difference + half]
                 if name != "error_mm":
                     # Frames that all agree show no spread, but leave room for a rare one that would not.

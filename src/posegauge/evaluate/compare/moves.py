@@ -7,8 +7,8 @@ from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
-from scipy.special import chdtri
 
+from posegauge.distributions import chi_square_quantile
 from posegauge.evaluate.reference.doubt import MARGIN_IN_SIGMAS
 from posegauge.evaluate.reference.measurement import Measurement
 from posegauge.evaluate.run import Run
@@ -63,7 +63,8 @@ def moved_on_carrier(
     None if the parts have been laid out anew, so that their places say nothing.
     """
     shared = [name for name in first if name in second]
-    limit = chdtri(6, _CHANCE_OF_FALSE_MOVE / max(sum(len(first[name]["instances"]) for name in shared), 1))
+    count = sum(len(first[name]["instances"]) for name in shared)
+    limit = chi_square_quantile(6, 1 - _CHANCE_OF_FALSE_MOVE / max(count, 1))
     moves, is_elsewhere = {}, []
     for name in shared:
         fewer, more = sorted((first[name], second[name]), key=lambda part: len(part["instances"]))

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from posegauge.geometry.neighbours import Tree
 from posegauge.geometry.poses import length
-from posegauge.kinematics.sightings import GroupedTree
 from posegauge.model.result import EXPECTED
 
 _PLACE = ["x_mm", "y_mm", "z_mm"]
@@ -30,7 +30,7 @@ def are_same_views(first: pl.DataFrame, second: pl.DataFrame) -> bool:
 
 def _are_in_same_places(fewer: pl.DataFrame, more: pl.DataFrame) -> bool:
     frames = pl.concat([fewer["frame"], more["frame"]]).rank("dense").to_numpy().astype(np.intp)
-    tree = GroupedTree(more.select(_PLACE).to_numpy(), frames[len(fewer) :])
+    tree = Tree(more.select(_PLACE).to_numpy(), frames[len(fewer) :])
     gaps = tree.nearest(fewer.select(_PLACE).to_numpy(), frames[: len(fewer)])[0]
     return bool(np.mean(gaps <= _SAME_PLACE_MM) > 0.5)
 

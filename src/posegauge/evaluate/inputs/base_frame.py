@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from posegauge.evaluate.run import Run
+from posegauge.geometry.neighbours import Tree
 from posegauge.geometry.poses import Poses, invert
-from posegauge.kinematics.sightings import GroupedTree
 from posegauge.model.finding import Finding
 from posegauge.model.pose_formats import Provenance
 from posegauge.model.poses import HandEye
@@ -59,7 +59,7 @@ def repeats_itself(run: Run) -> bool:
     seen = run.sightings
     if len(seen) < 2:
         return False
-    distances = GroupedTree(seen.centres, seen.kind).nearest(seen.centres, seen.kind, 2)[0]
+    distances = Tree(seen.centres, seen.kind).nearest(seen.centres, seen.kind, 2)[0]
     return bool(np.mean(distances[:, 1] < _SAME_MM) > 0.5)
 
 

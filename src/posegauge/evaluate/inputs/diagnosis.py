@@ -16,9 +16,10 @@ from posegauge.evaluate.inputs.plausibility import refuse_range, require_plausib
 from posegauge.evaluate.inputs.readings import Reading, Sheets, other_readings, provenances
 from posegauge.evaluate.reference.carrier import FEWEST_PARTS, MOST_PARTS, first_layout, most_parts_at_once, views_of
 from posegauge.evaluate.run import Run
+from posegauge.geometry.neighbours import Tree
 from posegauge.geometry.poses import Floats, Poses, invert
 from posegauge.kinematics.frame_pairs import FramePairs
-from posegauge.kinematics.sightings import GroupedTree, Sightings
+from posegauge.kinematics.sightings import Sightings
 from posegauge.model.finding import Finding
 from posegauge.model.sizes import is_plausible_range, working_range
 from posegauge.parameters import parameter
@@ -212,7 +213,7 @@ class _Trial:
 
     def _against_truth(self, seen: Sightings, sheets: Sheets) -> tuple[Floats, Floats]:
         labels, kinds = self.run.labelled.with_poses(sheets["truth"]), len(self.run.parts)
-        tree = GroupedTree(seen.centres, seen.frame * kinds + seen.kind)
+        tree = Tree(seen.centres, seen.frame * kinds + seen.kind)
         distances, nearest = tree.nearest(labels.centres, labels.frame * kinds + labels.kind)
         found = nearest[:, 0] >= 0
         return distances[found, 0], seen[nearest[found, 0]].angles_to(labels.poses[found])

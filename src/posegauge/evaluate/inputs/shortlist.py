@@ -11,8 +11,8 @@ import numpy as np
 from posegauge.evaluate.inputs.diagnosis import typical_misfit
 from posegauge.evaluate.instances.matching import reaches
 from posegauge.evaluate.run import Run
+from posegauge.geometry.neighbours import Tree
 from posegauge.geometry.poses import Floats, Indices, Mask
-from posegauge.kinematics.sightings import GroupedTree
 
 # As shares of the distance from the camera.
 _DROWNED_MISFIT, _CLOSE_MISFIT = 8e-3, 2e-3
@@ -59,7 +59,7 @@ def _is_usually_there(run: Run) -> Mask:
 def _ranks(run: Run, groups: Indices) -> Floats:
     """How many other places in its group outscore each estimate. Hypotheses for one place count once."""
     seen, scores = run.sightings, run.scores
-    tree = GroupedTree(seen.centres, run.groups(seen))
+    tree = Tree(seen.centres, run.groups(seen))
     reach = reaches(run)[seen.kind]
     distances, rows = tree.nearest(seen.centres, run.groups(seen), _NEIGHBOURS, float(reach.max()))
     is_new_place = np.count_nonzero((distances <= reach[:, None]) & (scores[rows] > scores[:, None]), axis=1) == 0

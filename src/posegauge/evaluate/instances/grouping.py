@@ -9,12 +9,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from posegauge.evaluate.instances.matching import PAPER_GATE_ANGLE, PAPER_GATE_MM, Gate
 from posegauge.evaluate.run import Run
+from posegauge.geometry.neighbours import Tree
 from posegauge.geometry.poses import Floats, Indices, Poses, angle_between, frechet_mean, length, rotate, transform
-from posegauge.kinematics.sightings import GroupedTree, Sightings, first_of_each
+from posegauge.kinematics.sightings import Sightings, first_of_each
 
 _CHANCE_OF_FALSE_INSTANCE = 0.02
 _MOST_VOTERS = 48
@@ -63,7 +63,7 @@ def _measure_reach(seen: Sightings, gate_mm: float) -> _Reach:
         return _Reach(PAPER_GATE_MM, PAPER_GATE_ANGLE)
     partner = np.zeros(frames.max() + 1, dtype=np.intp)
     partner[frames] = np.roll(frames, 1)
-    distances, nearest = GroupedTree(seen.centres, seen.frame).nearest(seen.centres, partner[seen.frame])
+    distances, nearest = Tree(seen.centres, seen.frame).nearest(seen.centres, partner[seen.frame])
     millimetres = float(
         np.clip(2.5 * np.quantile(np.minimum(distances, 1e6), 0.25), PAPER_GATE_MM, max(1.5 * seen.radii[0], gate_mm))
     )
@@ -73,8 +73,8 @@ def _measure_reach(seen: Sightings, gate_mm: float) -> _Reach:
 
 
 def _clusters(seen: Sightings, rows: Indices, scores: Floats, reach: _Reach, is_oriented: bool) -> list[Cluster]:
-    tree, shape = KDTree(seen.centres), seen.shapes[seen.kind[0]]
-    spreads = tree.query(seen.centres, list(range(2, 7)), distance_upper_bound=reach.millimetres)[0]
+    tree, shape = Tree(seen.centres), seen.shapes[seen.kind[0]]
+    spreads = tree.nearest(seen.centres, count=6, reach=reach.millimetres)[0][:, 1:]
     seeds = np.argsort(np.minimum(spreads, 2 * reach.millimetres).sum(axis=1), kind="stable")
     is_free = np.ones(len(seen), dtype=bool)
     clusters = []
@@ -83,7 +83,7 @@ def _clusters(seen: Sightings, rows: Indices, scores: Floats, reach: _Reach, is_
             continue
         centre = seen.centres[seed]
         for _ in range(2):
-            near = np.array(tree.query_ball_point(centre, reach.millimetres, return_sorted=True), dtype=np.intp)
+            near = tree.within(centre, reach.millimetres)
             near = np.union1d(near[is_free[near]], [seed])
             distances = length(seen.centres[near] - centre)
             nearest = near[first_of_each(seen.frame[near], distances)]

@@ -6,8 +6,9 @@ import numpy as np
 
 from posegauge.batches import in_batches
 from posegauge.evaluate.run import Run
+from posegauge.geometry.neighbours import Tree
 from posegauge.geometry.poses import Floats, Indices, Mask, length, step_between
-from posegauge.kinematics.sightings import GroupedTree, Sightings, first_of_each
+from posegauge.kinematics.sightings import Sightings, first_of_each
 
 PAPER_GATE_MM, PAPER_GATE_ANGLE = 10.0, np.radians(10)
 
@@ -96,7 +97,7 @@ def _owners(run: Run, seen: Sightings, scores: Floats, expected: Sightings) -> I
     known = np.flatnonzero(np.isfinite(expected.poses[:, 0, 0]))
     if len(known) == 0 or len(seen) == 0:
         return owner
-    tree = GroupedTree(expected.centres[known], run.groups(expected)[known])
+    tree = Tree(expected.centres[known], run.groups(expected)[known])
     distances, neighbours = tree.nearest(seen.centres, run.groups(seen), _CANDIDATES)
     targets = known[neighbours]
     rows = np.flatnonzero(distances[:, 0] <= reaches(run)[seen.kind])

@@ -3,6 +3,7 @@
 import numpy as np
 
 from posegauge.evaluate.instances.matching import PAPER_GATE_ANGLE, PAPER_GATE_MM
+from posegauge.geometry.neighbours import Tree
 from posegauge.geometry.poses import (
     Floats,
     Indices,
@@ -15,7 +16,7 @@ from posegauge.geometry.poses import (
     transform,
     unit,
 )
-from posegauge.kinematics.sightings import GroupedTree, Sightings, first_of_each
+from posegauge.kinematics.sightings import Sightings, first_of_each
 
 _PAIRS = 12
 _MOST_MATCHED_PAIRS = 96
@@ -34,7 +35,7 @@ class CarrierMap:
 
     def __init__(self, parts: Sightings) -> None:
         self._parts = parts
-        self._tree = GroupedTree(parts.centres, parts.kind)
+        self._tree = Tree(parts.centres, parts.kind)
         self._gaps = length(parts.centres[:, None] - parts.centres)
         np.fill_diagonal(self._gaps, np.inf)
 

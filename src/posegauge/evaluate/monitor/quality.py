@@ -1,8 +1,8 @@
 """Whether a run is noisier than the baseline, or misses more. Trials, not poses, are taken as independent."""
 
 import numpy as np
-from scipy.special import fdtri
 
+from posegauge.distributions import f_quantile
 from posegauge.evaluate.monitor.samples import FEWEST_TRIALS_TO_FIT, Layout, Sample
 from posegauge.evaluate.monitor.shifts import CHANCE
 from posegauge.geometry.poses import Floats
@@ -30,8 +30,8 @@ def noise_signal(baseline: Sample, run: Sample, layout: Layout) -> Signal | None
             # Parts that share their error, and long tails, leave a trial fewer degrees of freedom.
             most = (axes.stop - axes.start) * np.count_nonzero(layout.places.kind == kind)
             each_trial = 2 / max(shares.var(ddof=2), 2 / most)
-            freedoms = (each_trial * (len(each) - _FITTED_TRIALS) for each in (after, before))
-            limit = np.sqrt(fdtri(*freedoms, 1 - CHANCE / (len(_DIRECTIONS) * len(layout.parts))))
+            own, other = (each_trial * (len(each) - _FITTED_TRIALS) for each in (after, before))
+            limit = np.sqrt(f_quantile(own, other, 1 - CHANCE / (len(_DIRECTIONS) * len(layout.parts))))
             ratio = float(np.sqrt((after.mean() + floor) / (before.mean() + floor)))
             text = f"The noise of {name} {direction} is {ratio:.3g} times the baseline's."
             signals.append(Signal(value=ratio, limit=max(float(limit), _LEAST_NOISE_RATIO), text=text))

@@ -9,9 +9,10 @@ import polars as pl
 from posegauge.evaluate.compare.moves import symmetry_of
 from posegauge.evaluate.instances.matching import PAPER_GATE_MM
 from posegauge.evaluate.statistics.stored_poses import CARRIER, ESTIMATE, stored_poses
+from posegauge.geometry.neighbours import Tree
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert, length
 from posegauge.kinematics.chain import EVERYTHING, Chain, Links, fit_chain
-from posegauge.kinematics.sightings import GroupedTree, Shape, Sightings, first_of_each
+from posegauge.kinematics.sightings import Shape, Sightings, first_of_each
 from posegauge.model.poses import index_of
 from posegauge.model.result import Result, Status
 from posegauge.model.summaries import EvaluationSummary, PartReferences
@@ -80,7 +81,7 @@ class RightPoses:
         seen = Sightings(right["trial"].to_numpy(), kinds, poses, layout.places.shapes)
         camera_from_mount = new_from_camera @ invert(np.array(result.summary.get("fitted_hand_eye") or np.eye(4)))
         held = seen.with_poses(invert(camera_from_mount @ middle) @ poses)
-        distances, nearest = GroupedTree(layout.places.centres, layout.places.kind).nearest(held.centres, kinds)
+        distances, nearest = Tree(layout.places.centres, layout.places.kind).nearest(held.centres, kinds)
         is_in_place = distances[:, 0] <= np.maximum(seen.radii, PAPER_GATE_MM)
         is_in_place &= held.angles_to(layout.places.poses[nearest[:, 0]]) <= _SAME_PLACE_ANGLE
         links = Links(seen, np.zeros(len(seen), dtype=np.intp), middle, nearest[:, 0])

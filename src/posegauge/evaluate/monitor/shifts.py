@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import fdtri, ndtri
 
+from posegauge.distributions import f_quantile, normal_quantile
 from posegauge.evaluate.monitor.samples import Layout, Sample
 from posegauge.geometry.poses import Floats, Poses, cross_matrix, length, nudge, step_between, transform
 from posegauge.kinematics.chain import Chain
@@ -30,7 +30,7 @@ _RIDGE = 1e-10
 _UNSEEN = 1e-10
 # Twice the log of a likelihood ratio of 20.
 _CLEAR_LEAD = 6.0
-_TWO_SIDED, _ONE_SIDED = ndtri([0.975, 0.95])
+_TWO_SIDED, _ONE_SIDED = normal_quantile(0.975), normal_quantile(0.95)
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def _at_range_scale(scale: float, baseline: Sample, run: Sample, layout: Layout,
 def _threshold(freedoms: int, chance: float = CHANCE) -> float:
     """Hotelling's, for six values whose covariance was measured with these degrees of freedom."""
     spare = max(freedoms - 5, 1)
-    return float(6 * freedoms / spare * fdtri(6, spare, 1 - chance))
+    return float(6 * freedoms / spare * f_quantile(6, spare, 1 - chance))
 
 
 def _rigid(levers: Floats) -> Floats:

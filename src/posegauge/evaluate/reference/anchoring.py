@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import fdtri
 
+from posegauge.distributions import f_quantile
 from posegauge.evaluate.instances.matching import match, offsets
 from posegauge.evaluate.origin import stated_margins
 from posegauge.evaluate.reference.likeness import find_unmarked_labels
@@ -118,6 +118,6 @@ def _pooled(samples: list[Poses], claims_mm: Floats, shape: Shape, tolerance_mm:
     variances = np.minimum(variances, worst**2) / counts[:, None]
     # Noise lengthens a gap on average, and this takes as much off again.
     kept = np.sqrt(np.maximum(1 - variances / np.maximum(sizes**2, 1e-18), 0))
-    margins = np.sqrt(fdtri(3, 3 * freedoms, 0.95) * variances) + (1 - kept) * sizes
+    margins = np.sqrt(f_quantile(3, 3 * freedoms, 0.95) * variances) + (1 - kept) * sizes
     moves = nudge((steps * kept[..., None]).reshape(-1, 6), shape.centre)
     return moves, np.fmax(np.minimum(margins.sum(axis=1), worst), claims_mm)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 
 import numpy as np
-from scipy.special import stdtrit
 
+from posegauge.distributions import t_quantile
 from posegauge.geometry.poses import Floats, Indices, Mask, invert, nudge, step_between
 from posegauge.kinematics.chain import EVERYTHING, RIGID, STEP_UNITS, Chain, ChainFit, fit_chain
 from posegauge.kinematics.smooth_errors import SmoothError
@@ -49,7 +49,7 @@ class Correction:
 
     def significant(self, always: Mask) -> Mask:
         """The subset of parameters, beside `always`, in which each one is significant at 99 % over the seven."""
-        price = stdtrit(self.freedoms, _SIGNIFICANCE / (2 * len(NAMES))) ** 2
+        price = t_quantile(self.freedoms, _SIGNIFICANCE / (2 * len(NAMES))) ** 2
 
         def cost(free: Mask) -> float:
             left_over = self.values - self.given(free)[0]
@@ -74,7 +74,7 @@ class Correction:
         described: dict[str, CorrectionTerm] = {}
         for index, name in enumerate(NAMES):
             values, covariance = self.given(self.kept | (np.arange(7) == index))
-            margin = stdtrit(self.freedoms, 0.975) * np.sqrt(abs(covariance[index, index]))
+            margin = t_quantile(self.freedoms, 0.975) * np.sqrt(abs(covariance[index, index]))
             described[name] = {
                 "value": float(values[index] * _SHOWN_UNITS[index]),
                 "margin": float(margin * _SHOWN_UNITS[index]),

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri
 
+from posegauge.distributions import normal_quantile
 from posegauge.geometry.poses import Floats, Indices, Poses, invert
 
-MARGIN_IN_SIGMAS = float(ndtri(0.975))
-END_IN_SIGMAS = float(ndtri(0.95))
+MARGIN_IN_SIGMAS = normal_quantile(0.975)
+END_IN_SIGMAS = normal_quantile(0.95)
 """Only the worse end of an interval can spoil a pass, so each end is a one-sided 95 % bound."""
 
 

@@ -4,8 +4,8 @@ Independent labels miss the estimates' mean by about its standard error. Labels 
 """
 
 import numpy as np
-from scipy.special import chdtr
 
+from posegauge.distributions import chi_square_quantile
 from posegauge.evaluate.origin import origin_of
 from posegauge.evaluate.reference.correction import find_correction
 from posegauge.evaluate.reference.measurement import Measurement
@@ -106,4 +106,4 @@ def _is_too_small(totals: list[Floats], weights: Floats, errors: Floats) -> bool
     if len(terms) < _FEWEST_POSES or not is_noisy.any() or not totals:
         return False
     sizes = (np.square(np.array(totals) / scales @ directions[:, is_noisy]) / variances[is_noisy]).sum(axis=1)
-    return bool(chdtr(is_noisy.sum(), sizes.min()) < _CHANCE_FOR_INDEPENDENT_LABELS)
+    return bool(sizes.min() < chi_square_quantile(is_noisy.sum(), _CHANCE_FOR_INDEPENDENT_LABELS))

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import chdtri, stdtrit
 
+from posegauge.distributions import chi_square_quantile, t_quantile
 from posegauge.evaluate.reference.correction import Correction, find_correction
 from posegauge.geometry.poses import Floats, Indices, Poses, invert, nudge, rotate, unit
 from posegauge.kinematics.chain import EVERYTHING, NOTHING, STEP_UNITS, Chain, ChainFit, fit_chain
@@ -98,7 +98,7 @@ def _standing_out(fit: ChainFit, residuals: Floats) -> list[Indices]:
     scores = np.vecmat(rotate(turns, residuals[:, :3] * fit.solution.weights[:, :3]), turns - means[instance])
     totals, spreads = sum_by(instance, scores, count), sum_by(instance, scores[:, None] * scores[..., None], count)
     sizes = np.vecdot(totals, np.matvec(np.linalg.pinv(spreads), totals))
-    limit = chdtri(3, _CHANCE_OF_STANDING_OUT / count)
+    limit = chi_square_quantile(3, 1 - _CHANCE_OF_STANDING_OUT / count)
     return [rows for number, rows in rows_by_value(instance).items() if sizes[number] > limit]
 
 
@@ -119,7 +119,7 @@ def _ends(fit: ChainFit, correction: Correction) -> Poses:
         adverse[number] = biases[rows].mean(axis=0)
     principal = np.linalg.svd(levers[..., None] * roots, full_matrices=False)[2]
     units = np.concatenate([principal, unit(np.vecmat(adverse, roots[:, :3]))[:, None]], axis=1)
-    steps = stdtrit(correction.freedoms, 0.95) * units @ roots.mT
+    steps = t_quantile(correction.freedoms, 0.95) * units @ roots.mT
     steps = np.concatenate([np.zeros((count, 1, 6)), steps, -steps], axis=1)
     return fit.chain.right[:, None] @ nudge(steps, centres[:, None])
 

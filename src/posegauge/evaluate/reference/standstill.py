@@ -9,11 +9,11 @@ from posegauge.evaluate.instances.tracking import Motion, group, track
 from posegauge.evaluate.reference.carrier import FEWEST_PARTS, most_parts_at_once
 from posegauge.evaluate.reference.measurement import Measurement, measure_tracks
 from posegauge.evaluate.run import Run
+from posegauge.geometry.neighbours import Tree
 from posegauge.geometry.poses import angle_between, length
 from posegauge.kinematics.chain import NOTHING, Chain
 from posegauge.kinematics.motion import stands_still
 from posegauge.kinematics.repeats import SAME_POSE_MM
-from posegauge.kinematics.sightings import GroupedTree
 from posegauge.model.finding import Finding
 from posegauge.model.result import Basis
 
@@ -29,7 +29,7 @@ def is_standstill(run: Run) -> bool:
     seen = run.sightings[run.is_shortlisted]
     is_first = seen.frame == np.bincount(seen.frame).argmax()
     first, others = seen[is_first], seen[~is_first]
-    distances = GroupedTree(first.centres, first.kind).nearest(others.centres, others.kind)[0]
+    distances = Tree(first.centres, first.kind).nearest(others.centres, others.kind)[0]
     return len(others) > 0 and bool(np.mean(distances <= SAME_POSE_MM) > 0.5)
 
 

@@ -6,8 +6,8 @@ The formulas are those of a normal process. docs/gauge.md states them, with the 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri, stdtrit
 
+from posegauge.distributions import chi_square_quantile, t_quantile
 from posegauge.geometry.poses import Floats
 from posegauge.model.tolerances import Estimate
 
@@ -46,12 +46,12 @@ class Range(NamedTuple):
 
 
 def variance_range(variance: float, freedoms: float, tail: float = TAIL) -> Range:
-    low, high = variance * freedoms / chdtri(freedoms, np.array([tail, 1 - tail]))
+    low, high = (variance * freedoms / chi_square_quantile(freedoms, share) for share in (1 - tail, tail))
     return Range(float(variance), float(low), float(high))
 
 
 def mean_range(mean: float, standard_error: float, freedoms: float, tail: float = TAIL) -> Range:
-    margin = stdtrit(freedoms, 1 - tail) * standard_error
+    margin = t_quantile(freedoms, 1 - tail) * standard_error
     return Range.around(mean, margin, margin)
 
 

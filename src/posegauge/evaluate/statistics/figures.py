@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
-from scipy.special import stdtrit
 
+from posegauge.distributions import t_quantile
 from posegauge.evaluate.options import Requirement
 from posegauge.evaluate.statistics import bounds
 from posegauge.geometry.poses import Floats, Indices, Mask
@@ -184,7 +184,7 @@ def _figure(
         return figure, None
     deviations = values - figure if share is None else (values <= figure) - np.mean(values <= figure)
     error = np.sqrt(np.square(np.bincount(trials, deviations)).sum() * count / (count - 1)) / len(values)
-    factor = stdtrit(count - 1, 0.975)
+    factor = t_quantile(count - 1, 0.975)
     if share is None:
         gaps = np.full(2, factor * error)
     else:

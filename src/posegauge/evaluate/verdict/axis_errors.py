@@ -12,9 +12,9 @@ from posegauge.geometry.poses import (
     Floats,
     Indices,
     Poses,
-    as_rotation,
     invert,
     length,
+    quaternion_from_rotation,
     rotate,
     step_between,
     transform,
@@ -139,7 +139,7 @@ def _errors_at_point(
 
 def _twists(turns: Floats) -> Floats:
     """The turn about each axis, in radians. A pose that reverses an axis has none about it, and gets half a turn."""
-    quaternions = as_rotation(turns).as_quat(canonical=True)
+    quaternions = quaternion_from_rotation(turns)
     twists = 2 * np.arctan2(quaternions[:, :3], quaternions[:, 3:])
     return np.where(np.diagonal(turns, axis1=1, axis2=2) < 0, np.pi, twists)
 

@@ -5,17 +5,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from posegauge import progress
 from posegauge.errors import InputError
 from posegauge.formats.cameras.building import camera_in
-from posegauge.formats.files import expecting, opening, read_json
+from posegauge.formats.files import Document, expecting, opening, read_json
 from posegauge.formats.images.views import image_loader, read_modality
 from posegauge.geometry.camera import Camera
-from posegauge.geometry.poses import Poses, invert
+from posegauge.geometry.poses import Poses, invert, make_poses
 from posegauge.imaging.depth import unstated_unit
 from posegauge.model.capture import View
 from posegauge.model.dataset import Captures, Dataset, on_disk
@@ -103,17 +102,16 @@ class IpdSet(Dataset):
 
 
 def read_camera(dataset: Path, scenes: dict[str, Path], camera: str) -> CameraRecord:
-    files, links, rows = [], [], []
+    files, links, rows, poses = [], [], [], []
     for name in progress.track(list(scenes), "Reading scene"):
         files.append(path := scenes[name] / camera / "scene_pose.json")
         links.append(read_links(path))
         if (path := path.with_name("scene_gt.json")).exists():
             files.append(path)
             with expecting(path, "a list of obj_name, obj_id, cam_R_m2w and cam_t_m2w under the key 0"):
-                rows += [
-                    (name, each["obj_name"], each["obj_id"], _pose(each, "cam_R_m2w", "cam_t_m2w"))
-                    for each in read_json(path)["0"]
-                ]
+                listed = read_json(path)["0"]
+                rows += [(name, each["obj_name"], each["obj_id"]) for each in listed]
+                poses.append(_poses(listed, "cam_R_m2w", "cam_t_m2w"))
     source, places = Provenance(str(dataset)), [f"scene {name}, scene_pose.json" for name in scenes]
     base_from_gripper, camera_from_base = (
         checked_poses(side, str(dataset), places) for side in np.swapaxes(links, 0, 1)
@@ -128,8 +126,10 @@ def read_camera(dataset: Path, scenes: dict[str, Path], camera: str) -> CameraRe
     )
     labels = None
     if rows:
-        frames, parts, instances, poses = zip(*rows, strict=True)
-        checked = checked_poses(poses, str(dataset), [f"scene {name}, scene_gt.json" for name in frames])
+        frames, parts, instances = zip(*rows, strict=True)
+        checked = checked_poses(
+            np.concatenate(poses), str(dataset), [f"scene {name}, scene_gt.json" for name in frames]
+        )
         labels = Labels(frames, parts, checked, instances=instances, provenance=source)
     return CameraRecord(robot, camera_from_base, labels, files)
 
@@ -152,7 +152,7 @@ def read_links(path: Path) -> list[Poses]:
     """`base_from_gripper` and `camera_from_base`."""
     with expecting(path, "rob_R_r2s, rob_T_r2s, cam_R_c2r and cam_T_c2r under the key 0"):
         entry = read_json(path)["0"]
-        return [_pose(entry, "rob_R_r2s", "rob_T_r2s"), _pose(entry, "cam_R_c2r", "cam_T_c2r")]
+        return [*_poses([entry], "rob_R_r2s", "rob_T_r2s"), *_poses([entry], "cam_R_c2r", "cam_T_c2r")]
 
 
 def exposure_files(folder: Path) -> dict[int, Path]:
@@ -211,9 +211,6 @@ def _depth(path: Path, scale: float | None, distance_mm: float, *, camera: Camer
     return image_loader(path, "depth", camera, source, scale)()
 
 
-def _pose(entry: Any, rotation: str, translation: str) -> Poses:
-    pose = np.zeros((4, 4))
-    pose[3, 3] = 1
-    pose[:3, :3] = np.array(entry[rotation], float).reshape(3, 3)
-    pose[:3, 3] = np.array(entry[translation], float).reshape(3)
-    return pose
+def _poses(entries: Sequence[Document], rotation: str, translation: str) -> Poses:
+    rotations, translations = (np.array([each[key] for each in entries], float) for key in (rotation, translation))
+    return make_poses(rotations.reshape(len(entries), 3, 3), translations.reshape(len(entries), 3))

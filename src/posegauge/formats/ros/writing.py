@@ -38,7 +38,7 @@ def hand_eye_files(mount_from_camera: Poses, frames: FrameNames, *, camera_on_ro
     """By file name: a static transform for ROS 2 and for ROS 1, and easy_handeye2's calibration."""
     metres = mount_from_camera[:3, 3] / MILLIMETRES_PER["m"]
     shift = dict(zip("xyz", metres.round(_DECIMALS).tolist(), strict=True))
-    turn = dict(zip("xyzw", XYZW.from_rotations(mount_from_camera)[0].round(_DECIMALS).tolist(), strict=True))
+    turn = dict(zip("xyzw", XYZW.from_rotations(mount_from_camera).round(_DECIMALS).tolist(), strict=True))
     numbers = shift | {f"q{axis}": number for axis, number in turn.items()}
     words = {name: f"{number:.{_DECIMALS}f}" for name, number in numbers.items()}
     words |= {"frame-id": frames.gripper if camera_on_robot else frames.base, "child-frame-id": frames.camera}

@@ -6,8 +6,8 @@ A tree answers one point at a time. Here a compact block of points meets a block
 import numpy as np
 
 from posegauge.compiled import kernel
+from posegauge.geometry.neighbours import compact_blocks
 from posegauge.geometry.poses import Floats, Indices, Poses
-from posegauge.geometry.vertices import compact_blocks
 
 _LEAST_BLOCK, _LANES = 64, 32
 
@@ -15,7 +15,8 @@ _LEAST_BLOCK, _LANES = 64, 32
 class NearestPoints:
     def __init__(self, points: Floats) -> None:
         # Each block is tested against every box, so blocks grow with the mesh.
-        blocks, self._sizes = compact_blocks(points, max(_LEAST_BLOCK, int(np.sqrt(len(points)) / 3)))
+        rows = np.sort(compact_blocks(points, max(_LEAST_BLOCK, int(np.sqrt(len(points)) / 3))))
+        blocks, self._sizes = points.take(rows, axis=0, mode="wrap"), (rows < len(points)).sum(axis=1)
         # Rows that fill whole vector registers are much faster.
         padded = np.pad(blocks, ((0, 0), (0, -blocks.shape[1] % _LANES), (0, 0)), "edge")
         self._blocks = np.ascontiguousarray(padded.mT, float)

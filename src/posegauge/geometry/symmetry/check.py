@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
 
+from posegauge.geometry.neighbours import Tree
 from posegauge.geometry.poses import (
     Floats,
     Indices,
@@ -122,7 +122,7 @@ def _trial_moves(symmetry: Symmetry, mesh: ProbedMesh, probes: Indices) -> Poses
     rows = np.flatnonzero(probes % 2 == 0)[::2]
     targets, wanted = profile_and_azimuths(mesh.probes[::2])
     landed, azimuths = profile_and_azimuths(transform(moves[rows], mesh.probes[probes[rows]]))
-    moves[rows] = symmetry.turn(wanted[KDTree(targets).query(landed)[1]] - azimuths) @ moves[rows]
+    moves[rows] = symmetry.turn(wanted[Tree(targets).nearest(landed)[1][:, 0]] - azimuths) @ moves[rows]
     return moves
 
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from posegauge import limits
 from posegauge.geometry.mesh import Mesh
+from posegauge.geometry.neighbours import Tree
 from posegauge.geometry.poses import (
     Floats,
     Indices,
@@ -262,7 +262,7 @@ class _ExactSearch:
         images = transform(Symmetry.cyclic(order, hub).branches[:, None], points).reshape(-1, 3)
         directions = directions_across(hub, order, _FLIP_STEPS)
         flipped = points[: 2 * _TELLING_PROBES] @ rotation_from_vector(np.pi * directions)
-        costs = KDTree(images).query(flipped)[0].mean(axis=1)
+        costs = Tree(images).nearest(flipped)[0].mean(axis=(1, 2))
         best = list(directions[deepest_dips(costs)[:_MOST_FLIPS_CHECKED]])
         if order > 2:
             return best

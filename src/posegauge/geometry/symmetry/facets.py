@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
+from posegauge.geometry.neighbours import components
 from posegauge.geometry.poses import Indices, Mask, Reals
 
 # A circle of eight facets bends by 45 degrees. Anything sharper is an edge of the part.
@@ -105,12 +104,6 @@ def dot(first: Reals, second: Reals) -> Reals:
 def cross(first: Reals, second: Reals) -> Reals:
     """Of vectors whose coordinates come first."""
     return np.stack([first[i] * second[j] - first[j] * second[i] for i, j in ((1, 2), (2, 0), (0, 1))])
-
-
-def components(pairs: Indices, count: int) -> Indices:
-    """The number of the connected group to which each of `count` things belongs."""
-    graph = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), shape=(count, count))
-    return connected_components(graph, directed=False)[1].astype(np.intp)
 
 
 def _shared_edges(faces: Indices) -> tuple[Indices, Indices, Mask]:

@@ -9,8 +9,9 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from posegauge.geometry.neighbours import components
 from posegauge.geometry.poses import Indices, Mask, Reals
-from posegauge.geometry.symmetry.facets import SHARPEST_BEND, Bends, Facets, components, dot
+from posegauge.geometry.symmetry.facets import SHARPEST_BEND, Bends, Facets, dot
 
 # A facet that a hole or an edge cuts short takes its sag from whole ones up to this many bends away.
 _SPREAD_STEPS = 2

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from posegauge.geometry.mesh import Mesh
 from posegauge.geometry.poses import (
@@ -253,8 +252,7 @@ class _AxisSearch:
         groups = []
         pairs = list(combinations([axis for axis in axes if axis.order <= 5], 2))
         for name in "IOT" if pairs and axes[0].order > 2 else "":
-            members = Rotation.create_group(name).as_matrix()
-            members = members[np.argsort(-np.einsum("nii->n", members), kind="stable")]
+            members = _turns_of_solid(name)
             vectors = vector_from_rotation(members)
             for first, second in pairs:
                 own, other = (
@@ -269,6 +267,14 @@ class _AxisSearch:
                     groups.append(turn_about(placed @ members @ placed.T, (first.point + second.point) / 2))
                     break
         return groups
+
+
+def _turns_of_solid(name: str) -> Floats:
+    """The smallest first. Few parts need these, so scipy is imported late."""
+    from scipy.spatial.transform import Rotation
+
+    members = Rotation.create_group(name).as_matrix()
+    return members[np.argsort(-np.einsum("nii->n", members), kind="stable")]
 
 
 def directions_across(hub: Floats, order: int, steps: int) -> Floats:

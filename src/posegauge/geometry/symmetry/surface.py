@@ -1,15 +1,13 @@
 """How far a moved mesh lies from its own surface."""
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from posegauge.geometry.mesh import Mesh
+from posegauge.geometry.neighbours import Tree
 from posegauge.geometry.poses import Floats, Indices, Poses, length, nudge, transform, unit
 
 _SAMPLES = 20_000
 _MOST_FACE_CENTRES = 60_000
-# Most moved points lie well off the surface, where a tree with small leaves has to open very many.
-_LEAF_SIZE = 64
 
 
 class SampledSurface:
@@ -36,7 +34,7 @@ class SampledSurface:
         listed = random.permutation(len(centres))[:_MOST_FACE_CENTRES]
         self._faces = np.concatenate([sampled, listed])
         points = np.vstack([self.samples, centres[listed]])
-        self._tree = KDTree(points, _LEAF_SIZE, balanced_tree=False, compact_nodes=False)
+        self._tree = Tree(points)
 
         # Small features have little area but many faces, so half the probes are drawn by face.
         pairs = self.samples[random.permutation(_SAMPLES)[:1024]], centres[np.resize(listed, 1024)]
@@ -45,19 +43,19 @@ class SampledSurface:
 
     def rough_distances(self, points: Floats, reach: float) -> Floats:
         """Distances to the nearest sample, up to `reach`. They read high by up to a few `spacing`."""
-        return np.minimum(self._tree.query(points, distance_upper_bound=reach)[0], reach)
+        return np.minimum(self._tree.nearest(points)[0][..., 0], reach)
 
     def close_distances(self, points: Floats, neighbours: int) -> Floats:
         """Distances to the faces of the nearest few samples. They are exact for most points."""
         flat = points.reshape(-1, 3)
-        faces = self._faces[self._tree.query(flat, neighbours)[1]].reshape(len(flat), neighbours)
+        faces = self._faces[self._tree.nearest(flat, count=neighbours)[1]]
         return self._to_faces(flat, faces).min(axis=1).reshape(points.shape[:-1])
 
     def deviation(self, moves: Poses, points: Floats, *, floor: float, ceiling: float = np.inf) -> float:
         """The farthest that the moves carry a point from the surface, exact between floor and ceiling."""
         moved = transform(moves.reshape(-1, 1, 4, 4), points).reshape(-1, 3)
         # Any sample gives an upper bound, so one within twice the least distance will do.
-        bounds = self._tree.query(moved, eps=1)[0]
+        bounds = self._tree.nearest(moved, slack=2)[0][:, 0]
         worst = floor
         for neighbours in (1, 8):
             moved, bounds = moved[bounds > worst], bounds[bounds > worst]
@@ -79,7 +77,7 @@ class SampledSurface:
         """Refine a move that nearly maps the surface onto itself, by point-to-plane ICP."""
         for _ in range(4):
             moved = transform(move, self.probes[:768])
-            near = self._faces[self._tree.query(moved, 3)[1]]
+            near = self._faces[self._tree.nearest(moved, count=3)[1]]
             faces = near[np.arange(len(near)), self._to_faces(moved, near).argmin(axis=1)]
             normals = self._normals[faces]
             gaps = np.vecdot(self._triangles[faces, 0] - moved, normals)

@@ -12,6 +12,7 @@ from posegauge.estimate.cues.pictures import DEFAULT_FUSION, pictures_of
 from posegauge.formats.bop.dataset import BopDataset
 from posegauge.formats.meshes.parts import PartFolder
 from posegauge.geometry.camera import Camera
+from posegauge.geometry.neighbours import Tree
 from posegauge.geometry.poses import Floats, Indices, Poses
 from posegauge.learn.crops import network_image
 from posegauge.model.capture import View
@@ -76,7 +77,7 @@ def _gap(part: Part, other: Part) -> float:
     assert other.mesh is not None
     if (gap := float(np.abs(part.mesh.bounds - other.mesh.bounds).max())) > _SAME_MESH_MM:
         return gap
-    return float(np.quantile(part.mesh.tree.query(other.mesh.vertices)[0], 0.9)) + gap / 10
+    return float(np.quantile(Tree(part.mesh.vertices).nearest(other.mesh.vertices)[0], 0.9)) + gap / 10
 
 
 def picture_of(example: Example, renderers: Sequence[PartRenderer], kind: str) -> Picture:
