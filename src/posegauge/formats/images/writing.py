@@ -18,7 +18,7 @@ _MARK = b"Software\0posegauge"
 _WHOLE_MARK = re.compile(_MARK + rb"(?: ([0-9a-f]{64}))?")
 _PNG, _ZIP = b"\x89PNG", b"PK"
 _PNG_HEADER_BYTES = 33
-_PNG_CHUNK_HEAD_BYTES, _PNG_CHUNK_CHECK_BYTES = 8, 4
+_PNG_CHUNK_HEAD_BYTES = 8
 _ZIP_COMMENT_LENGTH = struct.Struct("<H")
 
 
@@ -46,26 +46,38 @@ def npz_bytes(arrays: Mapping[str, np.ndarray]) -> bytes:
 
 def _marked(content: bytes) -> bytes:
     """The mark is a text chunk in a PNG, a comment in a zip, and trailing bytes in the others."""
-    mark = _MARK + b" " + hashlib.sha256(content).hexdigest().encode()
+    mark, view = _MARK + b" " + hashlib.sha256(content).hexdigest().encode(), memoryview(content)
     if content.startswith(_PNG):
-        chunk = struct.pack(">I", len(mark)) + b"tEXt" + mark + struct.pack(">I", zlib.crc32(b"tEXt" + mark))
-        return content[:_PNG_HEADER_BYTES] + chunk + content[_PNG_HEADER_BYTES:]
+        return b"".join([view[:_PNG_HEADER_BYTES], _png_chunk(mark), view[_PNG_HEADER_BYTES:]])
     if content.startswith(_ZIP):
-        return content[: -_ZIP_COMMENT_LENGTH.size] + _ZIP_COMMENT_LENGTH.pack(len(mark)) + mark
+        return b"".join([view[: -_ZIP_COMMENT_LENGTH.size], _zip_comment(mark)])
     return content + mark
 
 
+def _png_chunk(mark: bytes) -> bytes:
+    return struct.pack(">I", len(mark)) + b"tEXt" + mark + struct.pack(">I", zlib.crc32(b"tEXt" + mark))
+
+
+def _zip_comment(mark: bytes) -> bytes:
+    return _ZIP_COMMENT_LENGTH.pack(len(mark)) + mark
+
+
 def _is_own(path: Path) -> bool:
+    """Arrays can be hundreds of megabytes, so the content around the mark is hashed where it lies."""
     data = path.read_bytes()
-    start = _PNG_HEADER_BYTES + _PNG_CHUNK_HEAD_BYTES if data.startswith(_PNG) else data.rfind(_MARK)
-    if (mark := _WHOLE_MARK.match(data, start)) is None:
+    is_png, view = data.startswith(_PNG), memoryview(data)
+    start = _PNG_HEADER_BYTES + _PNG_CHUNK_HEAD_BYTES if is_png else data.rfind(_MARK)
+    if (mark := _WHOLE_MARK.match(data, start)) is None or (not is_png and mark.end() < len(data)):
         return False
-    if data.startswith(_PNG):
-        content = data[:_PNG_HEADER_BYTES] + data[mark.end() + _PNG_CHUNK_CHECK_BYTES :]
-    elif mark.end() < len(data):
-        return False
+    if mark[1] is None:
+        return True
+    if is_png:
+        place, framed = _PNG_HEADER_BYTES, _png_chunk(mark[0])
+        rest = view[place + len(framed) :]
     elif data.startswith(_ZIP):
-        content = data[: start - _ZIP_COMMENT_LENGTH.size] + _ZIP_COMMENT_LENGTH.pack(0)
+        place, framed, rest = start - _ZIP_COMMENT_LENGTH.size, _zip_comment(mark[0]), memoryview(_zip_comment(b""))
     else:
-        content = data[:start]
-    return mark[1] is None or _marked(content) == data
+        place, framed, rest = start, mark[0], view[:0]
+    digest = hashlib.sha256(view[:place])
+    digest.update(rest)
+    return data.startswith(framed, place) and digest.hexdigest().encode() == mark[1]
