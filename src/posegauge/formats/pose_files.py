@@ -18,9 +18,6 @@ from posegauge.formats.files import loose_text, opening
 from posegauge.formats.ipd.estimates import read_ipd_estimates
 from posegauge.formats.pose_tables import pose_table
 from posegauge.formats.robots import READERS
-from posegauge.formats.ros.estimates import read_published
-from posegauge.formats.ros.reading import RosFile
-from posegauge.formats.ros.robots import read_robot
 from posegauge.formats.ros.sources import is_ros, open_log
 from posegauge.formats.tables.conventions import Convention, finished, pose_columns, poses_in
 from posegauge.formats.tables.reading import Table
@@ -71,6 +68,9 @@ def read_robot_log(
     if convention.format in READERS:
         return _overruled(import_module(READERS[convention.format]).read(Path(path)), convention)
     if is_ros(Path(path)):
+        from posegauge.formats.ros.reading import RosFile
+        from posegauge.formats.ros.robots import read_robot
+
         with open_log(Path(path)) as log:
             return read_robot(RosFile(log), robot_frames, robot_topic, convention)
     table = pose_table(Path(path), "robot", convention.format)
@@ -95,6 +95,9 @@ def _read_part_poses(
     record: type[Record], path: Path, convention: Convention, sheet: str, part: str | None, topic: str | None = None
 ) -> Record:
     if is_ros(path):
+        from posegauge.formats.ros.estimates import read_published
+        from posegauge.formats.ros.reading import RosFile
+
         with open_log(path) as log:
             return read_published(record, RosFile(log), topic, [part] if part else [], convention).table
     if path.suffix.lower() in YAML_SUFFIXES and _is_ipd_yaml(path):

@@ -11,7 +11,6 @@ from posegauge.formats.documents.reading import is_document, parse_document
 from posegauge.formats.files import loose_text, read_bytes, require_size
 from posegauge.formats.kinds import refuse_known_text
 from posegauge.formats.pose_folders import folder_table
-from posegauge.formats.pose_lists.tabling import document_table, holds_pairs
 from posegauge.formats.programs import language_of, program_table
 from posegauge.formats.tables.grids import is_workbook
 from posegauge.formats.tables.headers import Header
@@ -42,6 +41,8 @@ def is_pair_file(path: Path) -> bool:
     data = read_bytes(path, limits.TABLE_BYTES)
     head = loose_text(data[:_HEAD_BYTES])
     if is_document(path, data, head):
+        from posegauge.formats.pose_lists.tabling import holds_pairs
+
         return holds_pairs(_document(path, data, "robot"), path)
     return is_alternating(path, data, head)
 
@@ -51,7 +52,7 @@ def _file_table(path: Path, sheet: str, format_name: str | None) -> Table:
     head = loose_text(data[:_HEAD_BYTES])
     option = parameter(format_parameter(sheet))
     if is_document(path, data, head):
-        return document_table(_document(path, data, sheet), path, sheet)
+        return _document_table(_document(path, data, sheet), path, sheet)
     if language := language_of(head):
         if format_name not in (None, language.format):
             raise InputError(path, f"it is {language.name}, not `{format_name}`", f"Leave out {option}")
@@ -68,8 +69,15 @@ def _file_table(path: Path, sheet: str, format_name: str | None) -> Table:
     except NoPosesError:
         refuse_known_text(data, path)
         if sheet == "hand-eye" and not is_workbook(data) and _PRINTED_ROTATION.search(head):
-            return document_table(printed_arrays(head, path), path, sheet)
+            return _document_table(printed_arrays(head, path), path, sheet)
         raise
+
+
+def _document_table(document: object, path: Path, sheet: str) -> Table:
+    """Most files are tables, and do without the search through a document, which is slow to import."""
+    from posegauge.formats.pose_lists.tabling import document_table
+
+    return document_table(document, path, sheet)
 
 
 def _ur_table(table: Table) -> Table:

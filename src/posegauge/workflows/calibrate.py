@@ -46,7 +46,7 @@ from posegauge.workflows.guards import guarded
 from posegauge.workflows.handing_back import lens_files, ros_frames, transform_files
 from posegauge.workflows.inputs import AnyPath, hashes_of
 from posegauge.workflows.photographs import Album, PhotoSession, session_in_bag, session_in_folders
-from posegauge.workflows.ros_inputs import RosNames
+from posegauge.workflows.sheets import RosNames
 
 
 @dataclass

@@ -22,7 +22,7 @@ from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog, loose_na
 from posegauge.model.recording import Recording
 from posegauge.parameters import parameter
 from posegauge.workflows.inputs import AnyPath, PerName, by_name, hashes_of, part_folder
-from posegauge.workflows.ros_inputs import RosNames, Sheets, apply_mounting, mount_camera, with_ros
+from posegauge.workflows.sheets import RosNames, Sheets
 
 # A larger folder is a catalogue, of which the images are searched only for the parts that are named.
 _MOST_UNNAMED_PARTS = 20
@@ -207,14 +207,21 @@ def read_sheets(
         raise InputError(parameter("invert"), f"there is no {lacking[0]} file to invert", "Leave it out")
     others = {sheet: path for sheet, path in paths.items() if sheet not in from_ros}
     sheets = _read_files(others, read_as, meshes[0] if len(meshes) == 1 else None)
+    if not from_ros:
+        return sheets
+    from posegauge.workflows.ros_inputs import with_ros
+
     return with_ros(sheets, from_ros, read_as.convention, names, meshes)
 
 
 def _read_tables(files: CellFiles, meshes: Sequence[str], options: Options) -> tuple[Recording, Options]:
     sheets = read_sheets(files.sheets, files.read_as, meshes, files.ros_names)
-    options = apply_mounting(sheets, files.read_as.convention("hand-eye"), options)
-    if options.is_in_base and files.image_bag:
-        options = mount_camera(sheets, files.image_bag, files.sensor, files.robot_frames, options)
+    if sheets.tree_source or files.image_bag:
+        from posegauge.workflows.ros_inputs import apply_mounting, mount_camera
+
+        options = apply_mounting(sheets, files.read_as.convention("hand-eye"), options)
+        if options.is_in_base and files.image_bag:
+            options = mount_camera(sheets, files.image_bag, files.sensor, files.robot_frames, options)
     assert sheets.estimates is not None
     frame = "" if options.is_in_base else sheets.frame or ""
     tables = sheets.estimates, sheets.robot, sheets.hand_eye, sheets.truth

@@ -1,8 +1,8 @@
 """The inputs of a run that come from ROS: bags, and echoed topics."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from posegauge import progress
@@ -12,46 +12,16 @@ from posegauge.formats.ros.estimates import read_published
 from posegauge.formats.ros.frames import FrameTree
 from posegauge.formats.ros.launch_files import child_frame_in
 from posegauge.formats.ros.messages import frame_name
-from posegauge.formats.ros.mounts import Mounting, find_mounting
+from posegauge.formats.ros.mounts import find_mounting
 from posegauge.formats.ros.reading import RosFile, finished_poses
 from posegauge.formats.ros.robots import frame_pair, read_robot
 from posegauge.formats.ros.sources import open_log
 from posegauge.formats.tables.conventions import Convention
 from posegauge.model.finding import Finding
 from posegauge.model.pose_formats import Provenance
-from posegauge.model.poses import CAMERA_FRAME, Estimates, HandEye, Labels, RobotLog
+from posegauge.model.poses import CAMERA_FRAME, Estimates, HandEye
 from posegauge.parameters import parameter
-
-
-@dataclass(frozen=True)
-class RosNames:
-    """What to take from a bag, as in `CellFiles`."""
-
-    topic: str | None = None
-    robot_frames: str | None = None
-    robot_topic: str | None = None
-
-    def require_use(self, sheets: Collection[str]) -> None:
-        """`sheets` are those that come from ROS."""
-        for name, sheet in (("topic", "estimates"), ("robot_frames", "robot"), ("robot_topic", "robot")):
-            if getattr(self, name) is not None and sheet not in sheets:
-                where = parameter("robot") if sheet == "robot" else "the estimates"
-                remedy = f"Give a .bag, .db3 or .mcap file or a bag's folder as {where}, or leave it out"
-                raise InputError(parameter(name), "it chooses from a ROS bag, and none is given", remedy)
-
-
-@dataclass
-class Sheets:
-    """The tables read so far. `frame` is the estimates', and `mounting` is where the tf in `tree_source` puts it."""
-
-    estimates: Estimates | None = None
-    robot: RobotLog | None = None
-    hand_eye: HandEye | None = None
-    truth: Labels | None = None
-    notes: list[Finding] = field(default_factory=list)
-    frame: str | None = None
-    mounting: Mounting | None = None
-    tree_source: Path | None = None
+from posegauge.workflows.sheets import RosNames, Sheets
 
 
 def with_ros(

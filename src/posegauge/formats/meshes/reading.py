@@ -11,7 +11,6 @@ from posegauge import limits
 from posegauge.errors import InputError
 from posegauge.formats.files import read_bytes
 from posegauge.formats.meshes.cuts import STL_FACE, STL_HEADER, binary_stl_faces, require_whole_surface, whole_file
-from posegauge.formats.meshes.three_mf import parse_3mf
 from posegauge.geometry.mesh import Mesh
 from posegauge.model.pose_formats import MILLIMETRES_PER
 from posegauge.parameters import parameter
@@ -44,6 +43,8 @@ def read_mesh_and_unit(path: Path, unit: str | None, *, weld: bool = True) -> tu
     if suffix == ".stl" and (listed := binary_stl_faces(path, data)) is not None:
         vertices, faces = listed["corners"].reshape(-1, 3), np.arange(3 * len(listed)).reshape(-1, 3)
     elif suffix == ".3mf":
+        from posegauge.formats.meshes.three_mf import parse_3mf
+
         vertices, faces = parse_3mf(path, data)
     else:
         data, vertices, faces = _parsed(path, data)
