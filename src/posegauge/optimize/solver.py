@@ -22,6 +22,8 @@ State = TypeVar("State")
 _RIDGE = 1e-10
 # About 30 MB of Jacobians. Those of a longer problem are worked out again each time.
 _MOST_KEPT_ROWS = 12 * BATCH
+# With fewer, one matrix product for each row is faster than a loop over groups of rows.
+_FEWEST_ROWS_A_PRODUCT = 24
 # The series of (1 - h)^-1/2, which is good to 1e-8 while h is under the limit.
 _SERIES, _SERIES_LIMIT = (1, 1 / 2, 3 / 8, 5 / 16, 35 / 128, 63 / 256), 0.05
 
@@ -72,14 +74,13 @@ class NormalEquations:
         pulls = [np.zeros(each.shape[:2]) for each in blocks]
         coupling = np.zeros((eliminated.count * kept.count, other_size, size))
         for rows, jacobians in self._batches():
-            products = jacobians.mT @ jacobians
-            gradients = np.vecmat(linearised.residuals[rows] * self._roots[rows], jacobians)
-            for family, columns, block, pull in zip(families, self._columns, blocks, pulls, strict=True):
-                _add_by(block, family.index[rows], products[:, columns, columns])
-                _add_by(pull, family.index[rows], gradients[:, columns])
-            of_kept, of_eliminated = self._columns[self._order]
             both = eliminated.index[rows] * kept.count + kept.index[rows]
-            _add_by(coupling, both, products[:, of_eliminated, of_kept])
+            some, products, gradients = _products_by(both, jacobians, linearised.residuals[rows] * self._roots[rows])
+            for family, columns, block, pull in zip(families, self._columns, blocks, pulls, strict=True):
+                _add_by(block, family.index[rows][some], products[:, columns, columns])
+                _add_by(pull, family.index[rows][some], gradients[:, columns])
+            of_kept, of_eliminated = self._columns[self._order]
+            _add_by(coupling, both[some], products[:, of_eliminated, of_kept])
         self._pulls = pulls[self._order]
         kept_blocks, eliminated_blocks = map(_with_ridge, blocks[self._order])
 
@@ -206,6 +207,18 @@ def sum_by(index: Indices, values: Floats, count: int) -> Floats:
     cells = index[:, None] * width + np.arange(width)
     totals = np.bincount(cells.ravel(), values.ravel(), count * width)
     return totals.astype(float, copy=False).reshape(count, *values.shape[1:])
+
+
+def _products_by(index: Indices, jacobians: Floats, residuals: Floats) -> tuple[Indices | slice, Floats, Floats]:
+    """Rows, with their J^T J and J^T r. Where many share an index, one of them stands for the sum over them all."""
+    order = np.argsort(index, kind="stable")
+    starts = np.flatnonzero(np.diff(index[order], prepend=-1))
+    if len(index) < _FEWEST_ROWS_A_PRODUCT * len(starts):
+        return slice(None), jacobians.mT @ jacobians, np.vecmat(residuals, jacobians)
+    both = np.concatenate([jacobians, residuals[..., None]], axis=2)
+    groups = (both.take(rows, axis=0).reshape(-1, both.shape[2]) for rows in np.split(order, starts[1:]))
+    sums = np.array([each.T @ each for each in groups])
+    return order[starts], sums[:, :-1, :-1], sums[:, -1, :-1]
 
 
 def _inverse(matrices: Floats) -> Floats:

@@ -108,7 +108,7 @@ def summarise(errors: pl.DataFrame, requirement: Requirement, unplaced_misses: i
     precision = _share(rows.tally(rows.is_true_positive, is_estimate), pairs, 0)
     within = _share(rows.tally_by_trial(rows.within(requirement.mvd_mm)), pairs, unplaced_misses)
     return Figures(
-        instances=errors.filter(rows.is_expected).select("part", "instance").n_unique(),
+        instances=errors["part", "instance"].filter(rows.is_expected).n_unique(),
         pairs=pairs,
         estimates=int(is_estimate.sum()),
         counts={status.value: int(rows.has(status).sum()) for status in Status},
