@@ -1,18 +1,16 @@
-"""From photographs to board poses, and from poses to a hand-eye transform."""
+"""From a target's poses, or photographs of a board, to a hand-eye transform and its files."""
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import cast
 
 import numpy as np
 
-from posegauge import progress
 from posegauge.calibrate.board_scale import measure_board_scale
 from posegauge.calibrate.boards import Board
-from posegauge.calibrate.cameras import Views, calibrate_cameras
 from posegauge.calibrate.hand_eye import PROBE, calibrate_hand_eye, require_robot_error
 from posegauge.errors import InputError
 from posegauge.evaluate.inputs.preparation import prepare
@@ -21,9 +19,7 @@ from posegauge.evaluate.options import Options
 from posegauge.evaluate.reference.robot import measure_with_robot
 from posegauge.evaluate.remarks import find_in_consistency
 from posegauge.evaluate.run import Run, frames_of
-from posegauge.formats.cameras.building import fitted_to
-from posegauge.formats.cameras.intrinsics import read_intrinsics
-from posegauge.formats.images.reading import IMAGE_SUFFIXES, as_grey
+from posegauge.formats.images.reading import IMAGE_SUFFIXES
 from posegauge.formats.meshes.reading import stl_bytes
 from posegauge.formats.output import new_summary, require_room, write_folder
 from posegauge.formats.pose_folders import pose_files_in
@@ -31,43 +27,20 @@ from posegauge.formats.pose_tables import is_pair_file
 from posegauge.formats.results.folder import REPORT
 from posegauge.formats.ros.sources import is_bag, is_ros
 from posegauge.formats.tables.writing import estimates_csv, hand_eye_csv
-from posegauge.geometry.camera import Camera
-from posegauge.geometry.poses import Poses, invert
-from posegauge.geometry.symmetry.group import Symmetry
+from posegauge.geometry.poses import invert
 from posegauge.model.finding import Finding
 from posegauge.model.part import Part
-from posegauge.model.pose_formats import Provenance
-from posegauge.model.poses import Estimates, RobotLog, index_of
-from posegauge.model.summaries import Calibration, CameraFigures, HandEyeFigures
+from posegauge.model.poses import RobotLog
+from posegauge.model.summaries import Calibration, HandEyeFigures
 from posegauge.parameters import parameter
 from posegauge.wording import some_of
+from posegauge.workflows.board_poses import Target, target_in_photographs
 from posegauge.workflows.cell_files import ReadAs, read_sheets
 from posegauge.workflows.guards import guarded
 from posegauge.workflows.handing_back import lens_files, ros_frames, transform_files
 from posegauge.workflows.inputs import AnyPath, hashes_of
-from posegauge.workflows.photographs import Album, PhotoSession, session_in_bag, session_in_folders
+from posegauge.workflows.photographs import session_in_bag, session_in_folders
 from posegauge.workflows.sheets import RosNames
-
-
-@dataclass
-class _Target:
-    """The target's poses, and what finding them left behind."""
-
-    poses: Estimates
-    board: Board | None = None
-    shared_errors: list[Poses] = field(default_factory=list)
-    cameras: dict[str, CameraFigures] = field(default_factory=dict)
-    findings: list[Finding] = field(default_factory=list)
-    hashes: dict[str, str] = field(default_factory=dict)
-    lenses: dict[str, Camera] = field(default_factory=dict)
-
-    @property
-    def symmetry(self) -> Symmetry:
-        return self.board.symmetry if self.board else Symmetry()
-
-    def shared_errors_in(self, run: Run) -> list[Poses]:
-        rows = index_of(frames_of(run.estimates), frames_of(self.poses))
-        return [errors[rows] for errors in self.shared_errors]
 
 
 @guarded
@@ -118,9 +91,9 @@ def calibrate_files(
     frames = ros_frames(robot_frames, camera_frame, paths[0], session.albums[0].frame if session else sheets.frame)
     if board is None or session is None:
         assert sheets.estimates is not None
-        target = _Target(sheets.estimates, findings=sheets.notes)
+        target = Target(sheets.estimates, findings=sheets.notes)
     else:
-        target = _from_photographs(session, Board.parse(board), known, options.frame_offset)
+        target = target_in_photographs(session, Board.parse(board), known, options.frame_offset)
     if session is not None and not known:
         known = [f"CameraInfo of {album.name}" for album in session.albums if album.camera is not None]
     ros_names = {"topic": topic, "robot_frames": robot_frames, "robot_topic": robot_topic, "camera_frame": camera_frame}
@@ -192,7 +165,7 @@ def _listed(paths: AnyPath | Sequence[AnyPath]) -> Sequence[AnyPath]:
 
 
 def _hand_eye(
-    target: _Target, robot: RobotLog, options: Options, robot_error_mm: float | None
+    target: Target, robot: RobotLog, options: Options, robot_error_mm: float | None
 ) -> tuple[HandEyeFigures, dict[str, str]]:
     poses = target.poses
     if len(set(frames_of(poses))) < len(poses) or len(set(poses.parts)) > 1:
@@ -228,7 +201,7 @@ def _hand_eye(
     return described, read_as
 
 
-def _check_board_size(board: Board, target: _Target, run: Run, may_refuse: bool) -> list[Finding]:
+def _check_board_size(board: Board, target: Target, run: Run, may_refuse: bool) -> list[Finding]:
     assert run.robot is not None
     robot = run.robot.base_from_gripper[run.sightings.frame]
     mount_from_carrier = invert(robot) if run.camera_on_robot else robot
@@ -240,68 +213,3 @@ def _check_board_size(board: Board, target: _Target, run: Run, may_refuse: bool)
         raise InputError(parameter("board"), scale.describe(board), f"{remedy}, or pass {parameter('diagnose', False)}")
     text = f"The board's size is in doubt: {scale.describe(board)}. {remedy}."
     return [Finding("board_size", text, {"size_mm": board.size_mm * scale.factor})]
-
-
-def _from_photographs(session: PhotoSession, board: Board, intrinsics: list[str], frame_offset: int) -> _Target:
-    albums, robot = session.albums, session.robot
-    if len(intrinsics) not in (0, 1, len(albums)):
-        cause = f"there are {len(intrinsics)} for {len(albums)} cameras"
-        raise InputError(parameter("intrinsics"), cause, "Give it once, or once for each")
-    known_frames = set() if robot is None else set(frames_of(robot))
-    rig, findings = [], list(session.findings)
-    for index, album in enumerate(albums):
-        known = _known_camera(album, intrinsics[index % len(intrinsics)] if intrinsics else None)
-        views = _find_board(album, board)
-        rig.append(replace(views, known=known))
-        if known is not None and not intrinsics:
-            text = f"{album.name}: the intrinsics of the bag's CameraInfo were kept."
-            findings.append(Finding("camera_info_kept", text))
-        if blank := [each.name for frame, each in album.photographs.items() if frame not in views.corners]:
-            text = f"{album.name}: the board was not found in {some_of(blank)}."
-            findings.append(Finding("board_not_found", text, {"images": blank}))
-    calibration = calibrate_cameras(rig, board)
-    cameras = calibration.describe()
-    for name, camera in cameras.items():
-        if frames := camera["outlier_views"]:
-            text = f"{name}: the corners fit badly in frame {some_of(frames)}, and count for little."
-            findings.append(Finding("outlier_views", text))
-    provenance = Provenance(albums[0].source, is_measured=True)
-    poses = Estimates(calibration.frames, "board", calibration.scene.first_from_board, provenance=provenance)
-    keeps_all = robot is None or frame_offset != 0
-    rows = np.flatnonzero([keeps_all or frame in known_frames for frame in calibration.frames])
-    if robot is not None and len(rows) == 0:
-        cause = f"none of its frames is among those of the images ({some_of(calibration.frames, 4)})"
-        raise InputError(robot.source, cause, "End each image's name with its frame number")
-    if extra := np.delete(calibration.frames, rows).tolist():
-        text = f"Frame {some_of(extra)} has no robot pose, and served the cameras alone."
-        findings.append(Finding("frames_left_out", text, {"frames": extra}))
-    shared_errors = [errors[rows] for errors in calibration.shared_errors]
-    lenses = dict(zip(calibration.names, calibration.scene.cameras, strict=True))
-    return _Target(poses.take(rows), board, shared_errors, cameras, findings, session.hashes, lenses)
-
-
-def _known_camera(album: Album, given: str | None) -> Camera | None:
-    camera = album.camera if given is None else read_intrinsics(given, album.name)
-    if camera is None or not album.photographs:
-        return None
-    return fitted_to(camera, next(iter(album.photographs.values())).load().shape, given or album.source)
-
-
-def _find_board(album: Album, board: Board) -> Views:
-    corners, size = {}, None
-    for frame, photograph in progress.track(list(album.photographs.items()), "Finding the board in image"):
-        image = as_grey(photograph.load())
-        size = size or image.shape
-        if image.shape != size:
-            cause = f"it has {image.shape[1]} x {image.shape[0]} pixels, and the images before it {size[1]} x {size[0]}"
-            remedy = "Keep each camera's images in a folder of their own"
-            raise InputError(album.source, cause, remedy, place=photograph.name)
-        if found := board.find(image):
-            corners[frame] = found
-    if not corners or size is None:
-        remedy = (
-            f"Check {parameter('board')}: a chessboard is counted in inner corners, a ChArUco board in squares, "
-            "and circles by those in one row"
-        )
-        raise InputError(album.source, f"the board is in none of the {len(album.photographs)} images", remedy)
-    return Views(album.name, size[1], size[0], corners)

@@ -9,7 +9,8 @@ from typing import Any, TypedDict
 from posegauge.errors import InputError
 from posegauge.parameters import spelt
 from posegauge.study.cache import code_digest
-from posegauge.study.settings import Settings, as_key
+from posegauge.study.keys import as_key
+from posegauge.study.settings import Settings
 
 
 class Answer(TypedDict, total=False):
