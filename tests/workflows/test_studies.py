@@ -8,7 +8,7 @@ import pytest
 from posegauge.errors import InputError
 from posegauge.formats.ledger import note_replaced
 from posegauge.parameters import parameter, spelt
-from posegauge.study.keys import KeyMistakeError, as_key, at_key
+from posegauge.study.settings import KeyMistakeError, as_key, at_key
 from posegauge.workflows.guards import guarded
 from posegauge.workflows.study import study_file
 

@@ -13,10 +13,9 @@ from posegauge.model.study import StudyFigures, StudySummary
 from posegauge.model.summaries import heading
 from posegauge.parameters import spelt
 from posegauge.study.cache import Cache
-from posegauge.study.keys import KeyMistakeError, as_key
 from posegauge.study.run.dispatch import Dispatcher
 from posegauge.study.run.workers import open_workers
-from posegauge.study.settings import Settings, read_settings
+from posegauge.study.settings import KeyMistakeError, Settings, as_key, read_settings
 
 
 class Study(Protocol):

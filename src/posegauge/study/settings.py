@@ -3,9 +3,10 @@
 import difflib
 import json
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -19,12 +20,12 @@ from pydantic import (
 )
 
 from posegauge import limits
+from posegauge.errors import InputError
 from posegauge.estimate.cues.kinds import USES, Use
 from posegauge.formats.files import Document, read_toml
 from posegauge.imaging.choices import FusionMethod
 from posegauge.model.result import Grasp
 from posegauge.simulate.choices import CarrierName, CellError, RendererName, SampleCount, SensorsName
-from posegauge.study.keys import KeyMistakeError
 
 Item = TypeVar("Item")
 
@@ -219,6 +220,60 @@ class Settings(Section):
     estimators: dict[str, Algorithm] = {}
     prices: dict[str, Amount] = {}
     validation: ValidationSettings | None = None
+
+
+_TABLES: dict[str, type[Section]] = {
+    "train": Training,
+    "grid": Axes,
+    "dataset": DatasetSettings,
+    "simulation": Simulation,
+    "requirement": Required,
+}
+# The library's parameters that a study sets: those that a table has under the same name, and then the others.
+_KEYS = {name: f"{table}.{name}" for table, section in _TABLES.items() for name in section.model_fields} | {
+    **{f"units.{file}": f"dataset.units.{file}" for file in get_args(_PoseFile)},
+    "units": "dataset.units.FILE",
+    "expect.PART": "dataset.expect.PART",
+    "dataset": "dataset.path",
+    "parts": "parts.path",
+    "objects": "parts.objects",
+    "part_units": "parts.units",
+    "sensor": "grid.cameras",
+    "sensors": "grid.cameras",
+    "use": "cameras.NAME.use",
+    "out": "the cache",
+}
+
+
+class _Key(str):
+    """Tells an error's source that is a key from one that is a file."""
+
+    __slots__ = ()
+
+
+def as_key(name: str, value: object) -> str:
+    """How a study spells the library's parameters: `units`, {"robot": "m"} is dataset.units.robot = "m"."""
+    if isinstance(value, Mapping):
+        return _Key(", ".join(as_key(f"{name}.{inner}", each) for inner, each in value.items()))
+    key = _KEYS.get(name.replace("-", "_"))
+    text = (key or name) if value is None else f"{key or name} = {json.dumps(value, default=str)}"
+    return _Key(text if key else f"{text} (not a key of a study, so correct the file)")
+
+
+class KeyMistakeError(InputError):
+    """A mistake whose source is a key of the study file."""
+
+
+@contextmanager
+def at_key(key: str) -> Iterator[None]:
+    """Name the key that led to an error in some other file or value."""
+    try:
+        yield
+    except KeyMistakeError:
+        raise
+    except InputError as error:
+        is_named = isinstance(error.source, _Key) or error.source in key.split(".")
+        raise KeyMistakeError(key, error.cause if is_named else f"{error.where}: {error.cause}", error.remedy) from None
 
 
 def read_settings(path: Path, changes: Sequence[str] = ()) -> tuple[Settings, Document]:

@@ -21,7 +21,7 @@ from posegauge.formats.meshes.reading import stl_bytes
 from posegauge.geometry.poses import invert
 from posegauge.model.capture import View
 from posegauge.study.estimators.base import Detected, FusedFrame, Method, Step
-from posegauge.study.keys import KeyMistakeError
+from posegauge.study.settings import KeyMistakeError
 from posegauge.study.sources.base import Frame
 
 _GUESSED_SECONDS = 5.0

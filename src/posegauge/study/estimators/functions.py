@@ -15,7 +15,7 @@ from posegauge.errors import InputError
 from posegauge.model.capture import View, held
 from posegauge.study.cache import digest
 from posegauge.study.estimators.base import Detected, FusedFrame, Method, Step
-from posegauge.study.keys import KeyMistakeError
+from posegauge.study.settings import KeyMistakeError
 from posegauge.study.sources.base import Frame
 
 _STANDARD_ERROR = 2

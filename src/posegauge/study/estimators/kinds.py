@@ -8,8 +8,7 @@ from posegauge.study.estimators.functions import UserFunction
 from posegauge.study.estimators.models import GivenModel, TrainedModel
 from posegauge.study.estimators.results import ResultFiles
 from posegauge.study.estimators.training_free import TrainingFree
-from posegauge.study.keys import KeyMistakeError
-from posegauge.study.settings import Algorithm
+from posegauge.study.settings import Algorithm, KeyMistakeError
 from posegauge.study.sources.base import FrameSource
 
 _KINDS: tuple[type[Method], ...] = (GivenModel, TrainedModel, UserFunction, UserCommand, ResultFiles)

@@ -19,8 +19,7 @@ from posegauge.model.part import Part
 from posegauge.study.cache import code_digest, digest
 from posegauge.study.estimators.base import Detected, FusedFrame, Step
 from posegauge.study.estimators.training_free import TrainingFree
-from posegauge.study.keys import KeyMistakeError, at_key
-from posegauge.study.settings import Training
+from posegauge.study.settings import KeyMistakeError, Training, at_key
 from posegauge.study.sources.base import Frame
 
 _SECONDS_A_MEGAPIXEL, _SECONDS_A_VIEW = 0.04, 0.1

@@ -11,7 +11,7 @@ from posegauge.formats.pose_files import read_estimates
 from posegauge.kinematics.sightings import rows_by_value
 from posegauge.model.poses import Estimates
 from posegauge.study.estimators.base import Detected, FusedFrame, Method, Step
-from posegauge.study.keys import KeyMistakeError, at_key
+from posegauge.study.settings import KeyMistakeError, at_key
 from posegauge.study.sources.base import NO_ESTIMATES, Frame
 from posegauge.study.sources.recorded import RecordedSource
 from posegauge.wording import some_of

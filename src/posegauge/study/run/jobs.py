@@ -9,8 +9,7 @@ from typing import Any, TypedDict
 from posegauge.errors import InputError
 from posegauge.parameters import spelt
 from posegauge.study.cache import code_digest
-from posegauge.study.keys import as_key
-from posegauge.study.settings import Settings
+from posegauge.study.settings import Settings, as_key
 
 
 class Answer(TypedDict, total=False):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from posegauge.model.part import Part
 from posegauge.model.poses import loose_name
-from posegauge.study.keys import KeyMistakeError
+from posegauge.study.settings import KeyMistakeError
 from posegauge.wording import some_of
 
 EVERY_PART = "*"

@@ -23,8 +23,7 @@ from posegauge.model.poses import Estimates, HandEye, Labels, Record, RobotLog, 
 from posegauge.model.recording import Recording
 from posegauge.model.sensor_names import models_of
 from posegauge.simulate.catalogue import tagged
-from posegauge.study.keys import KeyMistakeError, at_key
-from posegauge.study.settings import DatasetSettings, Parts
+from posegauge.study.settings import DatasetSettings, KeyMistakeError, Parts, at_key
 from posegauge.study.sources.base import CameraSet, Frame, ViewFacts
 from posegauge.study.sources.parts import with_materials
 from posegauge.wording import some_of

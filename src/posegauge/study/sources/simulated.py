@@ -27,8 +27,7 @@ from posegauge.simulate.realism import IDEAL, Realism
 from posegauge.simulate.renderers import Renderer, make_renderer
 from posegauge.simulate.session import Recorded, Session
 from posegauge.study.cache import code_digest, digest
-from posegauge.study.keys import KeyMistakeError, at_key
-from posegauge.study.settings import Parts, Simulation
+from posegauge.study.settings import KeyMistakeError, Parts, Simulation, at_key
 from posegauge.study.sources.base import CameraSet, Frame, ViewFacts
 from posegauge.study.sources.parts import with_materials
 
