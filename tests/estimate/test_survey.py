@@ -40,8 +40,7 @@ def scene(tmp_path_factory):
         rig=folder / "rig.toml",
         frames=FRAMES,
         instances=2,
-        # This short travel turns the robot's noise into 2.5 times as much in the range, and 0.2 mm are tested.
-        errors=pg.CellErrors(robot_mm=0.05, hand_eye_mm=1),
+        errors=pg.CellErrors(robot_mm=0.1, hand_eye_mm=1),
         seed=4,
     )
     (folder / "set/test/000000/scene_gt_top.json").write_text("spoilt")
@@ -75,7 +74,7 @@ def test_simulated_errors_enter_the_cell_file_alone(scene):
     error = invert(session.base_from_camera(session.rig.sensors[0])) @ np.reshape(cell["hand_eye"]["top"], (4, 4))
     logged = np.reshape([frame["base_from_gripper"] for frame in cell["frames"].values()], (-1, 4, 4))
     assert np.linalg.norm(error[:3, 3]) == pytest.approx(1)
-    assert (logged - session.base_from_gripper)[:, :3, 3].std() == pytest.approx(0.05, rel=0.3)
+    assert (logged - session.base_from_gripper)[:, :3, 3].std() == pytest.approx(0.1, rel=0.3)
 
 
 @pytest.mark.usefixtures("searched")

@@ -13,8 +13,10 @@ from posegauge.estimate.survey.margins import placings
 from posegauge.estimate.survey.options import RULES
 from posegauge.estimate.survey.placing import Placing, Scouts
 from posegauge.estimate.survey.resolved import ResolvedModel
-from posegauge.estimate.survey.unknowns import Arrangement
-from posegauge.geometry.poses import make_poses, rotation_from_vector, transform
+from posegauge.estimate.survey.roll_call import Proposal, RollCall
+from posegauge.estimate.survey.stretch import stretch_mm
+from posegauge.estimate.survey.unknowns import INSTANCE, Arrangement
+from posegauge.geometry.poses import invert, make_poses, rotation_from_vector, transform
 from posegauge.model.survey import CarrierGuess
 
 SIDE, FINE, FRAMES = 240, 8, 8
@@ -28,9 +30,9 @@ CAMERA_FROM_CARRIER = make_poses(
 TRUTH = CAMERA_FROM_CARRIER[:, None] @ CARRIER_FROM_PART
 
 
-def photograph(poses, scale):
+def photograph(poses, scale, solids=PLATES):
     light = np.full((SIDE * FINE, SIDE * FINE), 0.4, np.float32)
-    for plate, pose in zip(PLATES, poses, strict=True):
+    for plate, pose in zip(solids, poses, strict=True):
         for corners, normal in zip(scale * plate.triangles, plate.face_normals, strict=True):
             if (pose[:3, :3] @ normal) @ transform(pose, corners[0]) < 0:
                 pixels = (CAMERA.project(transform(pose, corners)) + 0.5) * FINE - 0.5
@@ -40,7 +42,7 @@ def photograph(poses, scale):
     return np.sqrt(cv2.GaussianBlur(coarse, (0, 0), 0.6))[..., None]
 
 
-def placed(scale, start_off_mm=0):
+def fitted(scale, start_off_mm=0):
     """The robot moves so little that it gives the range only to about a millimetre."""
     parts = [pg.Part(str(number), pg.Mesh(each.vertices, each.faces)) for number, each in enumerate(PLATES)]
     logged = make_poses(None, np.random.default_rng(1).normal(0, 0.1, (FRAMES, 3))) @ CAMERA_FROM_CARRIER
@@ -52,6 +54,11 @@ def placed(scale, start_off_mm=0):
     cues = ((frame, [ImageEdges(CAMERA, np.eye(4), photograph(poses, scale))]) for frame, poses in enumerate(TRUTH))
     fit = Adjustment(start, sights_of(start, cues))
     fit.fit(1.2)
+    return fit
+
+
+def placed(scale, start_off_mm=0):
+    fit = fitted(scale, start_off_mm)
     fit.polish()
     return placings(fit)
 
@@ -68,10 +75,10 @@ def test_a_part_that_is_smaller_than_its_mesh_has_a_wider_margin():
 @pytest.mark.parametrize(("support", "narrow", "leads"), [(0.36, 0.4, True), (0.36, 0.1, False), (0.3, 0.4, False)])
 def test_close_matches_settle_a_near_tie_but_do_not_reverse_it(support, narrow, leads):
     scatter = np.resize([0.15, -0.15], 18)
-    rival = Placing(0, np.eye(4), np.full(18, 0.32), np.full(18, 0.1))
-    own = Placing(0, np.eye(4), support + scatter, narrow + scatter)
+    rival = Placing(0, None, np.eye(4), np.full(18, 0.32), np.full(18, 0.1))
+    own = Placing(0, None, np.eye(4), support + scatter, narrow + scatter)
     assert not own.leads(rival, 0.03)
-    assert own.leads_narrowly(rival, 0.1) == leads
+    assert own.leads_narrowly(rival) == leads
 
 
 def rod(pitch_mm):
@@ -114,3 +121,79 @@ def test_a_start_that_an_earlier_fit_moved_does_not_move_the_range():
     # The views differ so little that the range rests mostly on the given transform.
     errors = placed(0.98, start_off_mm=4).camera_from_part - placed(0.98).camera_from_part
     assert abs(errors[..., 2, 3].mean()) < 0.3
+
+
+def test_the_polish_goes_all_the_way_from_edges_that_were_far_off():
+    fit = fitted(1)
+    fit.values[fit.unknowns.columns[INSTANCE, 0]] += (0, 0, 3, 2, 0, 0)
+    fit.polish()
+    # Against another plate, since the range of all is weakly held.
+    found, expected = (
+        invert(each[:, 1]) @ each[:, 0] for each in (placings(fit).camera_from_part, placed(1).camera_from_part)
+    )
+    assert pg.mvd(fit.arrangement.models[0].mesh, found, expected).max() < 0.1
+
+
+@pytest.mark.parametrize("share", [0.9, 1, 1.1])
+def test_a_mesh_of_another_length_is_found(share):
+    fit = fitted(np.array([share, 1, 1]))
+    fit.polish()
+    found = stretch_mm(fit, 2, placings(fit).camera_from_part[:, 2])
+    # The fit follows one end, or lies between the two.
+    assert found * np.sign(share - 1) >= 0.4 * 70 * abs(share - 1)
+    assert abs(found) <= 1.2 * 70 * abs(share - 1)
+
+
+def box(size, middle=(0, 0, 0)):
+    return trimesh.creation.box(size, make_poses(None, middle))
+
+
+def roll_call(mesh, pictures, guess):
+    """Its part lies in the middle of the carrier."""
+    part, model = pg.Part("part", pg.Mesh(mesh.vertices, mesh.faces)), ResolvedModel(pg.Mesh(mesh.vertices, mesh.faces))
+    frames = [[ImageEdges(CAMERA, np.eye(4), picture)] for picture in pictures]
+    first, second = (Scouts(frames * times, np.tile(CAMERA_FROM_CARRIER, (times, 1, 1))) for times in (1, 2))
+    (entry,) = RollCall(first, lambda some: [second] * len(some), [part], [model]).take([Proposal(0, guess)], [])
+    return entry, float(pg.mvd(part.mesh, entry.carrier_from_part[None], np.eye(4)[None])[0])
+
+
+HALF_TURN = make_poses(rotation_from_vector([0, 0, np.pi]))
+
+
+@pytest.mark.parametrize("guess", [np.eye(4), HALF_TURN])
+def test_a_small_feature_tells_a_part_from_its_flip(guess):
+    solids = box((150, 110, 8)), box((9, 9, 4), (40, 20, -6))
+    pictures = [photograph([pose] * 2, 1, solids) for pose in CAMERA_FROM_CARRIER]
+    # The small block is lit from the side, so that it stands out from the plate.
+    blocks = [photograph([pose], 1, solids[1:]) for pose in CAMERA_FROM_CARRIER]
+    pictures = [picture - 2 * np.abs(block - block[0, 0]) for picture, block in zip(pictures, blocks, strict=True)]
+    entry, error_mm = roll_call(trimesh.util.concatenate(solids), pictures, guess)
+    assert entry.rival is None
+    assert error_mm < 1
+
+
+def test_a_flip_does_not_win_by_hiding_detail_that_is_too_fine_to_see():
+    plate = box((60, 40, 6))
+    embossed = [box((8, 8, 1), (x, y, -3.5)) for x in (-18, 0, 18) for y in (-9, 9)]
+    pictures = [photograph([pose], 1, [plate]) for pose in CAMERA_FROM_CARRIER]
+    entry, error_mm = roll_call(trimesh.util.concatenate([plate, *embossed]), pictures, np.eye(4))
+    assert entry.rival is not None
+    assert error_mm < 2
+
+
+def test_a_shiny_rod_is_placed_by_its_sharp_ends():
+    ends = box((14, 14, 12), (-66, 0, 0)), box((10, 16, 12), (64, 0, 0))
+    shaft = trimesh.creation.cylinder(6, 118, transform=make_poses(rotation_from_vector([0, np.pi / 2, 0])))
+    # All that shows of the shaft is a highlight, 4 mm above its axis.
+    highlight = box((118, 6, 0.01), (0, 0, -4))
+    pictures = [photograph([pose] * 3, 1, [highlight, *ends]) for pose in CAMERA_FROM_CARRIER]
+    entry, error_mm = roll_call(trimesh.util.concatenate([shaft, *ends]), pictures, make_poses(None, (3, -4, 2)))
+    assert entry.is_placed
+    assert not entry.is_faint
+    assert error_mm < 1
+
+
+@pytest.mark.parametrize(("decoys", "is_clear"), [(0.03, True), (0.08, False), (np.inf, False)])
+def test_little_support_is_clear_only_far_ahead_of_the_decoys(decoys, is_clear):
+    supports = np.full(18, 0.19)
+    assert Placing(0, None, np.eye(4), supports, supports, decoy_support=decoys).is_clear == is_clear

@@ -42,6 +42,8 @@ class Surveyed:
     is_faint: bool = False
     growth: float = 0.0
     fits_mesh: bool = True
+    stretch_mm: float = 0.0
+    """How much further out than its mesh's one of its ends lies, if it clearly does."""
     rival: "Surveyed | None" = None
 
 

@@ -30,6 +30,9 @@ class Outline:
     is_round: Mask
     """The surface turns away smoothly."""
 
+    def take(self, is_kept: Mask) -> "Outline":
+        return Outline(*(column[is_kept] for column in vars(self).values()))
+
 
 class PartModel(PartRenderer):
     def __init__(self, mesh: Mesh, symmetry: Symmetry | None = None) -> None:

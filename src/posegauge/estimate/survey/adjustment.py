@@ -1,146 +1,94 @@
-"""Fit all instances, the hand-eye transform and a correction of each frame to all cues together.
-
-The noise of the robot and of each kind of cue is estimated along the way, by MacKay's evidence updates.
-"""
+"""End the joint fit on the brightness across the outlines, which places a part better than its edges do."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
-from scipy import linalg, sparse
 
 from posegauge import progress
-from posegauge.estimate.cues.cue import Cue, Evidence
-from posegauge.estimate.cues.kinds.depth import DepthSurface
+from posegauge.estimate.cues.cue import Cue
 from posegauge.estimate.cues.kinds.edges import ImageEdges
-from posegauge.estimate.parts.outlines import Outline, PartModel
 from posegauge.estimate.refine.descent import moved
+from posegauge.estimate.survey.edge_fit import EdgeFit
 from posegauge.estimate.survey.look import Look
 from posegauge.estimate.survey.matches import STATE as EDGE_STATE
-from posegauge.estimate.survey.matches import Matcher
-from posegauge.estimate.survey.options import BUDGET, PRIORS, PROFILES
+from posegauge.estimate.survey.options import POLISH, PRIORS, PROFILES, RULES
 from posegauge.estimate.survey.profiles import Profiles
-from posegauge.estimate.survey.unknowns import GROWTH, HAND_EYE, INSTANCE, LENS, ROBOT, STATE, Arrangement, Unknowns
-from posegauge.estimate.survey.views import Sight, pixel_mm, sights_in
-from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert, nudge, step_between
+from posegauge.estimate.survey.unknowns import GROWTH, INSTANCE, LENS, STATE, Arrangement
+from posegauge.estimate.survey.views import Sight, sights_in
+from posegauge.geometry.poses import Floats, Indices, Mask, length
 
-_NARROWING_STEPS, _STEPS = 6, 14
-# Soft matches follow the pose, so a plain step falls short.
-_OVERSHOOT = 1.5
-_REACH_WIDTHS, _LEAST_REACH_PX = 3.0, 6.0
-# A piece counts half once its misfit is so many times the usual one.
-_OUTLIER_MISFITS = 4.0
-_MEDIAN_CHI_SQUARE = 5.35
-# Depth has errors that stay with the part from view to view, so it counts for less than in a single one.
-_MOST_INDEPENDENT = 100
-_MOST_REVISION = 20.0
-_HELD = 1e-9
-_WIDEST, _WIDEST_SURFACE_PX = 3.0, 4.0
-# Of a piece, over what the refiner assumes. It counts as one piece when the data revise it.
-_USUAL_VARIANCE = 0.1
 _CROP_MARGIN_MM = 8.0
-_MOST_READINGS, _PROFILE_ROUNDS, _PROFILE_STEPS = 4, 2, 3
-# The images are read again until no term of a camera's look changes by more than this.
-_SETTLED_LOOK = 0.3
 _PROFILE_STATE = np.r_[:6, EDGE_STATE:STATE]
 
 
-class Adjustment:
-    """A piece is one cue of one sight. `values` and `covariance` are those of the `unknowns`.
-
-    `unpolished` are the values that plain edges gave.
-    """
+class Adjustment(EdgeFit):
+    """`profiles` are by piece, and `unpolished` are the values that plain edges gave."""
 
     def __init__(self, arrangement: Arrangement, sights: Sequence[Sight]) -> None:
-        self.arrangement, self.sights = arrangement, sights
-        self.unknowns = Unknowns(arrangement, sights)
-        self.values, self.sigmas = np.zeros(len(self.unknowns.sigmas)), self.unknowns.sigmas.copy()
-        self.sigmas[self.unknowns.named(LENS)] = _HELD
-        self.covariance = np.diag(self.sigmas**2)
-        self._determined = np.zeros(len(self.values))
-        pieces = [(sight, cue) for sight in sights for cue in sight.cues]
-        self.frame, self.instance = np.array([(sight.frame, sight.instance) for sight, _ in pieces]).T
-        self.is_surface = np.array([isinstance(cue, DepthSurface) for _, cue in pieces])
-        self.pixels_mm = np.array([pixel_mm(cue, *self._placed(sight)) for sight, cue in pieces])
-        names = [f"{cue.view} {cue.kind} {sight.is_round} {arrangement.kinds[sight.instance]}" for sight, cue in pieces]
-        self._cue = np.unique([id(cue) for _, cue in pieces], return_inverse=True)[1]
-        self._group = np.unique(names, return_inverse=True)[1]
-        self._least, self._per_scatter, self.trust, self._independent = np.array([cue.noise for _, cue in pieces]).T
-        self._independent = np.minimum(self._independent, _MOST_INDEPENDENT)
-        self._per_mm = np.where(self.is_surface, 1, 1 / self.pixels_mm)
-        self.widths = self._least.copy()
-        self.scatter = np.zeros(len(pieces))
-        self._variances = np.ones(len(pieces))
-        self._credits = np.ones(len(pieces))
-        self._pieces = pieces
+        super().__init__(arrangement, sights)
         self.profiles: dict[int, Profiles] = {}
         self.unpolished = self.values
-        self._starts = self.unknowns.sigmas.copy()
-        self._means = np.zeros(len(self.values))
-        if arrangement.guess.has_hand_eye:
-            self._expect_given_hand_eye()
-
-    def _expect_given_hand_eye(self) -> None:
-        """An earlier fit to few views may have moved the start, so the prior stays on the cell's own transform."""
-        placed, columns = self.arrangement, self.unknowns.columns[HAND_EYE,]
-        given_from_start = placed.guess.cameras_from_mount[0] @ invert(placed.camera_from_mount)
-        self._means[columns] = step_between(given_from_start, np.eye(4), placed.middle)
-        # It widens by that move, so that a transform that is far off cannot pull the first steps away.
-        self._determined[columns] = 1
-        self._revise_priors()
-
-    def fit(self, error_px: float) -> None:
-        """Read the images around the present poses, which are about `error_px` off, and fit to edges and depth."""
-        error_mm = error_px * float(np.median(self.pixels_mm))
-        evidence: list[Evidence] = []
-        self._read_at = self._states()
-        self._read_at[:, 6:] = 0
-        for sight in progress.track(self.sights, "Fitting the reference to view"):
-            model, pose = self._placed(sight)
-            poses = [moved(model, pose, step[:6]) for step in self._read_at[len(evidence) :][: len(sight.cues)]]
-            # A round sight follows its sharp one.
-            if not sight.is_round:
-                whole = model.outline(
-                    sight.cues[0].camera, sight.cues[0].camera_from_first @ poses[0], BUDGET.outline_samples
-                )
-            outline = Outline(*(column[whole.is_round == sight.is_round] for column in vars(whole).values()))
-            reach_mm = max(_REACH_WIDTHS * error_mm, _LEAST_REACH_PX * self.pixels_mm[len(evidence)])
-            evidence += [
-                cue.evidence(model, own, outline, BUDGET.rays, reach_mm)
-                for cue, own in zip(sight.cues, poses, strict=True)
-            ]
-        self._matcher = Matcher(evidence)
-        self.settle(error_mm)
-
-    def settle(self, error_mm: float = 0.0) -> None:
-        for step in range(_STEPS):
-            annealed = error_mm * max(1 - step / _NARROWING_STEPS, 0) * self._per_mm
-            self.widths = np.maximum(self._own_widths(is_narrow=step > _NARROWING_STEPS or not error_mm), annealed)
-            # A depth sensor's bias is unknown at first, and may be far larger than its noise.
-            if error_mm:
-                self.widths[self.is_surface] += PRIORS.depth_mm * max(1 - step / _NARROWING_STEPS, 0)
-            self._weigh(*self._edge_equations(), is_narrow=not annealed.any())
-            self._step(_OVERSHOOT if step % 2 == 0 else 1.0)
-            if step >= _NARROWING_STEPS // 2:
-                self._revise_priors()
+        self._profiled_at = self._states()[:, _PROFILE_STATE]
+        self._linearised: dict[int, tuple[Floats, Floats, Floats]] = {}
+        self._instance_columns = self.unknowns.named(INSTANCE).reshape(-1, 6)
 
     def polish(self) -> None:
-        """Let the brightness across the outlines in the photographs take the place of their edges."""
-        rows = [
-            row for row, (sight, cue) in enumerate(self._pieces) if isinstance(cue, ImageEdges) and not sight.is_round
-        ]
+        """Read the photographs until their look settles, and then only those of the instances that still move."""
+        every = np.flatnonzero([isinstance(cue, ImageEdges) and not sight.is_round for sight, cue in self._pieces])
         self.unpolished = self.values
-        for reading in range(_MOST_READINGS if rows else 0):
-            self._profiled_at = self._states()[:, _PROFILE_STATE]
-            self.profiles = {}
-            for row in progress.track(rows, "Sharpening the reference in view"):
-                if (profiles := self._profiles_of(row)).count >= PROFILES.fewest_lines:
-                    self.profiles[row] = profiles
-            self._settle_profiles()
-            changes = self._states()[:, _PROFILE_STATE] - self._profiled_at
-            if reading and np.abs(changes[rows, 6:]).max() < _SETTLED_LOOK:
-                break
+        if len(every) == 0:
+            return
+        self._edge_weights = self._weights * self._edge_shares()[self.instance]
+        self._read_profiles(every)
+        self._settle_twice(every)
+        rows, ahead = every, np.zeros(self._instance_columns.shape)
+        for _ in range(POLISH.most_readings):
+            self.values[self._instance_columns] += ahead
             self._trust_sizes()
+            self._read_profiles(rows)
+            earlier, last = self._settle_twice(rows)
+            ahead = _rest_of_the_way(earlier, last, POLISH.longest_leap_px * self.pixel_mm)
+            is_moving = length(last + ahead) > POLISH.settled_px * self.pixel_mm
+            ahead[~is_moving] = 0
+            looks = self._states()[every, EDGE_STATE:] - self._profiled_at[every, 6:]
+            rows = every if np.abs(looks).max() > POLISH.settled_look else every[is_moving[self.instance[every]]]
+            if len(rows) == 0:
+                break
+
+    def free_lenses(self) -> None:
+        self.sigmas[self.unknowns.named(LENS)] = PRIORS.lens
+        if self.profiles:
+            self._settle_twice(self.profiles)
+        else:
+            self.settle()
+
+    def soundness(self, instance: int) -> float:
+        """From 1, where its mesh and the model of the brightness explain the instance's outline, down to 0."""
+        misfits = [profiles.misfit for row, profiles in self.profiles.items() if self.instance[row] == instance]
+        growth_mm = abs(self._growth(self.unpolished, instance)) * self.arrangement.models[instance].radius
+        worst = max(np.median(misfits or [0]) / PROFILES.sound_misfit, growth_mm / self.pixel_mm / RULES.most_growth_px)
+        return float(max(worst, 1) ** -PROFILES.yielding)
+
+    def growth(self, instance: int) -> float:
+        """The share by which it looks larger than its mesh. If the photographs yield to depth, their edges say so."""
+        share = self._beside_depth(instance)
+        return self._growth(share * self.values + (1 - share) * self.unpolished, instance)
+
+    def _growth(self, values: Floats, instance: int) -> float:
+        column = self.unknowns.columns.get((GROWTH, ImageEdges.kind, self.arrangement.kinds[instance]))
+        return 0.0 if column is None else float(values[column[0]])
+
+    def _beside_depth(self, instance: int) -> float:
+        """Outlines that are poorly explained err alike in all views, so their agreement overrates them."""
+        return self.soundness(instance) if instance in self.instance[self.is_surface] else 1.0
+
+    def _edge_shares(self) -> Floats:
+        """For each instance, the weight that plain edges keep. Their bias is above their noise unless views are few."""
+        normals = np.tile(np.eye(6) / PRIORS.instance_mm**2, (len(self.arrangement.models), 1, 1))
+        np.add.at(normals, self.instance[~self.is_surface], self.normals[~self.is_surface, :6, :6])
+        freedoms = self.arrangement.freedoms
+        variances = np.trace(freedoms @ np.linalg.inv(normals), 0, 1, 2) / np.trace(freedoms, 0, 1, 2)
+        return variances / (variances + (PRIORS.edge_bias_px * self.pixel_mm) ** 2)
 
     def _trust_sizes(self) -> None:
         """Parts that prove as large as their meshes give the range too, which one camera has only from the robot."""
@@ -150,131 +98,62 @@ class Adjustment:
         self._starts[columns] = widest * min(PRIORS.growth_per_median * np.median(shown), 1)
         self._revise_priors()
 
-    def _profiles_of(self, row: int) -> Profiles:
-        (sight, cue), state = self._pieces[row], self._profiled_at[row]
-        model, pose = self._placed(sight)
-        look = Look.of(state[6:])
-        state[6:] = look.terms
-        return Profiles(cue, model, moved(model, pose, state[:6]), look)
+    def _read_profiles(self, rows: Indices) -> None:
+        self._profiled_at[rows] = self._states()[np.ix_(rows, _PROFILE_STATE)]
+        for row in progress.track(rows.tolist(), "Sharpening the reference in view"):
+            (sight, cue), state = self._pieces[row], self._profiled_at[row]
+            model, pose = self._placed(sight)
+            look = Look.of(state[6:])
+            state[6:] = look.terms
+            self.profiles[row] = Profiles(cue, model, moved(model, pose, state[:6]), look)
+            if self.profiles[row].count < PROFILES.fewest_lines:
+                del self.profiles[row]
 
-    def _settle_profiles(self) -> None:
-        is_superseded = np.isin(self._cue, self._cue[list(self.profiles)])
-        for _ in range(_PROFILE_ROUNDS):
-            normals, pulls, is_matched = self._edge_equations()
-            normals[is_superseded] = pulls[is_superseded] = is_matched[is_superseded] = 0
-            start = self._states()
-            for row, profiles in self.profiles.items():
-                normal, pull = profiles.equations(start[row, _PROFILE_STATE] - self._profiled_at[row])
-                normals[row][np.ix_(_PROFILE_STATE, _PROFILE_STATE)], pulls[row, _PROFILE_STATE] = normal, pull
-                is_matched[row] = True
-            self._yield_to_depth()
-            for _ in range(_PROFILE_STEPS):
-                self._weigh(normals, pulls - np.matvec(normals, self._states() - start), is_matched, is_narrow=True)
-                self._step(1.0)
-                self._revise_priors()
+    def _settle_twice(self, rows: Iterable[int]) -> tuple[Floats, Floats]:
+        """Matching costs far less than reading."""
+        return self._settle_profiles(rows), self._settle_profiles(rows)
 
-    def soundness(self, instance: int) -> float:
-        """From 1, where the model of the brightness explains the instance's outline, down to 0."""
-        misfits = [profiles.misfit for row, profiles in self.profiles.items() if self.instance[row] == instance]
-        return float(max(np.median(misfits or [0]) / PROFILES.sound_misfit, 1) ** -PROFILES.yielding)
+    def _settle_profiles(self, rows: Iterable[int]) -> Floats:
+        """Match those rows' profiles anew, and fit. Gives each instance's step."""
+        start, before = self._states(), self.values[self._instance_columns]
+        for row in self.profiles.keys() & rows:
+            state = start[row, _PROFILE_STATE]
+            self._linearised[row] = state, *self.profiles[row].equations(state - self._profiled_at[row])
+        is_profiled = np.isin(self._cue, self._cue[list(self.profiles)])
+        shares = np.array([self._beside_depth(each) for each in range(len(before))])[self.instance] * is_profiled
+        self._credits[is_profiled] = PROFILES.curvature * shares[is_profiled]
+        edge_normals, edge_pulls, is_matched = self._edge_equations()
+        normals, pulls, is_matched = self._with_profiles(edge_normals, edge_pulls, is_matched, is_profiled)
+        edge_normals *= (self._edge_weights * shares)[:, None, None]
+        edge_pulls *= (self._edge_weights * shares)[:, None]
+        for _ in range(POLISH.steps):
+            moves = self._states() - start
+            self._weigh(normals, pulls - np.matvec(normals, moves), is_matched, is_narrow=True)
+            self.normals += edge_normals
+            self.pulls += edge_pulls - np.matvec(edge_normals, moves)
+            self._step(1.0)
+            self._revise_priors()
+        return self.values[self._instance_columns] - before
 
-    def _yield_to_depth(self) -> None:
-        """Outlines that their model explains poorly err alike in all views, so their agreement overrates them."""
-        rows = np.array(list(self.profiles), dtype=np.intp)
-        for instance in np.unique(self.instance[self.is_surface]):
-            self._credits[rows[self.instance[rows] == instance]] = self.soundness(instance)
+    def _with_profiles(
+        self, normals: Floats, pulls: Floats, is_matched: Mask, is_profiled: Mask
+    ) -> tuple[Floats, Floats, Mask]:
+        """The pieces' equations, with those of the profiles in place of their edges'."""
+        normals, pulls = normals * ~is_profiled[:, None, None], pulls * ~is_profiled[:, None]
+        is_matched, states = is_matched & ~is_profiled, self._states()[:, _PROFILE_STATE]
+        for row in self.profiles:
+            state, normal, pull = self._linearised[row]
+            normals[row][np.ix_(_PROFILE_STATE, _PROFILE_STATE)] = normal
+            pulls[row, _PROFILE_STATE] = pull - normal @ (states[row] - state)
+            is_matched[row] = True
+        return normals, pulls, is_matched
 
-    def free_lenses(self) -> None:
-        self.sigmas[self.unknowns.named(LENS)] = PRIORS.lens
-        if self.profiles:
-            self._settle_profiles()
-        else:
-            self.settle()
 
-    @property
-    def counts(self) -> Indices:
-        return self._matcher.counts
-
-    def growth(self, instance: int) -> float:
-        """The share by which it looks larger than its mesh in the photographs."""
-        column = self.unknowns.columns.get((GROWTH, ImageEdges.kind, self.arrangement.kinds[instance]))
-        return 0.0 if column is None else float(self.values[column[0]])
-
-    def corrected(self) -> Arrangement:
-        """With the fitted hand-eye transform and instances."""
-        placed, columns = self.arrangement, self.unknowns.columns
-        poses = [
-            moved(model, pose, self.values[columns[INSTANCE, number]])
-            for number, (model, pose) in enumerate(zip(placed.models, placed.carrier_from_part, strict=True))
-        ]
-        camera_from_mount = nudge(self.values[columns[HAND_EYE,]], placed.middle) @ placed.camera_from_mount
-        return replace(placed, camera_from_mount=camera_from_mount, carrier_from_part=np.array(poses))
-
-    def robot_scatter(self) -> tuple[float, float]:
-        shift, turn = self.sigmas[self.unknowns.named(ROBOT)[[0, 3]]]
-        return float(shift), float(np.degrees(turn))
-
-    def _own_widths(self, is_narrow: bool) -> Floats:
-        """Among clutter a wide match finds a wide scatter, so widths are limited, and edges' grow from their least."""
-        widths = np.maximum(self._least, self._per_scatter * self.scatter)
-        of_edges = self._least * (_WIDEST if is_narrow else 1)
-        return np.minimum(widths, np.where(self.is_surface, _WIDEST_SURFACE_PX * self.pixels_mm, of_edges))
-
-    def _placed(self, sight: Sight) -> tuple[PartModel, Poses]:
-        return self.arrangement.models[sight.instance], self.arrangement.camera_from_part[sight.frame, sight.instance]
-
-    def _states(self) -> Floats:
-        return (self.unknowns.design @ self.values).reshape(-1, STATE)
-
-    def _edge_equations(self) -> tuple[Floats, Floats, Mask]:
-        """Each piece's normal matrix and pull, and whether it has enough matches to judge its kind by."""
-        equations = self._matcher.equations((self._states() - self._read_at)[:, :EDGE_STATE], self.widths)
-        group, more = self._group, (0, STATE - EDGE_STATE)
-        self.scatter = np.sqrt(np.bincount(group, equations.squares) / (np.bincount(group, equations.matched) + 1e-9))
-        self.scatter = self.scatter[group]
-        shares = np.minimum(self._independent / np.maximum(self._shared_counts(), 1), self.trust)
-        normals, pulls = equations.normals * shares[:, None, None], equations.pulls * shares[:, None]
-        return np.pad(normals, [(0, 0), more, more]), np.pad(pulls, [(0, 0), more]), equations.matched > EDGE_STATE
-
-    def _weigh(self, normals: Floats, pulls: Floats, is_matched: Mask, is_narrow: bool) -> None:
-        """Samples share their errors, so a piece counts by how well the pieces of its kind agree with the fit."""
-        group = self._group
-        damped = normals[:, :6, :6] + np.eye(6) / PRIORS.instance_mm**2
-        misfits = np.vecdot(pulls[:, :6], np.linalg.solve(damped, pulls[:, :6, None])[..., 0]) / _MEDIAN_CHI_SQUARE
-        if is_narrow:
-            spare = max(1 - self._determined.sum() / (6 * len(misfits)), 1 / len(misfits))
-            for number in range(group.max() + 1):
-                own = misfits[(group == number) & is_matched]
-                total = len(own) * np.median(own) if len(own) else 0.0
-                self._variances[group == number] = (total + _USUAL_VARIANCE) / (len(own) * spare + 1)
-        variances = np.maximum(self._variances, self.is_surface)
-        weights = self._credits / (variances + misfits / _OUTLIER_MISFITS)
-        self.normals, self.pulls = normals * weights[:, None, None], pulls * weights[:, None]
-
-    def _shared_counts(self) -> np.ndarray:
-        """For each piece, the samples of its cue on the whole outline."""
-        return np.bincount(self._cue, self.counts)[self._cue]
-
-    def _step(self, length: float) -> None:
-        count = len(self.normals)
-        blocks = sparse.bsr_array((self.normals, np.arange(count), np.arange(count + 1)))
-        # In units of each prior, which keeps the matrix well scaled.
-        design = self.unknowns.design @ sparse.diags_array(self.sigmas)
-        normal = (design.T @ (blocks @ design)).toarray() + np.eye(len(self.sigmas))
-        inverse = linalg.cho_solve(linalg.cho_factor(normal), np.eye(len(normal)))
-        pull = design.T @ self.pulls.ravel() - (self.values - self._means) / self.sigmas
-        self.values = self.values + length * self.sigmas * (inverse @ pull)
-        self.covariance = inverse * np.outer(self.sigmas, self.sigmas)
-        self._determined = 1 - np.diag(inverse)
-
-    def _revise_priors(self) -> None:
-        families, starts = self.unknowns.families, self._starts
-        is_revised = families >= 0
-        own = families[is_revised]
-        departures = self.values - self._means
-        squares, counts = (np.bincount(own, each[is_revised]) for each in (departures**2, self._determined))
-        variances = (squares[own] + PRIORS.strength * starts[is_revised] ** 2) / (counts[own] + PRIORS.strength)
-        self.sigmas[is_revised] = np.minimum(np.sqrt(variances), _MOST_REVISION * self.unknowns.sigmas[is_revised])
+def _rest_of_the_way(earlier: Floats, last: Floats, longest: float) -> Floats:
+    """How much further steps that shrink like these two would lead, by Aitken's extrapolation."""
+    along = np.vecdot(earlier, last)
+    rates = np.where(along > 0, np.minimum(np.vecdot(last, last) / np.maximum(along, 1e-12), POLISH.slowest_rate), 0)
+    return last * np.minimum(rates / (1 - rates), longest / np.maximum(length(last), 1e-12))[:, None]
 
 
 def sights_of(placed: Arrangement, cues: Iterable[tuple[int, Sequence[Cue]]]) -> list[Sight]:

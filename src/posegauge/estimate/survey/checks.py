@@ -8,21 +8,39 @@ import numpy as np
 from posegauge.estimate.survey.adjustment import Adjustment
 from posegauge.estimate.survey.margins import placings, stray_mm
 from posegauge.estimate.survey.options import RULES
+from posegauge.estimate.survey.stretch import stretch_mm
 from posegauge.estimate.survey.unknowns import LENS
 from posegauge.geometry.poses import Floats, angle_between, length, transform
-from posegauge.model.survey import LensMisfit, Placings, Surveyed
+from posegauge.model.survey import CarrierSurvey, LensMisfit, Placings, Surveyed
 
 
-def with_fit(fit: Adjustment, entries: Sequence[Surveyed]) -> list[Surveyed]:
+def with_fit(fit: Adjustment, entries: Sequence[Surveyed], seen: Placings) -> list[Surveyed]:
     """With the fitted poses, and with how much larger than its mesh each part looks in the photographs."""
     sized = []
     for number, (entry, pose) in enumerate(zip(entries, fit.corrected().carrier_from_part, strict=True)):
         growth = fit.growth(number)
-        pixels = abs(growth) * fit.arrangement.models[number].radius / np.median(fit.pixels_mm)
+        pixels = abs(growth) * fit.arrangement.models[number].radius / fit.pixel_mm
         fits = bool(abs(growth) <= RULES.most_growth or pixels <= RULES.most_growth_px)
         is_faint = entry.is_faint or stray_mm(fit, number) > 0
-        sized.append(replace(entry, carrier_from_part=pose, growth=growth, fits_mesh=fits, is_faint=is_faint))
+        entry = replace(entry, carrier_from_part=pose, growth=growth, fits_mesh=fits, is_faint=is_faint)
+        sized.append(replace(entry, stretch_mm=stretch_mm(fit, number, seen.camera_from_part[:, number])))
     return sized
+
+
+def with_misfits(fit: Adjustment, survey: CarrierSurvey) -> CarrierSurvey:
+    """With margins as much wider as an instance differs from a wrong mesh, since the fit may follow either end."""
+    placed = zip(survey.instances, fit.arrangement.models, strict=False)
+    moves_mm = np.array(
+        [
+            max(abs(each.stretch_mm), 0 if each.fits_mesh else 2 * model.radius * abs(each.growth))
+            for each, model in placed
+        ]
+    )
+    seen, believed = (
+        replace(each, margins_mm=each.margins_mm + moves_mm, spreads_mm=each.spreads_mm + moves_mm)
+        for each in (survey.seen, survey.believed)
+    )
+    return replace(survey, seen=seen, believed=believed)
 
 
 def lens_misfit(fit: Adjustment, before: Placings) -> LensMisfit | None:

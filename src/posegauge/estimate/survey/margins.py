@@ -47,7 +47,7 @@ def placings(fit: Adjustment, believed_from_start: Poses | None = None) -> Placi
 def stray_mm(fit: Adjustment, instance: int) -> float:
     """How much further the fit has moved the instance from where the scouts saw it than they can be wrong."""
     step = fit.values[fit.unknowns.columns[INSTANCE, instance]]
-    return max(float(np.linalg.norm(step) - RULES.most_move_px * np.median(fit.pixels_mm)), 0.0)
+    return max(float(np.linalg.norm(step) - RULES.most_move_px * fit.pixel_mm), 0.0)
 
 
 def _between_views(fit: Adjustment, instance: int) -> Floats:

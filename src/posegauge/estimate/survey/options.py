@@ -37,6 +37,8 @@ class Priors:
     """Blur and glare make a part look larger or smaller, which must not be read as range."""
     growth_per_median: float = 1.5
     """In the end it is this multiple of what the parts show, if that is less. It takes a median to a deviation."""
+    edge_bias_px: float = 0.3
+    """What plain edges get wrong of a pose in all views alike, by narrow walls and shading."""
     edge_shift_px: float = 1.5
     inset_px: float = 0.5
     """Shading moves the edge of a round surface inwards."""
@@ -58,6 +60,10 @@ class Rules:
     reach_mm: float = 14.0
     reach_radii: float = 0.2
     """The larger of these two is how far around a guess the part is looked for. The search covers the rest."""
+    support_px: float = 0.7
+    narrow_support_px: float = 0.4
+    """How near an edge must be to support a sample. The narrow width's matches by chance lie nearer too, where a wire
+    has its second edge and a part's outline has none."""
     least_support: float = 0.3
     """Under this share of its outline, beyond chance, an instance cannot pass."""
     well_viewed_support: float = 0.27
@@ -66,6 +72,13 @@ class Rules:
     """Under this it gets a second look, in more views."""
     faint_support: float = 0.22
     """Under this it is not even measured. Wrong poses on a wire basket reach about 0.15."""
+    distinct_support: float = 0.15
+    distinct_decoys: float = 4.0
+    """Clutter fits an intricate outline far less. This narrow support is clear if it is so many times the decoys'."""
+    mirror_share: float = 0.25
+    """A round outline is taken for a mirror's if it has less than this share of the sharp one's support."""
+    mirror_lead: float = 1.2
+    """In looking for an instance, its sharp outline alone must have so many times the support of the whole."""
     shiny_inset_px: float = 1.2
     """A shiny rod mirrors the background at its rim, so that its edges lie this far inside its outline."""
     faint_on_surface: float = 0.1
@@ -82,8 +95,17 @@ class Rules:
     """By what share of support the guess must lead to be certain, and another pose to take its place."""
     lead_errors: float = 2.5
     """Either lead must also be so many of its standard errors over the views."""
+    own_px: float = 2.0
+    own_support: float = 0.15
+    own_lead: float = 4.0
+    own_errors: float = 4.0
+    """A small feature also decides. Its samples lie this far from the other pose's outline, and have this support.
+    That is so many times the support of the other's own samples, and ahead of it by so many standard errors."""
+    near_tie: float = 0.6
+    """A pose with less than this share of another's support differs from it in more than fine detail."""
     same_radii: float = 0.12
-    """Poses that are nearer than this share of the part's radius are one pose."""
+    same_px: float = 3.0
+    """Poses that are nearer than either of these are one pose, since the joint fit takes them to one place."""
     most_growth_px: float = 0.7
     most_growth: float = 0.005
     """A part whose size departs from its mesh by more than both of these has another mesh, or another scale."""
@@ -129,11 +151,46 @@ class ProfileModel:
     """Per pixel."""
     fall: float = 2.0
     """The power by which a line's weight falls with its squared residual."""
+    curvature: float = 0.35
+    """A line's own brightnesses and its weight follow a shift, so its cost has only this share of Gauss-Newton's
+    curvature (0.2 to 0.5 by finite differences). The lines count that much less, or they would overrule the robot."""
     independent: float = 30.0
     """Lines share their errors, so those of one image count as so many until the views' agreement says better."""
     sound_misfit: float = 0.035
     yielding: float = 4.0
     """Where the residual is a larger share of the contrast, the lines count less beside depth, by this power."""
+
+
+@dataclass(frozen=True)
+class Polish:
+    """Of repeating the fit to the profiles. A faint outline creeps by about a fifth of its way in each round."""
+
+    most_readings: int = 9
+    steps: int = 3
+    """Of the solver in each round, between which the weights and priors are revised."""
+    settled_look: float = 0.3
+    """All images are read again until no term of a camera's look changes by more than this."""
+    settled_px: float = 0.03
+    """Those of one instance are read again until it has no further to go than this."""
+    slowest_rate: float = 0.9
+    longest_leap_px: float = 1.0
+    """These two limit how far the steps are extrapolated, so that the next lines still cross the outline."""
+
+
+@dataclass(frozen=True)
+class Ends:
+    """Of looking for each end of a placed instance by itself, along the axes of its mesh."""
+
+    most_views: int = 24
+    beyond: float = 0.6
+    """An end is what lies further out than this share of half the length."""
+    least_cosine: float = 0.6
+    """Between the axis and the direction in which a sample's edge can show a shift."""
+    fewest_samples: int = 60
+    least_px: float = 1.0
+    reach_px: float = 10.0
+    lead: float = 2.5
+    """It lies elsewhere if it has so many times the support there. Shadows and walls give less."""
 
 
 @dataclass(frozen=True)
@@ -151,4 +208,5 @@ class Detail:
     """More samples make up for those that are dropped, down to this share."""
 
 
-BUDGET, PRIORS, RULES, PROFILES, DETAIL = Budget(), Priors(), Rules(), ProfileModel(), Detail()
+BUDGET, PRIORS, RULES = Budget(), Priors(), Rules()
+PROFILES, POLISH, ENDS, DETAIL = ProfileModel(), Polish(), Ends(), Detail()

@@ -4,73 +4,87 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from posegauge.estimate.cues.cue import Cue, gather_evidence
 from posegauge.estimate.cues.edge_cue import EdgeCue
 from posegauge.estimate.cues.kinds.depth import DepthEdges, surfaces_in
 from posegauge.estimate.options import Round
-from posegauge.estimate.parts.outlines import PartModel
 from posegauge.estimate.refine.descent import Prior, refine_one
 from posegauge.estimate.survey.matches import INSET, STATE, Matcher
 from posegauge.estimate.survey.options import BUDGET, RULES
+from posegauge.estimate.survey.resolved import ResolvedModel
 from posegauge.estimate.survey.shifts import GRID_STEPS, fine_directions, likeliest_shifts, strong_directions
 from posegauge.estimate.survey.views import cropped, pixel_mm
-from posegauge.geometry.poses import Floats, Poses, make_poses
+from posegauge.geometry.poses import (
+    Floats,
+    Poses,
+    frame_along,
+    invert,
+    make_poses,
+    rotation_from_vector,
+    transform,
+    turn_about,
+    unit,
+)
 
 _THOROUGH_PEAKS = 3
 _SAMPLES = 100
 _ROUNDS = (Round(1.0, 0.4, _SAMPLES, 0, 1, starts=3), Round(0.5, 0.2, 150, 0, 1))
 _LEAST_ERROR_PX = 2.0
-# The narrow width's matches by chance lie nearer too, where a wire has its second edge and a part's outline has none.
-_SUPPORT_PX, _NARROW_SUPPORT_PX = 0.7, 0.4
+# A decoy is turned by this much more for each place, which no usual symmetry undoes.
+_DECOYS, _DECOY_TURN = 4, 1.3
+_DENSE_SAMPLES = 700
 _SURFACE_PX = 2.5
+_REACH_WIDTHS = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Placing:
     """`supports` are those of `Matcher.support` in each view that shows it, and NaN in the others.
 
-    `narrow_supports` are the same for closer matches, which only settle near ties.
+    `narrow_supports` are the same for closer matches, and `decoy_support` is what they reach in wrong places.
     One that `is_on_surface` was found only with the help of depth, which a plain wall could also give.
     """
 
     kind: int
+    model: ResolvedModel
     pose: Poses
     supports: Floats
     narrow_supports: Floats
     is_on_surface: bool = False
+    decoy_support: float = np.inf
 
     @property
     def is_clear(self) -> bool:
-        is_well_viewed = np.isfinite(self.supports).sum() >= 2 * BUDGET.scouts
-        return not self.is_on_surface and self.support >= (
-            RULES.well_viewed_support if is_well_viewed else RULES.least_support
-        )
+        if self.is_on_surface:
+            return False
+        if np.isfinite(self.supports).sum() < 2 * BUDGET.scouts:
+            return self.support >= RULES.least_support
+        least = max(RULES.distinct_support, RULES.distinct_decoys * self.decoy_support)
+        return self.support >= RULES.well_viewed_support or _mean(self.narrow_supports) >= least
 
     @property
     def is_seen(self) -> bool:
-        return self.support >= (RULES.faint_on_surface if self.is_on_surface else RULES.faint_support)
+        return self.is_clear or self.support >= (RULES.faint_on_surface if self.is_on_surface else RULES.faint_support)
 
     @property
     def support(self) -> float:
-        known = self.supports[np.isfinite(self.supports)]
-        return float(known.mean()) if len(known) > 1 else 0.0
+        return _mean(self.supports)
 
     def leads(self, other: "Placing", share: float) -> bool:
         """Whether its support is better by that share, and by more than the views' disagreement."""
         return self._gains_on(other, self.supports - other.supports, share)
 
-    def leads_narrowly(self, other: "Placing", share: float) -> bool:
-        return self.support > other.support and self._gains_on(
-            other, self.narrow_supports - other.narrow_supports, share
-        )
+    def leads_narrowly(self, other: "Placing") -> bool:
+        gains = self.narrow_supports - other.narrow_supports
+        return self.support > other.support and self._gains_on(other, gains, RULES.overruling_lead)
 
     def _gains_on(self, other: "Placing", gains: Floats, share: float) -> bool:
         gains = gains[np.isfinite(gains)]
         if len(gains) < 2:
             return self.support > (1 + share) * other.support
-        error = gains.std(ddof=1) / np.sqrt(len(gains))
-        return bool(gains.mean() > max(share * other.support, RULES.lead_errors * error))
+        return bool(gains.mean() > max(share * other.support, RULES.lead_errors * _standard_error(gains)))
 
 
 class Scouts:
@@ -79,6 +93,7 @@ class Scouts:
     def __init__(self, frames: Sequence[Sequence[Cue]], camera_from_carrier: Poses) -> None:
         self._cues: list[Cue] = []
         self._surfaces: list[Cue] = []
+        self._by_features: dict[frozenset[Placing], Placing | None] = {}
         for number, (cues, pose) in enumerate(zip(frames, camera_from_carrier, strict=True)):
             cue = min((cue for cue in cues if isinstance(cue, EdgeCue)), key=lambda cue: isinstance(cue, DepthEdges))
             edges, *surfaces = (
@@ -88,15 +103,61 @@ class Scouts:
             self._cues.append(edges)
             self._surfaces += surfaces
 
-    def place_thoroughly(self, kind: int, model: PartModel, guess: Poses, is_faint: bool = False) -> list[Placing]:
+    def place_thoroughly(self, kind: int, model: ResolvedModel, guess: Poses, is_faint: bool = False) -> list[Placing]:
         """A part may lose to the clutter beside it, so the guess and several shifts are fitted. The best is first."""
         placings = self.place(kind, model, guess[None], _THOROUGH_PEAKS)
         if is_faint:
             placings += self._place_finely(kind, model, guess)
+            if self._may_mirror(model, guess):
+                mirror = model.as_mirror()
+                rivals = self.place(kind, mirror, guess[None], _THOROUGH_PEAKS) + self._place_finely(
+                    kind, mirror, guess
+                )
+                if max(each.support for each in rivals) > RULES.mirror_lead * max(each.support for each in placings):
+                    placings = rivals
         best, *others = sorted(placings, key=lambda each: -each.support)
         return [best, *others] if best.is_clear or not self._surfaces else [self._on_surface(best, model, guess)]
 
-    def _place_finely(self, kind: int, model: PartModel, guess: Poses) -> list[Placing]:
+    def _may_mirror(self, model: ResolvedModel, pose: Poses) -> bool:
+        """Whether it has much of both a round and a sharp outline."""
+        outlines = [
+            model.outline(cue.camera, cue.camera_from_first @ pose, _SAMPLES) for cue in self._around(model, pose, 0)
+        ]
+        is_round = np.concatenate([[False], *(each.is_round for each in outlines)])
+        return bool(RULES.mirror_share < is_round.mean() < 1 - RULES.mirror_share)
+
+    def with_decoys(self, placing: Placing) -> Placing:
+        """Look for the part as hard on the clutter around it, where it is not."""
+        model, centre = placing.model, transform(placing.pose, placing.model.centre)
+        eyes = np.array([invert(cue.camera_from_first)[:3, 3] for cue in self._cues])
+        axis, aside, _ = frame_along(unit(eyes - centre).mean(axis=0)).T
+        turns = rotation_from_vector(_DECOY_TURN * np.arange(1, _DECOYS + 1)[:, None] * axis)
+        starts = make_poses(None, margin_mm(model) * turns @ aside) @ turn_about(turns, centre) @ placing.pose
+        decoys = [each for start in starts for each in self.place(placing.kind, model, start[None], _THOROUGH_PEAKS)]
+        return replace(placing, decoy_support=max(_mean(each.narrow_supports) for each in decoys))
+
+    def by_features(self, one: Placing, other: Placing) -> Placing | None:
+        """The one whose own edges show while the other's do not, if there is one. The rest would drown those edges."""
+        if (key := frozenset((one, other))) not in self._by_features:
+            self._by_features[key] = self._compare_features(one, other)
+        return self._by_features[key]
+
+    def _compare_features(self, *pair: Placing) -> Placing | None:
+        cues = self._around(pair[0].model, pair[0].pose, _reach_mm(pair[0].model))
+        if not cues or any(each.is_on_surface for each in pair):
+            return None
+        counts, matched = np.array([_own_matches(cue, *pair) for cue in cues]).transpose(2, 1, 0)
+        supports = matched.sum(axis=1) / np.maximum(counts.sum(axis=1), STATE * len(cues))
+        ahead, behind = np.argsort(-supports)
+        gains = matched[ahead] - matched[behind]
+        is_sure = gains.mean() > RULES.own_errors * _standard_error(gains)
+        is_clear = supports[ahead] >= max(RULES.own_support, RULES.own_lead * supports[behind])
+        return pair[int(ahead)] if is_sure and is_clear else None
+
+    def pixel_mm(self, placing: Placing) -> float:
+        return pixel_mm(self._cues[0], placing.model, placing.pose)
+
+    def _place_finely(self, kind: int, model: ResolvedModel, guess: Poses) -> list[Placing]:
         """The fits start narrow, since a wide one would slide onto the stronger edges."""
         if not (cues := self._around(model, guess, _reach_mm(model))):
             return []
@@ -108,7 +169,7 @@ class Scouts:
             self._fitted(kind, model, cues, start, error_mm) for start in [*make_poses(None, shifts) @ guess, guess]
         ]
 
-    def _on_surface(self, best: Placing, model: PartModel, guess: Poses) -> Placing:
+    def _on_surface(self, best: Placing, model: ResolvedModel, guess: Poses) -> Placing:
         prior, error_mm = Prior(guess, RULES.reach_mm), RULES.reach_mm / 3
         pose = refine_one(self._cues + self._surfaces, model, np.array([best.pose, guess]), error_mm, prior).pose
         edges, surfaces = (
@@ -123,14 +184,14 @@ class Scouts:
         # Depth's bias has moved the pose, so its outline gets more room.
         (supports,) = self._supports(model, pose, edges, [_LEAST_ERROR_PX])
         is_on_surface = share >= RULES.least_on_surface
-        return Placing(best.kind, pose, supports, supports, is_on_surface=True) if is_on_surface else best
+        return Placing(best.kind, model, pose, supports, supports, is_on_surface=True) if is_on_surface else best
 
-    def place(self, kind: int, model: PartModel, guesses: Poses, peaks: int = 1) -> list[Placing]:
+    def place(self, kind: int, model: ResolvedModel, guesses: Poses, peaks: int = 1) -> list[Placing]:
         """The guesses share a centre, and each may be shifted by up to the reach. There are `peaks` for each."""
         reach_mm = _reach_mm(model)
         if not (cues := self._around(model, guesses[0], reach_mm + model.radius * (len(guesses) > 1))):
             unseen = np.full(len(self._cues), np.nan)
-            return [Placing(kind, pose, unseen, unseen) for pose in guesses]
+            return [Placing(kind, model, pose, unseen, unseen) for pose in guesses]
         fields, placings = [strong_directions(cue) for cue in cues], []
         for guess in guesses:
             shifts = likeliest_shifts(cues, fields, model, guess, reach_mm)[:peaks]
@@ -139,21 +200,21 @@ class Scouts:
             placings += [self._fitted(kind, model, cues, start, error_mm) for start in starts]
         return placings
 
-    def _around(self, model: PartModel, pose: Poses, margin_mm: float) -> list[EdgeCue]:
+    def _around(self, model: ResolvedModel, pose: Poses, margin_mm: float) -> list[EdgeCue]:
         """The crops that show it, or none if there is only one."""
         crops = [cropped(cue, model, pose, margin_mm) for cue in self._cues]
         cues = [cue for cue in crops if isinstance(cue, EdgeCue)]
         return cues if len(cues) > 1 else []
 
-    def _fitted(self, kind: int, model: PartModel, cues: Sequence[Cue], start: Poses, error_mm: float) -> Placing:
+    def _fitted(self, kind: int, model: ResolvedModel, cues: Sequence[Cue], start: Poses, error_mm: float) -> Placing:
         pose = refine_one(cues, model, start[None], error_mm, Prior(start, 2 * error_mm), _ROUNDS).pose
-        supports, narrow_supports = self._supports(model, pose, cues, [_SUPPORT_PX, _NARROW_SUPPORT_PX])
-        return Placing(kind, pose, supports, narrow_supports)
+        supports, narrow_supports = self._supports(model, pose, cues, [RULES.support_px, RULES.narrow_support_px])
+        return Placing(kind, model, pose, supports, narrow_supports)
 
-    def _supports(self, model: PartModel, pose: Poses, cues: Sequence[Cue], widths_px: Sequence[float]) -> Floats:
+    def _supports(self, model: ResolvedModel, pose: Poses, cues: Sequence[Cue], widths_px: Sequence[float]) -> Floats:
         """(widths, views)."""
         widths = np.maximum.outer(widths_px, [cue.noise.least_width for cue in cues])
-        reach_mm = 8 * widths.max() * max(pixel_mm(cue, model, pose) for cue in cues)
+        reach_mm = _REACH_WIDTHS * widths.max() * max(pixel_mm(cue, model, pose) for cue in cues)
         matcher = Matcher(gather_evidence(cues, model, pose, 2 * _SAMPLES, 0, reach_mm))
         states = np.zeros((len(cues), STATE))
         found = [matcher.support(states, own) for own in widths]
@@ -167,10 +228,36 @@ class Scouts:
         return supports
 
 
-def _reach_mm(model: PartModel) -> float:
+def _own_matches(cue: Cue, *placings: Placing) -> list[tuple[int, float]]:
+    """For each of two, the samples that are not on the other's outline, and how many of them match beyond chance."""
+    poses = [cue.camera_from_first @ each.pose for each in placings]
+    outlines = [
+        each.model.outline(cue.camera, pose, _DENSE_SAMPLES) for each, pose in zip(placings, poses, strict=True)
+    ]
+    pixels = [cue.camera.project(transform(pose, each.points)) for each, pose in zip(outlines, poses, strict=True)]
+    width, found = max(RULES.narrow_support_px, cue.noise.least_width), []
+    for placing, outline, own, others in zip(placings, outlines, pixels, pixels[::-1], strict=True):
+        is_own = KDTree(others).query(own)[0] > RULES.own_px
+        reach_mm = _REACH_WIDTHS * width * pixel_mm(cue, placing.model, placing.pose)
+        matcher = Matcher([cue.evidence(placing.model, placing.pose, outline.take(is_own), 0, reach_mm)])
+        (count,), (support,) = matcher.counts, matcher.support(np.zeros((1, STATE)), np.array([width]))
+        found.append((count, count * support))
+    return found
+
+
+def _mean(supports: Floats) -> float:
+    known = supports[np.isfinite(supports)]
+    return float(known.mean()) if len(known) > 1 else 0.0
+
+
+def _standard_error(values: Floats) -> float:
+    return float(values.std(ddof=1) / np.sqrt(len(values)))
+
+
+def _reach_mm(model: ResolvedModel) -> float:
     return max(RULES.reach_mm, RULES.reach_radii * model.radius)
 
 
-def margin_mm(model: PartModel) -> float:
+def margin_mm(model: ResolvedModel) -> float:
     """How much of an image the scouts use around a guess: room for a shift, and for a flip."""
     return _reach_mm(model) + model.radius / 2

@@ -1,28 +1,52 @@
 """A part's outline without the detail that the camera cannot resolve, such as a screw thread."""
 
+from copy import copy
+from functools import cached_property
+from typing import Self
+
 import numpy as np
 
 from posegauge.estimate.parts.outlines import Outline, PartModel
 from posegauge.estimate.survey.options import DETAIL
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Mask, Poses, invert, length, unit
+from posegauge.geometry.symmetry.surface import SampledSurface
 
 
 class ResolvedModel(PartModel):
     """Fine detail can take most of the samples and match nothing, so that the part seems not to be there."""
 
     _resolved_share: float | None = None
+    _is_mirror = False
+
+    @cached_property
+    def _surface(self) -> SampledSurface:
+        return SampledSurface(self.mesh, self.radius)
+
+    def maps_onto_itself(self, move: Poses, within_mm: float) -> bool:
+        return self._surface.deviation(move, self._surface.probes, floor=within_mm, ceiling=within_mm) <= within_mm
+
+    def as_mirror(self) -> Self:
+        """Without its round outline. Where that mirrors the background it is unseen, and highlights pass for it."""
+        mirror = copy(self)
+        mirror._is_mirror = True
+        return mirror
 
     def outline(self, camera: Camera, camera_from_part: Poses, count: int) -> Outline:
+        if not self._is_mirror:
+            return self._resolved_outline(camera, camera_from_part, count)
+        whole = self._resolved_outline(camera, camera_from_part, 2 * count)
+        return whole.take(~whole.is_round)
+
+    def _resolved_outline(self, camera: Camera, camera_from_part: Poses, count: int) -> Outline:
         # It depends on the part and the camera, and little on the view.
         if self._resolved_share is None:
             is_resolved = self._is_resolved(camera, camera_from_part, super().outline(camera, camera_from_part, count))
             self._resolved_share = float(is_resolved.mean()) if len(is_resolved) else 1.0
-        if self._resolved_share >= DETAIL.least_resolved:
+        if self._resolved_share >= DETAIL.least_resolved and not self._is_mirror:
             return super().outline(camera, camera_from_part, count)
         whole = super().outline(camera, camera_from_part, int(count / max(self._resolved_share, DETAIL.fewest_kept)))
-        is_resolved = self._is_resolved(camera, camera_from_part, whole)
-        return Outline(*(column[is_resolved] for column in vars(whole).values()))
+        return whole.take(self._is_resolved(camera, camera_from_part, whole))
 
     def _is_resolved(self, camera: Camera, camera_from_part: Poses, outline: Outline) -> Mask:
         """Whether the two sides of each sample differ, on average over the lens's blur, in depth or in direction."""

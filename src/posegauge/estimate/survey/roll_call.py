@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from posegauge import progress
-from posegauge.estimate.parts.outlines import PartModel
 from posegauge.estimate.survey.options import RULES
 from posegauge.estimate.survey.placing import Placing, Scouts
+from posegauge.estimate.survey.resolved import ResolvedModel
 from posegauge.geometry.distances.measures import mvd
-from posegauge.geometry.poses import Poses, length, rotation_from_vector, transform, turn_about
+from posegauge.geometry.poses import Poses, invert, length, rotation_from_vector, transform, turn_about
 from posegauge.model.part import Part
 from posegauge.model.survey import Surveyed
 
@@ -45,9 +45,10 @@ class RollCall:
         scouts: Scouts,
         more_scouts: Callable[[Sequence[Proposal]], list[Scouts]],
         parts: Sequence[Part],
-        models: Sequence[PartModel],
+        models: Sequence[ResolvedModel],
     ) -> None:
         self._scouts, self._more_scouts, self._parts, self._models = scouts, more_scouts, parts, models
+        self._searches: dict[int, Part] = {}
 
     def take(self, guesses: Sequence[Proposal], found: Sequence[Proposal]) -> list[Surveyed]:
         """Every guess gets an entry, placed or not."""
@@ -90,10 +91,18 @@ class RollCall:
         own, *beside = placings
         near = [each for each in unaided if self._gap(each, own) < _SAME_PLACE_RADII]
         if scouts is not self._scouts:
-            near = [self._place(scouts, each.kind, each.pose[None])[0] for each in near]
+            models = {**dict(enumerate(self._models)), own.kind: own.model}
+            near = [scouts.place(each.kind, models[each.kind], each.pose[None])[0] for each in near]
         taken = [each for each in others if each.is_seen]
         rivals = [each for each in [*near, *beside, *self._flips(scouts, own)] if not self._is_among(each, taken)]
-        return self._contest(own, rivals)
+        best = min([own, *rivals], key=_weakness)
+        # The guess may have been caught by clutter that its flip escaped, so the flip is turned back.
+        if not self._is_among(best, [own]):
+            rivals += [each for each in self._flips(scouts, best) if not self._is_among(each, taken)]
+        entry = self._contest(scouts, own, rivals)
+        if scouts is self._scouts or entry.winner.is_clear or entry.winner.support < RULES.distinct_support:
+            return entry
+        return replace(entry, winner=scouts.with_decoys(entry.winner))
 
     def _add_new(self, entries: list[_Entry], found: Sequence[Placing]) -> None:
         """The search may have fitted clutter in its few frames, so what it adds must hold in more."""
@@ -104,7 +113,7 @@ class RollCall:
         for first, scouts in zip(new, more, strict=True):
             each = self._place(scouts, first.kind, first.pose[None])[0]
             if each.is_clear and each.support >= least and self._is_free(each, entries):
-                entry = self._contest(each, self._flips(scouts, each))
+                entry = self._contest(scouts, each, self._flips(scouts, each))
                 if entry.winner.support >= sure:
                     self._enrol(entries, entry)
                 else:
@@ -118,7 +127,7 @@ class RollCall:
 
     def _flips(self, scouts: Scouts, placing: Placing) -> list[Placing]:
         """Half turns about the mesh's axes and its principal ones, and the turns that nearly map it onto itself."""
-        part, model = self._parts[placing.kind], self._models[placing.kind]
+        part, model = self._searched(placing.kind), placing.model
         corners = model.mesh.vertices[model.mesh.faces].reshape(-1, 3)
         axes = np.linalg.eigh(np.cov(corners.T, aweights=np.repeat(model.mesh.areas, 3)))[1].T
         near = [each.axis * 2 * np.pi / (each.order or _QUARTER_TURN) for each in part.near_symmetries]
@@ -128,17 +137,28 @@ class RollCall:
         for pose in placing.pose @ turns:
             if not self._is_among(flip := replace(placing, pose=pose), distinct):
                 distinct.append(flip)
-        return self._place(scouts, placing.kind, np.array([each.pose for each in distinct[1:]])) if distinct[1:] else []
+        return scouts.place(placing.kind, model, np.array([each.pose for each in distinct[1:]])) if distinct[1:] else []
 
-    def _contest(self, own: Placing, rivals: Sequence[Placing]) -> _Entry:
-        best = min([own, *rivals], key=_weakness)
-        is_overruled = best.is_clear and best.leads(own, RULES.overruling_lead)
-        winner = best if is_overruled or self._is_among(best, [own]) else own
-        others = sorted((each for each in [own, *rivals] if not self._is_among(each, [winner])), key=_weakness)
+    def _searched(self, kind: int) -> Part:
+        """With the near symmetries of its mesh, which a declared symmetry does not list."""
+        if kind not in self._searches:
+            part = self._parts[kind]
+            is_searched = part.symmetry_source == "mesh"
+            self._searches[kind] = part if is_searched else Part.from_mesh(part.name, self._models[kind].mesh)
+        return self._searches[kind]
+
+    def _contest(self, scouts: Scouts, guessed: Placing, rivals: Sequence[Placing]) -> _Entry:
+        every = sorted([guessed, *rivals], key=_weakness)
+        winner = next(each for each in every if each is guessed or self._is_among(each, [guessed]))
+        for each in every:
+            is_rival = each.is_clear and not self._is_among(each, [winner])
+            if is_rival and _beats(scouts, each, winner, each.leads(winner, RULES.overruling_lead)):
+                winner = each
+        others = (each for each in every if not self._is_among(each, [winner]))
         unbeaten = (
             each
             for each in others
-            if not (winner.leads(each, RULES.clear_lead) or winner.leads_narrowly(each, RULES.overruling_lead))
+            if not _beats(scouts, winner, each, winner.leads(each, RULES.clear_lead) or winner.leads_narrowly(each))
         )
         return _Entry(winner, next(unbeaten, None))
 
@@ -184,7 +204,20 @@ class RollCall:
         if len(poses) == 0:
             return False
         gaps = mvd(model.mesh, np.broadcast_to(one.pose, poses.shape), poses, symmetry)
-        return bool(gaps.min() < RULES.same_radii * model.radius)
+        return bool(gaps.min() < max(RULES.same_radii * model.radius, RULES.same_px * self._scouts.pixel_mm(one)))
+
+
+def _beats(scouts: Scouts, one: Placing, other: Placing, leads: bool) -> bool:
+    """Faint detail, such as a countersink, lowers the support of the pose that shows it.
+
+    So in a near tie the edges that are seen decide first, and a lead counts only if the two differ in more than that.
+    """
+    if min(one.support, other.support) <= RULES.near_tie * max(one.support, other.support):
+        return leads
+    if shown := scouts.by_features(one, other):
+        return shown is one
+    move, within_mm = invert(one.pose) @ other.pose, RULES.own_px * scouts.pixel_mm(one)
+    return leads and not (one.kind == other.kind and one.model.maps_onto_itself(move, within_mm))
 
 
 def _looser_turns(part: Part) -> Poses:

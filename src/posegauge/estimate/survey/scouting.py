@@ -10,11 +10,11 @@ from posegauge import progress
 from posegauge.estimate.cues.cue import Cue
 from posegauge.estimate.cues.edge_cue import EdgeCue
 from posegauge.estimate.estimator import Estimator
-from posegauge.estimate.parts.outlines import PartModel
 from posegauge.estimate.survey.adjustment import Adjustment, sights_of
 from posegauge.estimate.survey.margins import placings
 from posegauge.estimate.survey.options import BUDGET, RULES
 from posegauge.estimate.survey.placing import Placing, Scouts, margin_mm
+from posegauge.estimate.survey.resolved import ResolvedModel
 from posegauge.estimate.survey.roll_call import Proposal, RollCall
 from posegauge.estimate.survey.unknowns import Arrangement
 from posegauge.estimate.survey.views import cropped, frame_cues, sensor_from_first
@@ -39,7 +39,11 @@ class Scouting:
     """
 
     def __init__(
-        self, guess: CarrierGuess, models: Sequence[PartModel], frames: Sequence[int], read: Callable[[int], list[View]]
+        self,
+        guess: CarrierGuess,
+        models: Sequence[ResolvedModel],
+        frames: Sequence[int],
+        read: Callable[[int], list[View]],
     ) -> None:
         self._guess, self._models, self._read = guess, models, read
         self._views = {frame: read(frame) for frame in progress.track(frames[: BUDGET.scouts], "Reading frame")}
@@ -96,7 +100,7 @@ class Scouting:
         self._camera_from_carrier = camera_from_first @ invert(corrected.carrier_from_part[0])
         centre = corrected.models[0].centre
         moves = (transform(camera_from_first, centre) - corrected.centres[list(self._views), 0])[:, :2]
-        self.frame_error_px = _UNSEEN_FRAMES * float(length(moves).max() / np.median(fit.pixels_mm))
+        self.frame_error_px = _UNSEEN_FRAMES * float(length(moves).max() / fit.pixel_mm)
         return best >= RULES.least_support
 
     def _near(self, camera_from_mount: Poses, proposals: Sequence[Proposal]) -> list[Placing]:

@@ -11,7 +11,7 @@ from posegauge import progress
 from posegauge.errors import InputError
 from posegauge.estimate.parts.outlines import solid_mesh
 from posegauge.estimate.survey.adjustment import Adjustment, sights_of
-from posegauge.estimate.survey.checks import lens_misfit, reaching, with_fit
+from posegauge.estimate.survey.checks import lens_misfit, reaching, with_fit, with_misfits
 from posegauge.estimate.survey.margins import placings
 from posegauge.estimate.survey.options import BUDGET
 from posegauge.estimate.survey.resolved import ResolvedModel
@@ -72,10 +72,10 @@ class ImageSurveyor:
             fit.fit(_WIDE_ERROR_PX)
         fit.fit(_LEAST_ERROR_PX)
         fit.polish()
-        corrected, given_from_start = fit.corrected(), given @ invert(start)
+        corrected, seen, given_from_start = fit.corrected(), placings(fit), given @ invert(start)
         survey = CarrierSurvey(
-            instances=[*with_fit(fit, placed), *(entry for entry in entries if not entry.is_placed)],
-            seen=placings(fit),
+            instances=[*with_fit(fit, placed, seen), *(entry for entry in entries if not entry.is_placed)],
+            seen=seen,
             believed=placings(fit, given_from_start),
             camera_from_mount=corrected.camera_from_mount,
             in_view=_in_view(corrected, rig),
@@ -83,14 +83,10 @@ class ImageSurveyor:
             robot_scatter=fit.robot_scatter(),
         )
         # This changes the fit, so it comes last.
-        if (lens := lens_misfit(fit, survey.seen)) is None:
-            return survey
-        return replace(
-            survey,
-            seen=reaching(fit, survey.seen, placings(fit)),
-            believed=reaching(fit, survey.believed, placings(fit, given_from_start)),
-            lens=lens,
-        )
+        if lens := lens_misfit(fit, seen):
+            believed = reaching(fit, survey.believed, placings(fit, given_from_start))
+            survey = replace(survey, seen=reaching(fit, seen, placings(fit)), believed=believed, lens=lens)
+        return with_misfits(fit, survey)
 
     def _with_images(self, guess: CarrierGuess) -> Indices:
         known = np.flatnonzero([name in self._frames for name in guess.frames])

@@ -140,6 +140,13 @@ def _on_meshes(reference: ImageReference) -> Iterator[Finding]:
             "Check the mesh; if all parts do, check the focal length and the scale of the robot's log."
         )
         yield Finding("mesh_misfit", text, {"part": name}, True, (name,))
+    stretches = {reference.part_of(entry).name: entry.stretch_mm for entry in reference.placed if entry.stretch_mm}
+    for name in sorted(stretches.keys() - growths.keys()):
+        text = (
+            f"{name} is about {abs(stretches[name]):.2g} mm {'longer' if stretches[name] > 0 else 'shorter'} in the "
+            "images than its mesh, along one of its axes. Check that the mesh is of this variant of the part."
+        )
+        yield Finding("mesh_misfit", text, {"part": name}, True, (name,))
 
 
 def _turn_deg(part: Part, one: Poses, other: Poses) -> float:
