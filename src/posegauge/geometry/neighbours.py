@@ -5,7 +5,6 @@ single precision, so it may swap two neighbours that are equally far to seven di
 The distances that it returns are in double precision.
 """
 
-import cv2
 import numpy as np
 
 from posegauge.geometry.poses import Floats, Indices, length
@@ -26,6 +25,9 @@ class Tree:
     """A search among (n, d) finite points. With `groups`, only among those that share the query's group number."""
 
     def __init__(self, points: Floats, groups: Indices | None = None) -> None:
+        # `score` needs no tree, and is spared the import.
+        import cv2
+
         self._points, self._groups = points, groups
         if len(points):
             self._origin = np.median(points[:: 1 + len(points) // 64], axis=0)
