@@ -1,8 +1,13 @@
+import io
+from pathlib import Path
+
 import numpy as np
 import pytest
 import trimesh
 
 import posegauge as pg
+from posegauge.formats.meshes.cuts import whole_file
+from posegauge.formats.meshes.plain_ply import plain_ply
 
 BOX = trimesh.creation.box((40, 30, 20)).subdivide()
 TEXT_STL = trimesh.exchange.stl.export_stl_ascii(BOX).encode()
@@ -97,3 +102,15 @@ def test_faces_past_the_count_of_a_binary_stl_are_not_dropped(tmp_path):
 def test_an_open_surface_is_read(tmp_path):
     plate = b"v 0 0 0\nv 9 0 0\nv 9 9 0\nv 0 9 0\nf 1 2 3\nf 1 3 4\n"
     assert len(read(tmp_path, "plate.obj", plate).faces) == 2
+
+
+@pytest.mark.parametrize("has_extras", [False, True])
+def test_a_plain_binary_ply_is_read_as_trimesh_reads_it(has_extras):
+    mesh = trimesh.creation.icosphere(2)
+    if has_extras:
+        mesh.visual.vertex_colors = [200, 30, 30, 255]
+    data = whole_file(Path("part.ply"), mesh.export(file_type="ply", vertex_normal=has_extras))
+    expected = trimesh.load_mesh(io.BytesIO(data), "ply", process=False)
+    vertices, faces = plain_ply(data)
+    assert np.array_equal(vertices, expected.vertices)
+    assert np.array_equal(faces, expected.faces)

@@ -11,6 +11,7 @@ from posegauge import limits
 from posegauge.errors import InputError
 from posegauge.formats.files import read_bytes
 from posegauge.formats.meshes.cuts import STL_FACE, STL_HEADER, binary_stl_faces, require_whole_surface, whole_file
+from posegauge.formats.meshes.plain_ply import plain_ply
 from posegauge.geometry.mesh import Mesh
 from posegauge.model.pose_formats import MILLIMETRES_PER
 from posegauge.parameters import parameter
@@ -81,13 +82,15 @@ def ply_bytes(mesh: Mesh) -> bytes:
 
 def _parsed(path: Path, data: bytes) -> tuple[bytes, np.ndarray, np.ndarray]:
     """The bytes that hold the geometry, its vertices and its faces."""
-    import trimesh
-
     kind = path.suffix.lower()[1:]
     vertices: list[np.ndarray] = []
     faces, count = [], 0
     try:
         data = whole_file(path, data)
+        if kind == "ply" and (plain := plain_ply(data)) is not None:
+            return data, *plain
+        import trimesh
+
         # A stream, unlike a path, lets no material or texture reference open another file.
         scene = trimesh.load_scene(io.BytesIO(data), file_type=kind, process=False, skip_materials=True)
         for node in scene.graph.nodes_geometry:
