@@ -38,7 +38,7 @@ class Adjustment(EdgeFit):
         self.unpolished = self.values
         if len(every) == 0:
             return
-        self._edge_weights = self._weights * self._edge_shares()[self.instance]
+        self._edge_weights, self._least_edge_shares = self._weights, self._edge_shares()
         self._read_profiles(every)
         self._settle_twice(every)
         rows, ahead = every, np.zeros(self._instance_columns.shape)
@@ -65,22 +65,39 @@ class Adjustment(EdgeFit):
     def soundness(self, instance: int) -> float:
         """From 1, where its mesh and the model of the brightness explain the instance's outline, down to 0."""
         misfits = [profiles.misfit for row, profiles in self.profiles.items() if self.instance[row] == instance]
-        growth_mm = abs(self._growth(self.unpolished, instance)) * self.arrangement.models[instance].radius
-        worst = max(np.median(misfits or [0]) / PROFILES.sound_misfit, growth_mm / self.pixel_mm / RULES.most_growth_px)
-        return float(max(worst, 1) ** -PROFILES.yielding)
+        return min(_falling(np.median(misfits or [0]) / PROFILES.sound_misfit), self._likeness(instance))
 
     def growth(self, instance: int) -> float:
         """The share by which it looks larger than its mesh. If the photographs yield to depth, their edges say so."""
-        share = self._beside_depth(instance)
+        share = self.soundness(instance) if self._has_depth(instance) else 1
         return self._growth(share * self.values + (1 - share) * self.unpolished, instance)
 
     def _growth(self, values: Floats, instance: int) -> float:
         column = self.unknowns.columns.get((GROWTH, ImageEdges.kind, self.arrangement.kinds[instance]))
         return 0.0 if column is None else float(values[column[0]])
 
-    def _beside_depth(self, instance: int) -> float:
-        """Outlines that are poorly explained err alike in all views, so their agreement overrates them."""
-        return self.soundness(instance) if instance in self.instance[self.is_surface] else 1.0
+    def _likeness(self, instance: int) -> float:
+        """The same for its mesh alone."""
+        growth_mm = abs(self._growth(self.unpolished, instance)) * self.arrangement.models[instance].radius
+        return _falling(growth_mm / self.pixel_mm / RULES.most_growth_px)
+
+    def _has_depth(self, instance: int) -> bool:
+        return instance in self.instance[self.is_surface]
+
+    def _shares(self) -> tuple[Floats, Floats]:
+        """For each piece, how much its profiles count and how much its plain edges do.
+
+        What is poorly explained errs alike in all views, so their agreement overrates it. Such profiles yield to sharp
+        edges and to depth, and the edges of a wrong mesh yield to depth too.
+        """
+        numbers = range(len(self.arrangement.models))
+        soundness, likeness, has_depth = (
+            np.array([each(number) for number in numbers])[self.instance]
+            for each in (self.soundness, self._likeness, self._has_depth)
+        )
+        is_sharp = np.array([not sight.is_round for sight, _ in self._pieces])
+        of_edges = np.maximum(self._least_edge_shares[self.instance], (1 - soundness) ** PROFILES.yielding * is_sharp)
+        return np.where(has_depth, soundness, 1), of_edges * np.where(has_depth, likeness, 1)
 
     def _edge_shares(self) -> Floats:
         """For each instance, the weight that plain edges keep. Their bias is above their noise unless views are few."""
@@ -120,12 +137,13 @@ class Adjustment(EdgeFit):
             state = start[row, _PROFILE_STATE]
             self._linearised[row] = state, *self.profiles[row].equations(state - self._profiled_at[row])
         is_profiled = np.isin(self._cue, self._cue[list(self.profiles)])
-        shares = np.array([self._beside_depth(each) for each in range(len(before))])[self.instance] * is_profiled
-        self._credits[is_profiled] = PROFILES.curvature * shares[is_profiled]
+        of_profiles, of_edges = self._shares()
+        self._credits[is_profiled] = PROFILES.curvature * of_profiles[is_profiled]
+        edge_weights = self._edge_weights * of_edges * is_profiled
         edge_normals, edge_pulls, is_matched = self._edge_equations()
         normals, pulls, is_matched = self._with_profiles(edge_normals, edge_pulls, is_matched, is_profiled)
-        edge_normals *= (self._edge_weights * shares)[:, None, None]
-        edge_pulls *= (self._edge_weights * shares)[:, None]
+        edge_normals *= edge_weights[:, None, None]
+        edge_pulls *= edge_weights[:, None]
         for _ in range(POLISH.steps):
             moves = self._states() - start
             self._weigh(normals, pulls - np.matvec(normals, moves), is_matched, is_narrow=True)
@@ -147,6 +165,11 @@ class Adjustment(EdgeFit):
             pulls[row, _PROFILE_STATE] = pull - normal @ (states[row] - state)
             is_matched[row] = True
         return normals, pulls, is_matched
+
+
+def _falling(misfit: float) -> float:
+    """1 up to a misfit of 1."""
+    return float(max(misfit, 1) ** -PROFILES.yielding)
 
 
 def _rest_of_the_way(earlier: Floats, last: Floats, longest: float) -> Floats:

@@ -111,7 +111,7 @@ class EdgeFit:
             sharp, rounded = (
                 matched[own].sum() / max(self.counts[own].sum(), 1) for own in (edges & ~is_round, edges & is_round)
             )
-            is_mirror = sharp >= RULES.faint_support and rounded < RULES.mirror_share * sharp
+            is_mirror = sharp >= RULES.least_sharp_support and rounded < RULES.mirror_share * sharp
             self._credits[edges & is_round] = not is_mirror
 
     def settle(self, error_mm: float = 0.0) -> None:

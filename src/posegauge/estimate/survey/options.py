@@ -76,6 +76,7 @@ class Rules:
     distinct_decoys: float = 4.0
     """Clutter fits an intricate outline far less. This narrow support is clear if it is so many times the decoys'."""
     mirror_share: float = 0.25
+    least_sharp_support: float = 0.1
     """A round outline is taken for a mirror's if it has less than this share of the sharp one's support."""
     mirror_lead: float = 1.2
     """In looking for an instance, its sharp outline alone must have so many times the support of the whole."""
@@ -97,12 +98,14 @@ class Rules:
     """Either lead must also be so many of its standard errors over the views."""
     own_px: float = 2.0
     own_support: float = 0.15
-    own_lead: float = 4.0
+    own_lead: float = 3.0
     own_errors: float = 4.0
     """A small feature also decides. Its samples lie this far from the other pose's outline, and have this support.
     That is so many times the support of the other's own samples, and ahead of it by so many standard errors."""
     near_tie: float = 0.6
     """A pose with less than this share of another's support differs from it in more than fine detail."""
+    twin_px: float = 4.0
+    """Features that are shallower than this may not show, so that their absence proves nothing."""
     same_radii: float = 0.12
     same_px: float = 3.0
     """Poses that are nearer than either of these are one pose, since the joint fit takes them to one place."""
@@ -158,7 +161,7 @@ class ProfileModel:
     """Lines share their errors, so those of one image count as so many until the views' agreement says better."""
     sound_misfit: float = 0.035
     yielding: float = 4.0
-    """Where the residual is a larger share of the contrast, the lines count less beside depth, by this power."""
+    """Where the residual is a larger share of the contrast, the lines count less, by this power."""
 
 
 @dataclass(frozen=True)

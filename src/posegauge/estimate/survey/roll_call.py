@@ -216,7 +216,7 @@ def _beats(scouts: Scouts, one: Placing, other: Placing, leads: bool) -> bool:
         return leads
     if shown := scouts.by_features(one, other):
         return shown is one
-    move, within_mm = invert(one.pose) @ other.pose, RULES.own_px * scouts.pixel_mm(one)
+    move, within_mm = invert(one.pose) @ other.pose, RULES.twin_px * scouts.pixel_mm(one)
     return leads and not (one.kind == other.kind and one.model.maps_onto_itself(move, within_mm))
 
 
