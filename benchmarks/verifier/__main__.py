@@ -17,25 +17,25 @@ from pathlib import Path
 import numpy as np
 from verifier import calibration
 from verifier.examples import joined_examples
-from verifier.supply import CALIBRATION, CHECK, TRAINING, Supply
+from verifier.supply import CALIBRATION, CHECK, CONTEXT, TRAINING, Supply
 
 from posegauge.estimate.verify.network import fitted_weights, weights_file
 
-# The context is fitted to the last scenes, which the latest weights have searched.
-CONTEXT_SCENES, CALIBRATION_SCENES = 260, 70
+# The verifier is surer of its own scenes than of new ones, so the context has others.
+CONTEXT_SCENES, CALIBRATION_SCENES = 320, 140
 
 
 def fit(supply, scenes, steps, is_afresh):
     from verifier.context import case_of, fitted_context
-    from verifier.fitting import fitted_network
+    from verifier.fitting import trained_weights
 
     # The estimator reads this same dictionary, so each step works with the weights of those before it.
     weights = fitted_weights(supply.has_depth)
     examples = joined_examples([supply.examples(TRAINING, number) for number in counted(scenes)])
-    weights |= fitted_network(examples, steps, None if is_afresh else weights)
+    weights |= trained_weights(examples, supply.has_depth, steps, None if is_afresh else weights)
     del examples
-    guessed = (supply.guesses(TRAINING, scenes - 1 - number) for number in counted(min(scenes, CONTEXT_SCENES)))
-    weights |= fitted_context([case_of(*each) for each in guessed if len(each[2].poses)])
+    guessed = (supply.guesses(CONTEXT, number) for number in counted(min(scenes, CONTEXT_SCENES)))
+    weights |= fitted_context([case_of(*each) for each in guessed if len(each[2].poses)], supply.has_depth)
     outcomes, _ = calibration.outcomes_of(supply.guesses(CALIBRATION, number) for number in counted(CALIBRATION_SCENES))
     weights |= calibration.fitted_chances(outcomes) | calibration.fitted_spreads(outcomes)
     np.savez(weights_file(supply.has_depth), **weights)

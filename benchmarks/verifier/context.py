@@ -9,7 +9,7 @@ from verifier.examples import errors_of
 from verifier.fitting import targets_of
 
 from posegauge.estimate.search.context.relations import Relations
-from posegauge.estimate.search.context.standing import ROUNDS, first_odds, revised, standing_signs
+from posegauge.estimate.search.context.standing import ROUNDS, first_odds, revised, standing_signs, weighed_against_pairs
 from posegauge.estimate.search.context.traits import Traits, traits_of
 from posegauge.geometry.poses import unit
 
@@ -19,8 +19,8 @@ _STEPS, _GUESSES_A_STEP, _RATE, _DECAY = 1500, 1024, 1e-2, 0.3
 _JITTER = 0.1
 # A real sensor may suit the verifier better or worse than any simulated one, so each scene comes shifted, twice.
 _COPIES, _SHIFT_ODDS, _GAIN_SPREAD = 2, 0.7, 0.15
-# Real depth is bent, too, so that parts seem to float or to sink.
-_SHIFT_SIZES = 0.13
+# Real depth is bent, too, so that parts seem to float or to sink. A real carrier is uneven.
+_SHIFT_SIZES, _UNEVEN_SIZES = 0.13, 0.07
 # A real heap may lie on something unseen above the ground, and its parts may differ in colour or show other sides.
 _RAISED_SHARE, _RAISED_SIZES = 0.4, (0.3, 4)
 _RECOLOURED_SHARE, _RECOLOURED_GAINS = 0.6, (0.3, 1.2)
@@ -44,11 +44,11 @@ def case_of(scene, capture, guesses):
     return Case(Relations(capture, guesses), traits_of(capture, guesses), guesses.odds, errors)
 
 
-def fitted_context(cases, seed=0):
+def fitted_context(cases, has_depth, seed=0):
     """Each round is fitted to what the rounds before it make of the scenes."""
     torch.manual_seed(seed)
     random, weights = np.random.default_rng(seed), {}
-    cases = [_shifted(case, random) for case in cases for _ in range(_COPIES)]
+    cases = [_shifted(case, has_depth, random) for case in cases for _ in range(_COPIES)]
     targets = torch.cat([_targets(case) for case in cases])
     odds = [first_odds(case.alone) for case in cases]
     for turn in range(ROUNDS):
@@ -59,18 +59,20 @@ def fitted_context(cases, seed=0):
     return weights
 
 
-def _shifted(case, random):
+def _shifted(case, has_depth, random):
     alone = case.alone * random.lognormal(0, _GAIN_SPREAD) + random.normal(0, _SHIFT_ODDS)
-    lift = random.normal(0, _SHIFT_SIZES) + random.normal(0, _SHIFT_SIZES / 2, (len(alone), 1))
-    if random.random() < _RAISED_SHARE:
+    spread = _SHIFT_SIZES if has_depth else _UNEVEN_SIZES
+    lift = has_depth * random.normal(0, spread) + random.normal(0, spread / 2, len(alone))
+    if has_depth and random.random() < _RAISED_SHARE:
         lift += random.uniform(*_RAISED_SIZES)
-    traits = case.traits._replace(clearances=case.traits.clearances + lift * [0, 1, 1])
+    tilt = np.abs(random.normal(0, spread / 2, len(alone)))
+    traits = case.traits._replace(clearances=case.traits.clearances + np.column_stack([0 * lift, lift, tilt]))
     if random.random() < _RECOLOURED_SHARE:
         # Rivals cover the same pixels, so they change alike.
         spots = case.relations.are_rivals[:, case.relations.leaders(alone.sum(axis=1))].argmax(axis=1)
         hues, shades = (_recoloured(each, spots, random) for each in (traits.hues, traits.shades))
         traits = traits._replace(hues=hues, shades=shades)
-    return case._replace(alone=alone, traits=traits)
+    return case._replace(alone=weighed_against_pairs(case.relations, alone), traits=traits)
 
 
 def _recoloured(histograms, spots, random):

@@ -10,9 +10,11 @@ from platformdirs import user_cache_path
 from posegauge.estimate.lanes import LANES
 from posegauge.estimate.options import SEARCH
 from posegauge.estimate.parts.aspects import SAMPLES
-from posegauge.estimate.search.candidates import fitted, fitted_in_round, rough_poses, search_boxes
+from posegauge.estimate.search.candidates import fitted, fitted_in_round
+from posegauge.estimate.search.looks import search_together
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.regions import whole_images
+from posegauge.estimate.search.rough import Lookout
 from posegauge.estimate.verify.samples import OUTLINE, SURFACE, WHOLE
 from posegauge.estimate.verify.signs import read_signs, room_for_signs
 from posegauge.geometry.distances.measures import mvd
@@ -28,13 +30,12 @@ _SEARCHED, _ROUGH, _NEAR_TRUTH = 100, 40, 50
 
 
 class Examples(NamedTuple):
-    """The first six have a row for each viewpoint of each pose, and the rest a row for each pose."""
+    """The first five have a row for each viewpoint of each pose, and the rest a row for each pose."""
 
     outline: np.ndarray
     surface: np.ndarray
     whole: np.ndarray
     sides: np.ndarray
-    has_depth: np.ndarray
     owners: np.ndarray
     errors: np.ndarray
     """In diameters. It is NaN for a pose that is right only but for a look-alike turn, which teaches nothing."""
@@ -89,13 +90,17 @@ def prepared_parts(scene, with_absent):
     return [prepared_part(part) for part in scene.parts + scene.absent[:with_absent]]
 
 
-def searched_poses(capture, prepared, random, can_search):
-    """Of the part. Before there are any weights, fitted rough poses stand in for those of the search."""
-    boxes = whole_images(capture, prepared)
+def searched_poses(capture, parts, random, can_search):
+    """Of each part. Before there are any weights, fitted rough poses stand in for those of the search."""
+    boxes = whole_images(capture, None)
     if can_search:
-        return search_boxes(capture, prepared, boxes).poses
+        return [each.poses for each in search_together(capture, [(part, boxes) for part in parts])]
+    return [_fitted_rough_poses(capture, part, boxes[-1:], random) for part in parts]
+
+
+def _fitted_rough_poses(capture, prepared, boxes, random):
     first, *_, last = SEARCH.rounds
-    rough = random.permutation(rough_poses(capture, prepared, boxes[-1:]))[:_SEARCHED]
+    rough = random.permutation(Lookout(capture, prepared, boxes).anywhere())[:_SEARCHED]
     level = capture.suited_to(prepared.model.size)
     return fitted(level, prepared, rough, first.widths + last.widths, SAMPLES) @ prepared.centre_from_part
 
@@ -142,13 +147,14 @@ def signs_in_view(level, cues, prepared, poses):
 
 
 def examples_at(scene, capture, prepared, poses):
+    """Where a capture has depth, only those viewpoints count that have it."""
     level, columns = capture.suited_to(prepared.model.size), []
-    for cues in level.viewpoints:
+    for cues in (own for own in level.viewpoints if (level.maps.depth_of[own[0]] >= 0) == level.has_depth):
         *signs, sides, rows = signs_in_view(level, cues, prepared, poses)
         if not level.has_depth:
             signs = [np.delete(*each, axis=-1) for each in zip(signs, DEPTH_SIGNS, strict=True)]
         stored = [np.rint(LEVELS * np.nan_to_num(each).clip(-1, 1)).astype(np.int8) for each in signs]
-        columns.append([*stored, sides, np.full(len(rows), level.maps.depth_of[cues[0]] >= 0), rows])
+        columns.append([*stored, sides, rows])
     loose, strict, _ = errors_of(scene, prepared, poses @ prepared.centre_from_part)
     return Examples(*map(np.concatenate, zip(*columns, strict=True)), np.where(strict > loose + 0.05, np.nan, strict))
 

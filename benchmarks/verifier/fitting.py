@@ -22,8 +22,8 @@ _GAIN_SPREAD, _JITTER = 0.1, 0.03
 _SATURATIONS = 0.6, 3.0
 # A pose that is learnt is seen less often, and then counts for more.
 _LEARNT_LOSS, _LEAST_CHANCE = 0.08, 0.15
-# How often a view loses its picture, its colour or its depth.
-_WITHOUT_PICTURE, _WITHOUT_COLOUR, _WITHOUT_DEPTH = 0.1, 0.15, 0.1
+# How often a view loses its colour, and one with depth its picture.
+_WITHOUT_COLOUR, _WITHOUT_PICTURE = 0.15, 0.1
 
 
 def columns_of(has_depth):
@@ -52,7 +52,7 @@ def first_weights(has_depth):
         shapes |= {} if name == "head" else {f"{name} whole": (whole.total, first)}
     weights = {name: torch.randn(shape) * (1.5 / shape[0]) ** 0.5 for name, shape in shapes.items()}
     weights |= {f"{name} bias": torch.zeros(shape[1]) for name, shape in shapes.items() if name[-1] in "12"}
-    return weights | {"start": torch.zeros(3, 2)}
+    return weights | {"start": torch.zeros(2)}
 
 
 def targets_of(errors):
@@ -61,9 +61,9 @@ def targets_of(errors):
 
 
 class Batches:
-    def __init__(self, examples):
-        order = np.argsort(examples.owners, kind="stable")
-        self._examples, self._order, self._columns = examples, order, columns_of(examples.has_depth.any())
+    def __init__(self, examples, has_depth):
+        self._examples, self._order = examples, np.argsort(examples.owners, kind="stable")
+        self._has_depth, self._columns = has_depth, columns_of(has_depth)
         self._counts = np.bincount(examples.owners, minlength=len(examples.errors))
         self._firsts = np.cumsum(self._counts) - self._counts
         self.poses = np.flatnonzero((self._counts > 0) & np.isfinite(examples.errors))
@@ -75,10 +75,7 @@ class Batches:
         examples = self._examples
         on_surface = LANES * ((samples // LANES + 1) // 2)
         tables = [examples.outline[rows, :samples], examples.surface[rows, :on_surface], examples.whole[rows, None]]
-        has_depth, gains = examples.has_depth[rows], [np.float32(1)] * 3
-        if random:
-            has_picture = examples.whole[rows, self._columns[-1].brightness] > 0
-            gains, has_depth = _disturbances(self._columns, has_depth, has_picture, random)
+        gains = _disturbances(self._columns, self._has_depth, len(rows), random) if random else [np.float32(1)] * 3
         outline, surface, whole = (
             torch.from_numpy(table).float().mul_(torch.as_tensor(gain / LEVELS))
             for table, gain in zip(tables, gains, strict=True)
@@ -88,26 +85,22 @@ class Batches:
             whole += 2 * _JITTER * torch.randn(whole.shape) * (whole != 0)
         signs = outline, surface, whole[:, 0], torch.from_numpy(examples.sides[rows, :samples])
         counts = torch.from_numpy(counts)
-        odds, with_depth = torch.zeros((*counts.shape, 2)), torch.zeros_like(counts)
+        odds = torch.zeros((*counts.shape, 2))
         with torch.autocast("cpu", torch.bfloat16):
             odds[counts] = torch_view_odds(*signs, weights).float()
-        with_depth[counts] = torch.from_numpy(has_depth)
-        return joined(odds, counts, with_depth, weights, torch)
+        return joined(odds, counts, weights, torch)
 
 
-def _disturbances(all_columns, has_depth, has_picture, random):
-    draw = random.random(len(has_depth))
-    no_picture = has_depth & (draw < _WITHOUT_PICTURE)
-    no_depth = has_picture & (draw > 1 - _WITHOUT_DEPTH)
-    no_colour = no_picture | (random.random(len(draw)) < _WITHOUT_COLOUR)
+def _disturbances(all_columns, has_depth, count, random):
+    no_picture = has_depth & (random.random(count) < _WITHOUT_PICTURE)
+    no_colour = no_picture | (random.random(count) < _WITHOUT_COLOUR)
     gains = []
     for columns in all_columns:
-        gain = 1 + _GAIN_SPREAD * random.standard_normal((len(draw), 1, columns.total), np.float32)
-        gain[no_depth, :, columns.depth : columns.brightness] = 0
+        gain = 1 + _GAIN_SPREAD * random.standard_normal((count, 1, columns.total), np.float32)
         gain[no_picture, :, columns.brightness : columns.colour] = 0
         gain[no_colour, :, columns.colour : columns.setting] = 0
         gains.append(gain)
-    return gains, has_depth & ~no_depth
+    return gains
 
 
 def _recolour(tables, all_columns, random):
@@ -118,11 +111,10 @@ def _recolour(tables, all_columns, random):
         own.copy_(gain * own / (1 + (gain - 1) * own))
 
 
-def fitted_network(examples, steps, start=None, seed=0):
+def trained_weights(examples, has_depth, steps, start=None, seed=0):
     """Weights as numpy arrays, from those of `start` if it is given."""
     torch.manual_seed(seed)
-    random, batches = np.random.default_rng(seed), Batches(examples)
-    has_depth = bool(examples.has_depth.any())
+    random, batches = np.random.default_rng(seed), Batches(examples, has_depth)
     weights = first_weights(has_depth)
     unused = {} if has_depth else _depth_rows(start or weights)
     if start:

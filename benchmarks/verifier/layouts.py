@@ -18,7 +18,8 @@ from posegauge.simulate.stage import Body, boxes, resting_poses, scatter
 
 METAL_SHARE = {"pin": 0.9, "sheet": 0.7, "catalogue": 0.5, "elbow": 0.4, "profile": 0.25, "carton": 0}
 PRINTED_SHARE = {"carton": 0.9, "lathed": 0.8, "organic": 0.55}
-ROUGH_SHARE, MACHINED_METAL_SHARE = 0.25, 0.7
+ROUGH_SHARE, SWOLLEN_SHARE, MACHINED_METAL_SHARE = 0.25, 0.35, 0.7
+PALE_SHARE, FRAMED_SHARE = 0.25, 0.3
 METALS = [material for material in MATERIALS.values() if material.extinction]
 
 
@@ -75,6 +76,9 @@ def label(random):
         other = draw_label(random) if random.random() < 0.5 else np.full_like(picture, random.uniform(0.6, 1))
         rows = (band, slice(None))[:: random.choice([1, -1])]
         picture[rows] = other[rows]
+    if random.random() < PALE_SHARE:
+        # White card with a little print, so that neighbours hardly stand apart.
+        picture = 0.95 - random.uniform(0.2, 1) * np.abs(picture - np.median(picture, axis=(0, 1))) ** 2
     return picture
 
 
@@ -111,8 +115,13 @@ def machined(design, row, random):
 def roughly_made(mesh, size, random):
     """As a casting differs from its drawing: bent, shorter or longer, and thinner or fatter."""
     bent = deformed(mesh, size * random.uniform(0.004, 0.015), random)
+    solid = trimesh.Trimesh(bent.vertices, bent.faces, process=False)
     growth = min(0.012 * size, 0.08 * mesh.extents.min()) * random.uniform(-1, 0.4)
-    grown = bent.vertices + growth * trimesh.Trimesh(bent.vertices, bent.faces, process=False).vertex_normals
+    if random.random() < SWOLLEN_SHARE:
+        # A mesh that was made from a scan is swollen, most of all at its tips.
+        growth = -min(0.02 * size, 0.4 * abs(solid.volume) / solid.area) * random.uniform(0.6, 1.3)
+        bent = Mesh(bent.vertices * random.uniform(0.93, 1), bent.faces)
+    grown = bent.vertices + growth * solid.vertex_normals
     return Mesh(grown * random.normal(0.975, 0.04, 3), bent.faces)
 
 
@@ -221,13 +230,15 @@ def heap(things, size, random):
 
 
 def packed(things, size, random):
-    """One block of cartons for each kind, side by side. The top layer may have gaps, and a stray carton on it."""
+    """A block or two of cartons for each kind, side by side. The top layer may have gaps, and a stray carton on it."""
     kinds, placed, left, deepest = list(dict.fromkeys(things)), [], 0.0, 0.0
-    for thing in kinds:
+    kinds += kinds[: int(len(kinds) < 3 and random.random() < 0.5)]
+    for thing in sorted(kinds, key=kinds.index):
         turn = make_poses(np.eye(3)[random.permutation(3) if random.random() < 0.5 else [0, 1, 2]])
         turn[0] *= np.linalg.det(turn)
         sides = np.abs(turn[:3, :3]) @ thing.mesh.extents
-        pitch = sides + np.array([1, 1, 0]) * size * log_uniform(random, 0.003, 0.012)
+        pitch = sides + np.array([1, 1, 0]) * size * log_uniform(random, 0.002, 0.02)
+        lean = log_uniform(random, 0.003, 0.04)
         room = size * random.uniform(1.4, 3.2, 2) / (len(kinds) ** 0.7, 1)
         columns, rows = np.clip(np.rint(room / pitch[:2]), 1, 5).astype(int)
         layers, fullness = random.integers(1, 3), random.choice([1, 1, 0.85, 0.55])
@@ -239,7 +250,9 @@ def packed(things, size, random):
                 (np.array(cell) + 0.5) * pitch + (left, -rows * pitch[1] / 2, 0) + slack * random.uniform(-0.4, 0.4, 3)
             )
             angle = np.pi * (random.random() < 0.3) + random.normal() * slack[0] / size / 2
-            placed.append((thing, yaw(angle, place) @ turn))
+            tilt = make_poses(rotation_from_vector(lean * random.normal(size=3) * (sides.min() / sides)[[1, 0, 2]]))
+            flip = make_poses(np.diag([1.0, -1, -1]) if random.random() < 0.25 else np.eye(3))
+            placed.append((thing, yaw(angle, place) @ tilt @ flip @ turn))
         left, deepest = left + columns * pitch[0], max(deepest, rows * pitch[1])
     top = max(transform(pose, thing.mesh.bounds)[:, 2].max() for thing, pose in placed)
     if random.random() < 0.25:
@@ -251,8 +264,33 @@ def packed(things, size, random):
     return layout
 
 
+def rail(long, width, random):
+    """Along x from the origin: a slotted aluminium profile, an angle, or a flat bar with holes."""
+    slot, deep = width * random.uniform((0.12, 0.4), (0.35, 1.2))
+    lanes = np.linspace(0, width, random.integers(2, 4))
+    ribs = [[(0, y - slot, 0), (long, y + slot * random.uniform(0.3, 1), deep)] for y in lanes]
+    bars = [[(0, 0, 0), (long, width, deep * random.uniform(0.1, 0.8))], *ribs[: random.choice([1, 3, 3])]]
+    for x in np.arange(0, long, width * random.uniform(1, 6)) if random.random() < 0.4 else ():
+        bars.append([(x, 0, 0), (x + width * random.uniform(0.3, 1.5), width * random.uniform(1, 2), 1.05 * deep)])
+    material = METALS[random.integers(len(METALS))] if random.random() < 0.6 else paint(random)
+    return Thing(Body(boxes(np.array(bars)), replace(material, roughness=random.uniform(0.25, 0.6))))
+
+
+def add_frame(layout, size, random):
+    """Rails along the layout's sides, which also cross, as a carrier's frame does."""
+    width = size * log_uniform(random, 0.08, 0.4)
+    for side in np.flatnonzero(random.random(4) < 0.75):
+        along, out = np.roll(layout.half_size, side) + size * random.uniform(0.1, 0.7, 2)
+        lift = layout.height * random.uniform(0.3, 1.2)
+        for y in out + width * np.array([0, random.uniform(1.5, 5)])[: random.integers(1, 3)]:
+            start = -along * random.uniform(0.3, 1.5)
+            layout.add([rail(2.2 * along, width, random)], [yaw(side * np.pi / 2) @ yaw(0, (start, y, lift))])
+
+
 def surround(layout, size, random, is_oblique):
-    """The table, and round about the layout perhaps other bins and other objects."""
+    """The table, and round about the layout perhaps a frame, other bins and other objects."""
+    if not is_oblique and random.random() < FRAMED_SHARE:
+        add_frame(layout, size, random)
     reach = layout.half_size + 0.35 * size + 0.1 * layout.height
     table = reach * random.uniform(1.05, 1.8) if is_oblique else reach * random.uniform(1.3, 5)
     lowered = -0.005 * size

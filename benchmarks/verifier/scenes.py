@@ -20,19 +20,21 @@ from posegauge.simulate.soft import SoftRenderer
 
 from . import layouts
 from .layouts import log_uniform
-from .pool import pool
+from .pool import machined_pool, pool
 
 TABLE_HEIGHT, LUX = 700.0, 1000
 # Each layout's chance, and its fewest and most objects.
 LAYOUTS = {
-    "apart": (0.17, 4, 12),
+    "apart": (0.15, 4, 12),
     "basket": (0.15, 4, 12),
-    "heap": (0.44, 14, 45),
-    "packed": (0.17, 3, 3),
-    "standing": (0.07, 3, 9),
+    "heap": (0.4, 14, 45),
+    "packed": (0.2, 3, 3),
+    "standing": (0.1, 3, 9),
 }
 # Cartons and organic shapes have layouts of their own, and pins have none.
 KIND_WEIGHTS = {"carton": 0.4, "sheet": 2.0, "lathed": 2.0, "pin": 4.0}
+# So many scenes hold machined parts, and in so many the absent part is a carton, which any flat face resembles.
+MACHINED_SHARE, ABSENT_CARTON_SHARE = 0.3, 0.3
 OVEREXPOSED, OVEREXPOSED_SHARE = (1.4, 6), 0.15
 SENSORS = {"active-stereo": 0.42, "structured-light": 0.43, "time-of-flight": 0.06, "ideal": 0.09}
 
@@ -57,16 +59,20 @@ class Scene:
 
 
 def random_scene(seed, *, first_seed=0, kind="rgbd", resolution=1.0):
-    """A scene with parts from `pool(first_seed)`.
+    """A scene with parts from the pools of `first_seed`.
 
-    `kind` is "rgbd" for one view with depth, or "images" for three to five without, and sometimes one more with it.
+    `kind` is "rgbd" for one view with depth, or "images" for three to five, of which the last has depth.
     `resolution` multiplies the width and height of each image, and changes nothing else.
     """
     random = np.random.default_rng([seed, first_seed])
     name = str(random.choice(list(LAYOUTS), p=[chance for chance, *_ in LAYOUTS.values()]))
-    sought, absent, strangers = choose_designs(pool(first_seed), name, random)
+    is_machined = name not in ("packed", "standing") and random.random() < MACHINED_SHARE
+    designs, make = (machined_pool, layouts.machined) if is_machined else (pool, layouts.manufactured)
+    sought, absent, strangers = choose_designs(designs(first_seed), name, random)
+    if cartons := [each for each in designs(first_seed) if each.kind == "carton" and each not in sought + strangers]:
+        absent = [cartons[random.integers(len(cartons))]] if random.random() < ABSENT_CARTON_SHARE else absent
     size = max(design.part.mesh.diameter for design in sought)
-    layout = getattr(layouts, name)(choose_things(sought, strangers, name, size, random), size, random)
+    layout = getattr(layouts, name)(choose_things(sought, strangers, name, size, random, make), size, random)
     layouts.surround(layout, size, random, is_oblique=name == "standing")
     smallest = min(design.part.mesh.diameter for design in sought)
     width = int(random.choice([640, 800, 1280], p=(0.84, 0.1, 0.06))) if kind == "rgbd" else 1152
@@ -74,8 +80,7 @@ def random_scene(seed, *, first_seed=0, kind="rgbd", resolution=1.0):
     shots = choose_viewpoints(layout, size, smallest, name, framing, random)
     technique = str(random.choice(list(SENSORS), p=list(SENSORS.values())))
     world = light_up(layout, shots[0], random, 0.55 if technique == "structured-light" else 0.15)
-    has_depth = kind == "rgbd" or random.random() < 0.3
-    model = choose_depth_model(technique, shots[-1], smallest, random) if has_depth else None
+    model = choose_depth_model(technique, shots[-1], smallest, random)
     has_picture = kind == "images" or random.random() > 1 / 6
     look = choose_look(kind, random)
     views = []
@@ -83,7 +88,7 @@ def random_scene(seed, *, first_seed=0, kind="rgbd", resolution=1.0):
         noise, camera, images = np.random.default_rng([seed, number, 1]), shot.camera.scaled(resolution), {}
         if has_picture:
             images[look.sensor.kind] = take_picture(look, world, camera, shot.camera_from_world, resolution, noise)
-        if model and shot is shots[-1]:
+        if shot is shots[-1]:
             depth = sense_depth(model.scaled(resolution), world, camera, shot.camera_from_world, noise)
             images["depth"] = as_stored(depth, model, np.random.default_rng([seed, 2]))
         if kind == "images":
@@ -91,7 +96,7 @@ def random_scene(seed, *, first_seed=0, kind="rgbd", resolution=1.0):
         views.append(View(camera, shot.camera_from_world @ invert(shots[0].camera_from_world), held(images)))
     sought, absent = ([design.part for design in each] for each in (sought, absent))
     truth = truth_of(layout, world, shots[0])
-    return Scene(views, sought, absent, *truth, technique if model else "images", name, model)
+    return Scene(views, sought, absent, *truth, technique, name, model)
 
 
 def truth_of(layout, world, viewpoint):
@@ -131,7 +136,7 @@ def choose_designs(designs, layout, random, kind_weights=KIND_WEIGHTS):
     return sought, absent, strangers[:3]
 
 
-def choose_things(sought, strangers, layout, size, random, make=layouts.manufactured):
+def choose_things(sought, strangers, layout, size, random, make):
     things = [make(design, row, random) for row, design in enumerate(sought)]
     if random.random() < 0.4:
         things = [replace(t, body=replace(t.body, material=things[0].body.material)) if not t.body.printing

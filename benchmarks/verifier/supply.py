@@ -26,11 +26,13 @@ class Purpose(NamedTuple):
         return self.pools[number // 2 % len(self.pools)]
 
 
-TRAINING, CALIBRATION = Purpose(30_000, (0, 100, 200, 300, 400)), Purpose(10_000, (600,))
-CHECK = Purpose(20_000, (1000,))
+TRAINING, CONTEXT = (Purpose(first, (0, 100, 200, 300, 400)) for first in (30_000, 40_000))
+CALIBRATION, CHECK = Purpose(10_000, (600, 700)), Purpose(20_000, (1000, 1100))
 # With depth, one scene in so many also has several plain cameras, or has half the resolution.
 IMAGES_EVERY, COARSE_EVERY = 14, 11
 IMAGES_RESOLUTION = 0.7
+# One scene in so many is also searched for a part that it does not hold.
+ABSENT_EVERY = 3
 # Without depth, each rendering is photographed so often, and each time gives this share of its examples.
 TAKES, TAKE_SHARE = 3, 0.5
 
@@ -61,10 +63,10 @@ class Supply:
         """The scene, its capture, and the poses that the search finds of each part."""
         scene, random = self._scene(purpose, number), np.random.default_rng(number)
         capture = PreparedCapture(cues_of(scene.views, USES))
-        parts = prepared_parts(scene, with_absent=number % 3 == 0)
+        parts = prepared_parts(scene, with_absent=number % ABSENT_EVERY == 0)
         poses = self._kept(
             f"poses-{purpose.first + number}",
-            lambda: [searched_poses(capture, part, random, self.can_search) for part in parts],
+            lambda: searched_poses(capture, parts, random, self.can_search),
         )
         return scene, capture, dict(zip(parts, poses, strict=True))
 

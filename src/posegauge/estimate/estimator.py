@@ -14,7 +14,8 @@ from posegauge.estimate.judging import judged, second_try
 from posegauge.estimate.options import POLISH
 from posegauge.estimate.parts.outlines import solid_mesh
 from posegauge.estimate.refine.descent import Prior, Refined, refine_one
-from posegauge.estimate.search.candidates import Candidates, search_boxes
+from posegauge.estimate.search.candidates import Candidates
+from posegauge.estimate.search.looks import search_boxes, search_together
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.regions import Box, whole_images
 from posegauge.estimate.search.scene import PreparedCapture
@@ -108,9 +109,10 @@ class Estimator:
         return self.search(PreparedCapture(cues_of(views, self._use, self._stages.fusion)))
 
     def search(self, scene: PreparedCapture) -> Survey:
-        proposed = []
-        for prepared in track(self._prepared, "Searching for part"):
-            proposed.append(
-                (prepared, self._stages.initial_pose(scene, prepared, self._stages.detection(scene, prepared)))
-            )
+        sought = [(prepared, self._stages.detection(scene, prepared)) for prepared in self._prepared]
+        if self._stages.initial_pose is search_boxes:
+            candidates = search_together(scene, sought)
+        else:
+            candidates = [self._stages.initial_pose(scene, *each) for each in track(sought, "Searching for part")]
+        proposed = list(zip(self._prepared, candidates, strict=True))
         return select(scene, proposed, self._stages.refinement, self._least_confidence)

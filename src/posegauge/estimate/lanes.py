@@ -229,15 +229,18 @@ def lowest_bit(typing: Any, value: Any) -> Any:
 
 
 def _kind_in(tile: Any) -> _LanesType:
-    """A tile is a contiguous array of 32-bit numbers, with a row for each quantity and a column for each lane."""
-    if tile.layout != "C" or tile.ndim != 2 or tile.dtype not in (types.float32, types.int32):
+    """A tile is a contiguous array of 32-bit numbers, with a row for each quantity and a column for each lane.
+
+    In a flat array, a row begins at every number.
+    """
+    if tile.layout != "C" or tile.ndim not in (1, 2) or tile.dtype not in (types.float32, types.int32):
         raise TypeError(f"{tile} is no tile")
     return _widest(tile.dtype)
 
 
 def _row_pointer(context: Any, builder: Any, tile: Any, values: Any) -> Any:
     first = context.make_array(tile)(context, builder, values[0]).data
-    element = builder.gep(first, [builder.mul(values[1], values[1].type(LANES))])
+    element = builder.gep(first, [builder.mul(values[1], values[1].type(LANES if tile.ndim == 2 else 1))])
     return builder.bitcast(element, _machine_type(_kind_in(tile)).as_pointer())
 
 

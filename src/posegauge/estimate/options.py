@@ -50,6 +50,7 @@ class Search(NamedTuple):
     voted_share: float = 0.25
     """So many go on, or this share of them in a large scene."""
     matched_poses: int = 1500
+    resting_poses: int = 1000
     rank_power: float = 0.2
     """A pose's score is divided by this power of its rank among its neighbours."""
     rounds: tuple[Screening, ...] = (
@@ -65,6 +66,7 @@ class Search(NamedTuple):
     """Edges alone hold a pose less firmly than depth does, so without depth these serve for the first round's fit."""
     range_shakes_radii: tuple[float, ...] = (-0.6, -0.25, 0.25, 0.6)
     variation_rounds: int = 2
+    first_variation_rounds: int = 1
     varied_share: float = 0.1
     varied_poses: int = 30
     """So many of the best start again: shaken, turned over, and one part further on."""
@@ -78,8 +80,7 @@ class Search(NamedTuple):
     trembled_odds: float = -5.0
     most_trembled: int = 100
     tremble_widths: tuple[float, ...] = (0.025, 0.02, 0.015, 0.01)
-    """On depth alone or photographs alone a fit often rests beside the truth, so the verifier chooses among small
-    moves. With both, that finds more false poses on rails and slots than it gains."""
+    """A fit often rests beside the truth, so the verifier chooses among small moves."""
     shakes: int = 6
     shake_radii: float = 0.08
     shake_radians: float = 0.15
@@ -130,16 +131,22 @@ class Choice(NamedTuple):
     unconfirmed_odds: float = 6.0
     """What it loses if only one of several plain cameras has it in view, so that nothing confirms its distance."""
     least_odds: float = -5.0
-    least_plain_odds: float = -2.5
+    least_plain_odds: float = -4.0
     """A pose that the verifier thinks less of is not judged again beside the others. The second is without depth."""
     distinct_radii: float = 0.1
     """Nearer poses are judged as one."""
+    background_spots: int = 9
+    background_apart_radii: float = 0.6
     context_share: float = 0.8
     """Of a pose's final odds. The rest are the verifier's own, since real scenes are laid out unlike simulated ones."""
     least_company_chance: float = 0.15
     """A less likely pose neither hides nor blocks another."""
     unseen_peers: float = 0.5
     """Averages over a part's other poses count so many more at zero, so that one doubtful pose says little."""
+    odds_of_any_part: float = 1.5
+    """The verifier's odds are against a near miss. Against there being no part at all, they are higher by this."""
+    within_share: float = 0.6
+    """A pose lies within another if that explains this share of its surface."""
     rival_share: float = 0.35
     """Two poses that explain this share of the same surface cannot both be right."""
 
@@ -162,6 +169,44 @@ class Support(NamedTuple):
     least_facing: float = 0.25
     resting_sizes: float = 0.12
     """A corner so near the plane rests on it."""
+
+
+class Guidance(NamedTuple):
+    """Without depth, the sure poses of a first look are landmarks for a second."""
+
+    least_odds: float = 2.0
+    least_poses: int = 4
+    thickest_share: float = 0.06
+    """So many, within this share of their distance from one plane, show the layer in which the other parts lie."""
+    slope: float = 0.15
+    """How far that plane may be tilted."""
+    reach_radii: float = 3.0
+    """The second look reaches this far beyond the room between the landmarks."""
+    explained_px: int = 2
+
+
+class Resting(NamedTuple):
+    """Without depth, the ground is the plane on which sure poses rest."""
+
+    overhang_radii: float = 0.02
+    """The centre of mass is not known, so a part may rest even if it seems to overhang by this."""
+    least_poses: int = 3
+    tried_footings: int = 6
+    tilt_deg: float = 7.0
+    tried_slope: float = 0.05
+    fitted_slope: float = 0.01
+    """How far a plane may be tilted that one pose gives, and one that is fitted to several."""
+    refits: int = 2
+    most_footings: int = 16
+    yaws: int = 72
+    rounds: tuple[Screening, ...] = (
+        Screening(widths=(0.06, 0.05, 0.04, 0.03), samples=32, survivors=500, apart=0.06),
+        Screening(widths=(0.03, 0.025), samples=48, survivors=200, apart=0.06),
+    )
+    tremble_radii: tuple[float, ...] = (0.06, 0.035)
+    least_trembled: int = 6
+    sufficient_share: float = 0.7
+    """If so many landmarks rest on the ground, the second look is for resting poses only."""
 
 
 class Polish(NamedTuple):
@@ -347,4 +392,4 @@ POLISH, DESCENT, FIT, EDGES, SCAN, TILES, STEREO = (
     Tiles(),
     Stereo(),
 )
-GROUND = Support()
+GROUND, LANDMARKS, RESTING = Support(), Guidance(), Resting()

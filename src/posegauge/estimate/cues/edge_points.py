@@ -27,7 +27,7 @@ class EdgePoints:
 
 
 def edge_points(cue: EdgeCue, has_depth: bool = False) -> EdgePoints:
-    """Images alone need their faintest edges. If the capture `has_depth`, those would only mislead."""
+    """Images alone need their faintest edges. If the viewpoint `has_depth`, those would only mislead."""
     across, down = map(np.atleast_3d, cue.slopes())
     if across.shape[2] == 2:
         # Canny takes one channel or three.

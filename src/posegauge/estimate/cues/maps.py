@@ -75,7 +75,7 @@ class Layer(NamedTuple):
 
 
 def layer_of(cue: Cue, has_depth: bool = False) -> Layer:
-    """`has_depth` is of the capture."""
+    """`has_depth` is of the cue's viewpoint."""
     if isinstance(cue, DepthSurface):
         depths = undistorted([cue.image[..., 0]], cue.camera, cv2.INTER_NEAREST)[0]
         return Layer(cue, depths=depths.ravel().astype(np.float32, copy=False), quality=cue.quality)

@@ -96,17 +96,23 @@ def facing(directions: Floats) -> Floats:
 
 def unlike_directions(symmetry: Symmetry) -> Indices:
     """The directions from which the part looks different."""
+    rows = (spread_directions(_SEARCHED_DIRECTIONS) @ DIRECTIONS.T).argmax(axis=1)
+    return rows[unlike_among(DIRECTIONS[rows], symmetry)]
+
+
+def unlike_among(directions: Floats, symmetry: Symmetry) -> Indices:
+    """Those that repeat no earlier one."""
     if symmetry.is_spherical:
         return np.zeros(1, np.intp)
-    images = DIRECTIONS @ symmetry.branches[:, :3, :3]
-    if len(symmetry.axes):
-        latitudes = np.arccos(np.clip(images @ symmetry.axes[0], -1, 1))
-        is_alike = (np.abs(latitudes[:, :, None] - latitudes[0]) < _SAME_DIRECTION).any(axis=0)
-    else:
-        is_alike = (images @ DIRECTIONS.T > np.cos(_SAME_DIRECTION)).any(axis=0)
+    images = directions @ symmetry.branches[:, :3, :3]
+    latitudes = np.arccos(np.clip(images @ symmetry.axes[0], -1, 1)) if len(symmetry.axes) else None
     kept: list[int] = []
-    for row in (spread_directions(_SEARCHED_DIRECTIONS) @ DIRECTIONS.T).argmax(axis=1):
-        if not is_alike[row, kept].any():
+    for row in range(len(directions)):
+        if latitudes is None:
+            is_alike = images[:, row] @ directions[kept].T > np.cos(_SAME_DIRECTION)
+        else:
+            is_alike = np.abs(latitudes[:, row, None] - latitudes[0, kept]) < _SAME_DIRECTION
+        if not is_alike.any():
             kept.append(row)
     return np.array(kept)
 

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from posegauge.estimate.options import CHOICE
 from posegauge.estimate.parts.aspects import aspects_of, unlike_directions
+from posegauge.estimate.parts.footings import Footings, footings_of
 from posegauge.estimate.parts.outlines import PartModel, solid_mesh
 from posegauge.estimate.parts.skin import Skin, skin_of
 from posegauge.estimate.parts.tiles import AspectTiles, tiles_of
@@ -67,6 +68,10 @@ class PreparedPart:
     @cached_property
     def pairs(self) -> PairTable:
         return PairTable(self.aspects, self._rows, self.model.radius)
+
+    @cached_property
+    def footings(self) -> Footings:
+        return footings_of(self.model, self.symmetry)
 
     @cached_property
     def variations(self) -> Variations:

@@ -1,6 +1,6 @@
 """Where a part may be: boxes in images, and in them the tiles and distances at which there are edges enough."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -18,7 +18,7 @@ TILE_RADII = 4
 # A part's centre lies a little behind what is seen of it.
 _BEHIND_RADII = 0.2
 # One edge pixel in so many is counted. It shares no factor with the number of a pixel's lenders of depth.
-_THINNING = 5
+THINNING = 5
 
 
 @dataclass(frozen=True)
@@ -56,17 +56,14 @@ def are_in_boxes(points: Floats, camera: Camera, boxes: Sequence[Box]) -> Mask:
     return inside
 
 
-def tiles_with_edges(
-    level: Level, index: int, is_sought: Callable[[Floats], Mask], model: PartModel
-) -> list[SearchTile]:
-    """`is_sought` says which points, in the cue's frame, lie in a box."""
+def tiles_with_edges(level: Level, index: int, boxes: Sequence[Box], model: PartModel) -> list[SearchTile]:
     if level.has_depth and not len(level.cloud):
         return []
     cue, has_cloud = level.cues[index], len(level.cloud) > 0
     camera, focal, sides = cue.camera.pinhole, cue.camera.matrix[0, 0], (cue.camera.width, cue.camera.height)
-    rays, tangents, _ = (each[::_THINNING] for each in level.edges_beside(index))
-    points = transform(cue.camera_from_first, level.cloud[::_THINNING]) if has_cloud else rays
-    points = points[is_sought(points)]
+    rays, tangents, _ = (each[::THINNING] for each in level.edges_beside(index))
+    points = transform(cue.camera_from_first, level.cloud[::THINNING]) if has_cloud else rays
+    points = points[are_in_boxes(points, level.whole_cameras[index], boxes)]
     if not len(points):
         return []
     least_px = max(TILES.least_radius_px, 0 if has_cloud else TILES.least_radius_share * min(sides))
@@ -79,10 +76,8 @@ def tiles_with_edges(
     tiles = []
     for step in np.arange(first, reach[1]):
         seen, distance = pixels[np.abs(steps - step) <= 0.5] if has_cloud else pixels, TILES.distance_step**step
-        radius_px = model.radius * focal / distance
-        if _THINNING * len(seen) >= TILES.least_edge_radii * radius_px:
-            middles = _busy_tiles(seen, edges, sides, radius_px, model.size * focal / distance)
-            tiles += [SearchTile(ray, float(distance)) for ray in camera.rays(middles)]
+        if THINNING * len(seen) >= TILES.least_edge_radii * model.radius * focal / distance:
+            tiles += [SearchTile(ray, float(distance)) for ray in busy_tiles(cue.camera, model, distance, seen, edges)]
     return tiles
 
 
@@ -103,15 +98,19 @@ def distance_spans(level: Level, index: int, centres: Floats, radius: float) -> 
     return np.where(narrow[:, 1:] - narrow[:, :1] > radius, narrow, spans)
 
 
-def _busy_tiles(
-    pixels: Floats, edges: tuple[Floats, Floats], sides: tuple[int, int], radius_px: float, size_px: float
+def busy_tiles(
+    camera: Camera, model: PartModel, distance: float, pixels: Floats, edges: tuple[Floats, Floats]
 ) -> Floats:
-    """The middles of tiles in which some spot has a part's worth of `pixels` around it, and `edges` that turn."""
-    shape = (np.array(sides) / radius_px).astype(np.intp) + 1
+    """The middle rays of tiles in which some spot has a part's worth of `pixels` around it, and `edges` that turn.
+
+    Both are thinned. The edges are pixels and their tangents.
+    """
+    radius_px, size_px = np.array([model.radius, model.size]) * camera.matrix[0, 0] / distance
+    shape = (np.array([camera.width, camera.height]) / radius_px).astype(np.intp) + 1
 
     def in_cells(places: Floats, weights: Floats | None = None) -> Floats:
         cells = np.ravel_multi_index(tuple((places / radius_px).astype(np.intp).T), shape, mode="clip")
-        return float(_THINNING) * np.bincount(cells, weights, shape.prod()).reshape(shape)
+        return float(THINNING) * np.bincount(cells, weights, shape.prod()).reshape(shape)
 
     def around(counts: Floats) -> Floats:
         return np.asarray(cv2.boxFilter(counts, -1, (3, 3), normalize=False, borderType=cv2.BORDER_CONSTANT), float)
@@ -125,4 +124,4 @@ def _busy_tiles(
     shifts = np.argwhere(np.ones((TILE_RADII, TILE_RADII)))
     tilings = [np.unique((busy + shift) // TILE_RADII, axis=0) * TILE_RADII - shift for shift in shifts]
     corners = tilings[np.argmin([len(each) for each in tilings])]
-    return (corners + TILE_RADII / 2) * radius_px
+    return camera.pinhole.rays((corners + TILE_RADII / 2) * radius_px)

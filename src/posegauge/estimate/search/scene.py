@@ -18,6 +18,9 @@ from posegauge.estimate.threads import in_threads
 from posegauge.estimate.verify.network import fitted_weights
 from posegauge.geometry.poses import Floats, Mask, invert, length, rotate, transform, unit
 
+Edges = tuple[Floats, Floats, Floats]
+"""Their unit rays, tangents and strengths."""
+
 
 class PreparedCapture:
     """`cues` are the capture's images, each with its camera and its pose from the first camera."""
@@ -25,7 +28,8 @@ class PreparedCapture:
     def __init__(self, cues: Sequence[Cue]) -> None:
         self.cues = list(cues)
         self.places = [cue.place for cue in cues]
-        self.weights = fitted_weights(bool(surfaces_in(cues)))
+        self.has_depth = bool(surfaces_in(cues))
+        self.weights = fitted_weights(self.has_depth)
         self._pyramids = [[cue] for cue in cues]
         self._layers: dict[Cue, Layer] = {}
         self._levels: dict[tuple[int, ...], Level] = {}
@@ -69,7 +73,7 @@ class PreparedCapture:
         while len(pyramid) <= times:
             pyramid.append(pyramid[-1].halved())
         if (cue := pyramid[times]) not in self._layers:
-            self._layers[cue] = layer_of(cue, bool(surfaces_in(self.cues)))
+            self._layers[cue] = layer_of(cue, any(each.place == cue.place for each in surfaces_in(self.cues)))
         return self._layers[cue]
 
     @cached_property
@@ -81,7 +85,7 @@ class PreparedCapture:
 
     @cached_property
     def tells_range(self) -> bool:
-        return len(set(self.places)) > 1 or bool(surfaces_in(self.cues))
+        return len(set(self.places)) > 1 or self.has_depth
 
     def cue_of(self, view: int) -> int:
         for index, cue in enumerate(self.cues):
@@ -108,18 +112,20 @@ class Level:
     def __init__(self, capture: PreparedCapture, layers: Sequence[Layer]) -> None:
         self.places, self.anchors = capture.places, capture.anchors
         self.cues = [layer.cue for layer in layers]
+        self.whole_cameras = [cue.camera for cue in capture.cues]
+        """At full resolution, as boxes are."""
         self.edges = [layer.points for layer in layers]
         self.maps = pack_maps(layers)
         self.viewpoints = [np.flatnonzero(np.equal(self.places, place)) for place in sorted(set(self.places))]
         """The cues of each place."""
-        self.has_depth = bool(surfaces_in(self.cues))
+        self.has_depth = capture.has_depth
         self.leading = [own for own in self.viewpoints if own[0] in self.anchors]
         """The viewpoints that suffice to screen rough poses."""
-        self._edges: dict[int, tuple[Floats, Floats, Floats]] = {}
+        self._edges: dict[int, Edges] = {}
         self._scans: dict[int, tuple[Floats, Floats]] = {}
 
-    def edges_beside(self, index: int) -> tuple[Floats, Floats, Floats]:
-        """The unit rays, tangents and strengths of all edges seen from a cue's place, in its axes, by their x."""
+    def edges_beside(self, index: int) -> Edges:
+        """All edges seen from a cue's place, in its axes, by their x."""
         if index not in self._edges:
             found = []
             for cue, points, place in zip(self.cues, self.edges, self.places, strict=True):

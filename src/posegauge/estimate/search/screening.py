@@ -3,6 +3,8 @@
 Poses here are those of the part's centre. A score is the log odds of the part against chance, summed over the cues.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from posegauge.compiled import bare, inlined, kernel, lean
@@ -29,6 +31,21 @@ from posegauge.geometry.poses import Floats, Mask, Poses
 _SUMS = 27
 # A highlight has no edge across it for this far.
 _CROSSING_PX = 4.0
+# The weight that keeps a pose on its plane, per square millimetre. No evidence comes near it.
+_STIFFNESS = 1e4
+
+POSES_A_PIECE = 64
+
+
+class Leash(NamedTuple):
+    """A pose is within about `search_mm` of `start`. If `up` is not zero, it only slides and spins on such a plane."""
+
+    start: Poses = np.eye(4)
+    search_mm: float = np.inf
+    up: Floats = np.zeros(3)
+
+
+FREE = Leash()
 
 
 @kernel
@@ -71,20 +88,20 @@ def fit_poses(
     poses: Poses,
     widths: Floats,
     samples: int,
-    start: Poses,
-    search_mm: float,
+    leash: Leash,
 ) -> Poses:
-    """A Gauss-Newton step at each width, in radii. The part is within about `search_mm`, or infinity, of `start`."""
+    """A Gauss-Newton step at each width, in radii."""
     fitted, normal, home = poses.copy(), np.zeros((6, 7)), np.zeros(6)
     seen, sums = np.empty((3, 4), np.float32), np.zeros((_SUMS, LANES), np.float32)
     for pose in fitted:
         for width in widths:
             _weigh(maps, aspects, radius, pose, width * radius, samples, cues, seen, sums)
             _take_sums(sums, normal)
-            _step_home(pose, start, radius, home)
+            _step_home(pose, leash.start, radius, home)
             for axis in range(6):
-                normal[axis, axis] += 1 / (FIT.longest_step_radii * radius) ** 2 + FIT.overcount / search_mm**2
-                normal[axis, 6] += FIT.overcount / search_mm**2 * home[axis]
+                normal[axis, axis] += 1 / (FIT.longest_step_radii * radius) ** 2 + FIT.overcount / leash.search_mm**2
+                normal[axis, 6] += FIT.overcount / leash.search_mm**2 * home[axis]
+            _hold_on_plane(normal, turned_back(pose, leash.up[0], leash.up[1], leash.up[2]))
             solve_in_place(normal)
             _move(pose, normal[:, 6], FIT.step_gain, radius)
     return fitted
@@ -98,18 +115,26 @@ def score_poses(
     poses: Poses,
     width: float,
     samples: int,
-    start: Poses,
-    search_mm: float,
+    leash: Leash,
 ) -> Floats:
     """It tells neighbouring poses of one instance apart, but not the right instances from the wrong."""
     scores, home = np.zeros(len(poses)), np.zeros(6)
     seen, no_sums = np.empty((3, 4), np.float32), np.zeros((0, LANES), np.float32)
     cues = maps.kinds >= 0
     for row, pose in enumerate(poses):
-        _step_home(pose, start, radius, home)
+        _step_home(pose, leash.start, radius, home)
         scores[row] = _weigh(maps, aspects, radius, pose, width * radius, samples, cues, seen, no_sums)
-        scores[row] -= FIT.stray_cost * np.sum((home / search_mm) ** 2)
+        scores[row] -= FIT.stray_cost * np.sum((home / leash.search_mm) ** 2)
     return scores
+
+
+@lean
+def _hold_on_plane(normal: Floats, up: Vector) -> None:
+    for first in range(3):
+        normal[3 + first, 3 + first] += _STIFFNESS * dot(up, up)
+        for second in range(first, 3):
+            normal[first, second] += _STIFFNESS * up[first] * up[second]
+            normal[3 + first, 3 + second] -= _STIFFNESS * up[first] * up[second]
 
 
 @lean

@@ -15,7 +15,8 @@ from posegauge.estimate.search.context.standing import chances, odds_in_context
 from posegauge.estimate.search.context.traits import traits_of
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import PreparedCapture
-from posegauge.geometry.poses import Floats, Poses, invert
+from posegauge.estimate.verify.odds import UNSEEN
+from posegauge.geometry.poses import Floats, Poses, invert, length
 from posegauge.model.part import Part
 from posegauge.progress import track
 
@@ -61,6 +62,7 @@ def select(
 def guesses_of(scene: PreparedCapture, proposed: Sequence[tuple[PreparedPart, Candidates]]) -> Guesses:
     """The plausible and distinct ones, and at least each part's best."""
     kinds, poses, odds = [np.zeros(0, np.intp)], [np.zeros((0, 4, 4))], [np.zeros((0, 2))]
+    backgrounds = []
     for kind, (prepared, candidates) in enumerate(proposed):
         centred = candidates.poses @ invert(prepared.centre_from_part)
         level = scene.suited_to(prepared.model.size)
@@ -71,8 +73,21 @@ def guesses_of(scene: PreparedCapture, proposed: Sequence[tuple[PreparedPart, Ca
         kinds.append(np.full(len(rows), kind))
         poses.append(centred[rows])
         odds.append(own[rows])
-    parts = [prepared for prepared, _ in proposed]
-    return Guesses(parts, np.concatenate(kinds), np.concatenate(poses), np.concatenate(odds))
+        backgrounds.append(_background(centred[:, :3, 3] / prepared.model.radius, own[:, 0]))
+    parts, all_kinds = [prepared for prepared, _ in proposed], np.concatenate(kinds)
+    return Guesses(parts, all_kinds, np.concatenate(poses), np.concatenate(odds), np.array(backgrounds)[all_kinds])
+
+
+def _background(centres: Floats, odds: Floats) -> float:
+    """The usual odds of the few best spots that are doubtful. `centres` are in radii."""
+    is_free = np.ones(len(odds), bool)
+    found: list[float] = []
+    while is_free.any() and len(found) < CHOICE.background_spots:
+        best = np.argmax(np.where(is_free, odds, -np.inf))
+        is_free &= length(centres - centres[best]) > CHOICE.background_apart_radii
+        if odds[best] < 0:
+            found.append(odds[best])
+    return float(np.median(found + [UNSEEN] * (CHOICE.background_spots - len(found))))
 
 
 def _chosen_then_refined(
@@ -106,7 +121,9 @@ def _refined_then_chosen(
     parts, kinds = [prepared for prepared, _ in proposed], np.array([kind for kind, _ in starts])
     results = [refine(scene, parts[kind], pose) for kind, pose in track(starts, "Refining candidate")]
     centred = [each.pose @ invert(parts[kind].centre_from_part) for kind, each in zip(kinds, results, strict=True)]
-    relations = Relations(scene, Guesses(parts, kinds, np.array(centred), np.zeros((len(kinds), 2))))
+    relations = Relations(
+        scene, Guesses(parts, kinds, np.array(centred), np.zeros((len(kinds), 2)), np.zeros(len(kinds)))
+    )
     return [
         Found(parts[kinds[row]].part, results[row].pose, results[row].confidence, results[row].covariance)
         for row in relations.leaders(np.array([each.confidence for each in results]))

@@ -11,8 +11,13 @@ import cv2
 import numpy as np
 
 from posegauge.compiled import inlined, kernel
-from posegauge.estimate.parts.aspects import PLAINS, Aspects, facing
+from posegauge.estimate.arithmetic import dot, turned_back
+from posegauge.estimate.lanes import LANES, load, store
+from posegauge.estimate.options import RESTING
+from posegauge.estimate.parts.aspects import PLAINS, Aspects, aspect_towards, facing
+from posegauge.estimate.parts.footings import Footings
 from posegauge.estimate.search.regions import TILE_RADII, SearchTile
+from posegauge.estimate.search.scene import Edges
 from posegauge.estimate.threads import in_threads
 from posegauge.geometry.poses import Floats, Indices, Poses, frame_along, make_poses, rotation_from_vector, unit
 
@@ -28,10 +33,15 @@ _SPOTS = TILE_RADII * _RADIUS_CELLS // _STRIDE
 _ROW = _SPOTS + 2 * _RADIUS_CELLS // _STRIDE + 1
 _GRIDS = _LAYERS, _STRIDE, _STRIDE, _ROW + 1, _ROW
 _MIDDLE_SPOT_CELLS = _STRIDE * (_SPOTS - 1) / 2
-_SPREAD = np.exp(-0.5 * (np.arange(-3, 4) / 1.5) ** 2).astype(np.float32)
+# An edge answers in a patch around it.
+_REACH, _MARGIN = 3, 6
+_FADING = np.exp(-0.5 * (np.arange(-_REACH, _REACH + 1) / 1.5) ** 2).astype(np.float32)
+_FADING_ROW = np.pad(_FADING, (0, LANES - len(_FADING)))
 # Eight responses of at most 31 add up within a byte.
 _ZERO, _GAIN, _LACK_GAIN, _TOP = 10, 24, 36, 31
 _LEAST_SCORE = 0.1 * _GAIN * _EDGES * _TOP / 2
+# Tiles whose rays round to the same multiples of this share their resting templates.
+_SAME_RAYS = 0.06
 
 
 class Matches(NamedTuple):
@@ -42,63 +52,127 @@ class Matches(NamedTuple):
     scores: Floats
 
 
-class Templates:
-    def __init__(self, aspects: Aspects, rows: Indices, radius: float) -> None:
-        """`rows` are the directions that symmetry does not repeat."""
-        rolls = rotation_from_vector(np.outer(np.arange(_ROLLS) * 2 * np.pi / _ROLLS, [0, 0, 1]))
-        rotations = rolls @ facing(aspects.directions[rows])[:, None]
-        outlines, to_image = aspects.outlines[rows, None, :_EDGES], rotations[..., :2, :].mT
-        samples = np.concatenate([outlines[..., :6], aspects.plains[rows, None]], axis=2)
-        is_absent, samples = np.isnan(samples[..., 0]), np.nan_to_num(samples)
-        cells = np.rint(samples[..., :3] @ to_image * (_RADIUS_CELLS / radius)).astype(np.intp) + _RADIUS_CELLS
-        tangents = samples[..., 3:] @ to_image
-        layers = np.rint(np.arctan2(tangents[..., 1], tangents[..., 0]) / np.pi * _BINS).astype(np.intp) % _BINS
-        # Highlights run along a round face, but nothing crosses it.
-        crossing = _LACKS + (layers[..., _EDGES:] + _BINS // 2) % _BINS
-        layers[..., _EDGES:] = np.where(samples[..., _EDGES:, 3:].any(axis=-1), crossing, _PLAIN)
-        layers = np.where(is_absent, _NEUTRAL, layers)
-        x, y = cells[..., 0], cells[..., 1]
-        offsets = np.ravel_multi_index((layers, y % _STRIDE, x % _STRIDE, y // _STRIDE, x // _STRIDE), _GRIDS)
-        self._radius, self._rotations = radius, rotations.reshape(-1, 3, 3)
-        self._offsets = np.sort(offsets.reshape(-1, _FEATURES)).astype(np.uint32)
-        # A short outline, such as a sheet's from the side, fits many places by chance.
-        weights = np.sqrt(aspects.richness[rows])
-        self._weights = np.repeat(np.rint(31 * weights), _ROLLS).astype(np.int16)
-        # Each group keeps its own best, or a part's look-alike rotations would hide each other.
-        self._groups = (np.arange(len(rows))[:, None] * 4 // len(rows) * 6 + np.arange(_ROLLS) * 6 // _ROLLS).ravel()
+class Bank(NamedTuple):
+    """A row for each template: where its features are read, and what it counts for."""
 
-    def search(self, edges: tuple[Floats, Floats, Floats], tiles: Sequence[SearchTile]) -> Matches:
-        """From the unit rays, tangents and strengths of edges, in order from left to right."""
+    offsets: np.ndarray
+    weights: np.ndarray
+    groups: Indices
+    """Each group keeps its own best, or a part's look-alike rotations would hide each other."""
+
+
+class Templates:
+    """Of every rotation. `rows` are the directions that symmetry does not repeat."""
+
+    def __init__(self, aspects: Aspects, rows: Indices, radius: float) -> None:
+        rotations = (turns_about_z(_ROLLS) @ facing(aspects.directions[rows])[:, None]).reshape(-1, 3, 3)
+        offsets, weights = _features(aspects, rotations, np.eye(3), np.array([0, 0, 1.0]), radius)
+        groups = np.arange(len(rows))[:, None] * 4 // len(rows) * 6 + np.arange(_ROLLS) * 6 // _ROLLS
+        self._radius, self._rotations = radius, rotations
+        self._bank = Bank(np.sort(offsets), weights, groups.ravel())
+
+    def search(self, edges: Edges, tiles: Sequence[SearchTile]) -> Matches:
+        """The edges are in order from left to right."""
         rays, tangents, strengths = edges
         across = rays[:, 0].copy()
 
-        def search_tile(tile: SearchTile) -> tuple[np.ndarray, Indices, Floats]:
+        def search_tile(tile: SearchTile) -> Matches:
             reach = 1.5 * (TILE_RADII / 2 + 1) * self._radius / tile.distance_mm
             near = slice(*np.searchsorted(across, unit(tile.ray)[0] + np.array([-reach, reach])))
-            return self._in_tile(tile.ray, tile.distance_mm, rays[near], tangents[near], strengths[near])
+            return _matches((rays[near], tangents[near], strengths[near]), tile, *self._drawing(tile), self._radius)
 
-        found = in_threads(search_tile, tiles)
-        scores, templates, centres = map(np.concatenate, zip(*found, strict=True))
-        return Matches(centres, templates, scores.astype(float))
+        none = Matches(np.zeros((0, 3)), np.zeros(0, np.intp), np.zeros(0))
+        return Matches(*map(np.concatenate, zip(none, *in_threads(search_tile, tiles), strict=True)))
 
-    def poses_of(self, matches: Matches, rows: Indices) -> Poses:
+    def poses_of(self, matches: Matches) -> Poses:
         """Of the part's centre."""
-        centres = matches.centres[rows]
-        return make_poses(_looking_along(centres) @ self._rotations[matches.templates[rows]], centres)
+        return make_poses(_looking_along(matches.centres) @ self._rotations[matches.templates], matches.centres)
 
-    def _in_tile(
-        self, ray: Floats, distance: float, rays: Floats, tangents: Floats, strengths: Floats
-    ) -> tuple[np.ndarray, Indices, Floats]:
-        axes, cells_per_radian = _looking_along(ray), distance * _RADIUS_CELLS / self._radius
-        responses = _responses(rays, tangents, strengths, axes, cells_per_radian)
-        # An edge is evidence only where such edges are rare.
-        chance = np.stack([cv2.blur(each, (_RADIUS_CELLS + 1,) * 2) for each in responses])
-        scores, templates, places = _peaks(
-            *_slide(_interleaved(responses, chance), self._offsets, self._weights, self._groups)
-        )
-        spots = (_STRIDE * np.column_stack([places % _ROW, places // _ROW]) - _MIDDLE_SPOT_CELLS) / cells_per_radian
-        centres = distance * unit(np.column_stack([spots, np.ones(len(spots))])) @ axes.T
-        return scores, templates, centres
+    def _drawing(self, tile: SearchTile) -> tuple[Floats, Bank]:
+        """The axes in which a tile is drawn, and the templates for it."""
+        return _looking_along(tile.ray), self._bank
+
+
+class RestingTemplates(Templates):
+    """Of a part that rests on a plane, where `up` is in the camera's axes. A tile is drawn as that plane, from above.
+
+    There are so few such rotations that each template can be exact, which a long, thin part needs.
+    """
+
+    def __init__(self, aspects: Aspects, footings: Footings, radius: float, up: Floats) -> None:
+        self._aspects, self._radius, self._axes = aspects, radius, _looking_along(-up)
+        rotations = self._axes @ turns_about_z(RESTING.yaws)[:, None] @ facing(footings.ups[footings.distinct])
+        self._rotations = rotations.swapaxes(0, 1).reshape(-1, 3, 3).copy()
+        self.heights = np.repeat(footings.heights[footings.distinct], RESTING.yaws)
+        """Of each template's centre."""
+        self._banks: dict[tuple[float, ...], Bank] = {}
+
+    def poses_of(self, matches: Matches) -> Poses:
+        return make_poses(self._rotations[matches.templates], matches.centres)
+
+    def _drawing(self, tile: SearchTile) -> tuple[Floats, Bank]:
+        cell, count = tuple(np.rint(unit(tile.ray) / _SAME_RAYS)), len(self._rotations)
+        if cell not in self._banks:
+            ray = unit(np.array(cell))
+            features = _features(self._aspects, self._rotations, self._slanted(ray), ray, self._radius)
+            self._banks[cell] = Bank(*features, np.arange(count) * _GROUPS // count)
+        return self._slanted(tile.ray), self._banks[cell]
+
+    def _slanted(self, ray: Floats) -> Floats:
+        """The plane's axes, sheared so that this ray is drawn at the origin."""
+        down = self._axes[:, 2]
+        return self._axes - np.outer(down, ray @ self._axes / (ray @ down) * [1, 1, 0])
+
+
+def turns_about_z(count: int) -> Floats:
+    return rotation_from_vector(np.outer(np.arange(count) * 2 * np.pi / count, [0, 0, 1]))
+
+
+def _matches(edges: Edges, tile: SearchTile, axes: Floats, bank: Bank, radius: float) -> Matches:
+    """A ray is drawn at its first two coordinates in these `axes`, over its third."""
+    depth = tile.distance_mm * unit(tile.ray) @ axes[:, 2]
+    cells_per_radian = depth * _RADIUS_CELLS / radius
+    responses = _responses(*edges, axes, cells_per_radian)
+    # An edge is evidence only where such edges are rare.
+    chance = cv2.blur(_spots_of(responses), (_RADIUS_CELLS // _STRIDE + 1,) * 2)
+    scores, templates, places = _peaks(*_slide(_interleaved(responses, chance), *bank))
+    spots = (_STRIDE * np.column_stack([places % _ROW, places // _ROW]) - _MIDDLE_SPOT_CELLS) / cells_per_radian
+    centres = tile.distance_mm * unit(np.column_stack([spots, np.ones(len(spots))]) @ np.linalg.inv(axes))
+    return Matches(centres, templates, scores.astype(float))
+
+
+@kernel
+def _features(
+    aspects: Aspects, rotations: Floats, axes: Floats, ray: Floats, radius: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The offsets and weights of a `Bank`, for a part that is seen along `ray` and drawn in these `axes`."""
+    offsets, weights = np.empty((len(rotations), _FEATURES), np.uint32), np.empty(len(rotations), np.int16)
+    for row, rotation in enumerate(rotations):
+        aspect = aspect_towards(*turned_back(rotation, -ray[0], -ray[1], -ray[2]))
+        right = turned_back(rotation, axes[0, 0], axes[1, 0], axes[2, 0])
+        down = turned_back(rotation, axes[0, 1], axes[1, 1], axes[2, 1])
+        # A short outline, such as a sheet's from the side, fits many places by chance.
+        weights[row] = round(_TOP * np.sqrt(aspects.richness[aspect]))
+        for feature in range(_FEATURES):
+            is_edge = feature < _EDGES
+            own = aspects.outlines[aspect, feature] if is_edge else aspects.plains[aspect, feature - _EDGES]
+            point, tangent = (own[0], own[1], own[2]), (own[3], own[4], own[5])
+            layer, x, y = _NEUTRAL, _RADIUS_CELLS, _RADIUS_CELLS
+            if not np.isnan(own[0]):
+                layer = round(np.arctan2(dot(tangent, down), dot(tangent, right)) / np.pi * _BINS) % _BINS
+                x, y = _cell(dot(point, right) / radius), _cell(dot(point, down) / radius)
+                if not is_edge:
+                    # Highlights run along a round face, but nothing crosses it.
+                    layer = _LACKS + (layer + _BINS // 2) % _BINS if dot(tangent, tangent) else _PLAIN
+            grid = (layer * _STRIDE + y % _STRIDE) * _STRIDE + x % _STRIDE
+            offsets[row, feature] = (grid * (_ROW + 1) + y // _STRIDE) * _ROW + x // _STRIDE
+    return offsets, weights
+
+
+@inlined
+def _cell(radii: float) -> int:
+    """Seen aslant, a tall part may reach a little beyond its radius."""
+    return round((min(max(radii, -1.0), 1.0) + 1) * _RADIUS_CELLS)
 
 
 def _looking_along(rays: Floats) -> Floats:
@@ -107,65 +181,62 @@ def _looking_along(rays: Floats) -> Floats:
 
 @kernel
 def _responses(rays: Floats, tangents: Floats, strengths: Floats, axes: Floats, cells_per_radian: float) -> np.ndarray:
-    """For each direction and cell, the strongest edge nearby, fading with distance and angle."""
-    height, width, middle = _STRIDE * (_ROW + 1), _STRIDE * _ROW, _MIDDLE_SPOT_CELLS + _RADIUS_CELLS
-    drawn = np.zeros((_BINS, height + 6, width + 6), np.float32)
-    least_z = np.cos(min(0.75 * width / cells_per_radian, 1.4))
+    """For each direction and cell, the strongest edge nearby, fading with distance and angle. It has a margin."""
+    spread = np.zeros((_LACKS, _STRIDE * (_ROW + 1) + 2 * _MARGIN, _STRIDE * _ROW + 2 * _MARGIN), np.float32)
+    middle, (_, lines, columns) = _MIDDLE_SPOT_CELLS + _RADIUS_CELLS + _MARGIN + 0.5, spread.shape
+    cells, across = spread.ravel(), load(_FADING_ROW.copy(), 0)
     for row in range(len(rays)):
-        z = rays[row, 0] * axes[0, 2] + rays[row, 1] * axes[1, 2] + rays[row, 2] * axes[2, 2]
-        if z < least_z:
+        x, y, z = turned_back(axes, rays[row, 0], rays[row, 1], rays[row, 2])
+        column, line = x / z * cells_per_radian + middle, y / z * cells_per_radian + middle
+        if not (z > 0 and _REACH <= column < columns - _REACH and _REACH <= line < lines - _REACH):
             continue
-        x = y = along_x = along_y = along_z = 0.0
-        for axis in range(3):
-            x, y = x + rays[row, axis] * axes[axis, 0] / z, y + rays[row, axis] * axes[axis, 1] / z
-            along_x, along_y = (
-                along_x + tangents[row, axis] * axes[axis, 0],
-                along_y + tangents[row, axis] * axes[axis, 1],
-            )
-            along_z += tangents[row, axis] * axes[axis, 2]
-        column, line = x * cells_per_radian + middle + 3.5, y * cells_per_radian + middle + 3.5
-        if 0 <= column < width + 6 and 0 <= line < height + 6:
-            angle = np.arctan2(along_y - y * along_z, along_x - x * along_z) / np.pi * _BINS + 2 * _BINS
-            for near in range(int(angle) - 1, int(angle) + 3):
-                cell = near % _BINS, int(line), int(column)
-                drawn[cell] = max(drawn[cell], strengths[row] * max(1 - (near - angle) ** 2 / 4, 0.0) ** 2)
-    wide, spread = np.zeros((height + 6, width), np.float32), np.zeros((_LACKS, height, width), np.float32)
+        along_x, along_y, along_z = turned_back(axes, tangents[row, 0], tangents[row, 1], tangents[row, 2])
+        angle = np.arctan2(along_y - y / z * along_z, along_x - x / z * along_z) / np.pi * _BINS + 2 * _BINS
+        for near in range(int(angle) - 1, int(angle) + 3):
+            strength = np.float32(strengths[row] * max(1 - (near - angle) ** 2 / 4, 0.0) ** 2)
+            first = ((near % _BINS * lines) + int(line) - _REACH) * columns + int(column) - _REACH
+            for down in range(len(_FADING)):
+                at = first + down * columns
+                store(cells, at, max(load(cells, at), strength * _FADING[down] * across))
+    plain = spread[_PLAIN].ravel()
     for direction in range(_BINS):
-        wide[:] = 0
-        for tap in range(7):
-            for line in range(height + 6):
-                _raise_to(wide[line], drawn[direction, line, tap:], _SPREAD[tap])
-        for tap in range(7):
-            for line in range(height):
-                _raise_to(spread[direction, line], wide[line + tap], _SPREAD[tap])
-        for line in range(height):
-            _raise_to(spread[_PLAIN, line], spread[direction, line], _SPREAD[3])
-    spread[_PLAIN] = 1 - np.minimum(1.5 * spread[_PLAIN], 1) ** 2
+        own = spread[direction].ravel()
+        for at in range(len(plain)):
+            plain[at] = max(plain[at], own[at])
+    for at in range(len(plain)):
+        plain[at] = 1 - min(np.float32(1.5) * plain[at], np.float32(1)) ** 2
     return spread
 
 
-@inlined
-def _raise_to(values: np.ndarray, others: np.ndarray, share: float) -> None:
-    for index in range(len(values)):
-        other = others[index] * share
-        values[index] = other if other > values[index] else values[index]
+@kernel
+def _spots_of(responses: np.ndarray) -> np.ndarray:
+    """Every third cell, as an image with a channel for each layer."""
+    spots = np.empty((_ROW + 1, _ROW, _LACKS), np.float32)
+    for layer in range(_LACKS):
+        for line in range(_ROW + 1):
+            for column in range(_ROW):
+                spots[line, column, layer] = responses[
+                    layer, _MARGIN + 1 + _STRIDE * line, _MARGIN + 1 + _STRIDE * column
+                ]
+    return spots
 
 
 @kernel
 def _interleaved(responses: np.ndarray, chance: np.ndarray) -> np.ndarray:
-    grids, levels = np.empty(_GRIDS, np.uint8), np.empty(_STRIDE * _ROW, np.uint8)
+    grids, usual = np.empty(_GRIDS, np.uint8), np.empty(_ROW, np.float32)
     grids[_NEUTRAL] = _ZERO
     for layer in range(_NEUTRAL):
         gain = np.float32(_GAIN if layer < _LACKS else -_LACK_GAIN)
-        for line in range(responses.shape[1]):
-            own, usual = responses[layer % _LACKS, line], chance[layer % _LACKS, line]
-            for column in range(len(levels)):
-                level = np.float32(_ZERO + 0.5) + gain * (own[column] - usual[column])
-                levels[column] = np.int32(min(max(level, np.float32(0)), np.float32(_TOP)))
-            for phase in range(_STRIDE):
-                into = grids[layer, line % _STRIDE, phase, line // _STRIDE]
-                for column in range(_ROW):
-                    into[column] = levels[_STRIDE * column + phase]
+        for line in range(_ROW + 1):
+            for column in range(_ROW):
+                usual[column] = np.float32(_ZERO + 0.5) - gain * chance[line, column, layer % _LACKS]
+            for down in range(_STRIDE):
+                for right in range(_STRIDE):
+                    own = responses[layer % _LACKS, _MARGIN + _STRIDE * line + down, _MARGIN + right :]
+                    into = grids[layer, down, right, line]
+                    for column in range(_ROW):
+                        level = usual[column] + gain * own[_STRIDE * column]
+                        into[column] = np.int32(min(max(level, np.float32(0)), np.float32(_TOP)))
     return grids.ravel()
 
 

@@ -4,10 +4,12 @@ import numpy as np
 
 from posegauge.estimate.options import SEARCH
 from posegauge.geometry.mesh import Mesh
-from posegauge.geometry.poses import Floats, Poses, make_poses, nudge, rotation_from_vector, unit
+from posegauge.geometry.poses import Floats, Poses, frame_along, make_poses, nudge, rotation_from_vector, unit
 
 # Images hold a shift across the view better than a turn, or than a shift along the view.
 _TREMBLE_SHARES = np.array([0.5, 0.5, 0.5, 2, 2, 2, 2.5])
+# A spin, and two shifts.
+_GROUND_SHARES = np.array([1.5, 0.7, 0.7])
 
 
 class Variations:
@@ -35,6 +37,14 @@ class Variations:
         steps = spread * np.random.default_rng(1).normal(size=(SEARCH.trembles, 7)) * _TREMBLE_SHARES
         moved = poses[:, None] @ make_poses(rotation_from_vector(steps[:, 3:6]), self._radius * steps[:, :3])
         moved[..., :3, 3] += self._radius * steps[:, 6:] * unit(poses[:, None, :3, 3])
+        return moved.reshape(-1, 4, 4)
+
+    def along_ground(self, poses: Poses, spread: float, up: Floats) -> Poses:
+        """Slid and spun on a plane. `spread` is in radii."""
+        steps = spread * np.random.default_rng(1).normal(size=(SEARCH.trembles, 3)) * _GROUND_SHARES
+        moved = np.repeat(poses[:, None], len(steps), axis=1)
+        moved[..., :3, :3] = rotation_from_vector(np.outer(steps[:, 0], up)) @ moved[..., :3, :3]
+        moved[..., :3, 3] += self._radius * steps[:, 1:] @ frame_along(up)[:, 1:].T
         return moved.reshape(-1, 4, 4)
 
     def _lookalikes(self, poses: Poses) -> Poses:

@@ -58,7 +58,7 @@ class Workspace(NamedTuple):
 
 @cache
 def fitted_weights(has_depth: bool) -> dict[str, np.ndarray]:
-    """Captures with and without depth each have their own, since they differ in what can mislead."""
+    """Viewpoints with and without depth each have their own, since they differ in what can mislead."""
     with weights_file(has_depth).open("rb") as file:
         return dict(np.load(file))
 
@@ -67,7 +67,9 @@ def weights_file(has_depth: bool) -> Traversable:
     return files(__package__) / ("with_depth.npz" if has_depth else "without_depth.npz")
 
 
-def network_of(weights: Weights) -> Network:
+def fitted_network(has_depth: bool) -> Network:
+    weights = fitted_weights(has_depth)
+
     def dense(name: str) -> Dense:
         groups = weights[name].reshape(len(weights[name]), -1, _UNITS)
         return Dense(groups.swapaxes(0, 1).copy(), weights[f"{name} bias"])

@@ -6,11 +6,11 @@ from types import ModuleType
 import numpy as np
 from scipy.special import expit
 
-from posegauge.estimate.cues.maps import SURFACE, Maps
+from posegauge.estimate.cues.maps import Maps
 from posegauge.estimate.options import CHOICE
 from posegauge.estimate.parts.tiles import AspectTiles
 from posegauge.estimate.threads import in_pieces
-from posegauge.estimate.verify.network import Array, Weights, fitted_weights, network_of, view_odds
+from posegauge.estimate.verify.network import Array, Weights, fitted_network, fitted_weights, view_odds
 from posegauge.geometry.poses import Floats, Indices, Poses
 
 UNSEEN = -20.0
@@ -23,15 +23,16 @@ def odds_of(
 ) -> Floats:
     """(n, 2), for poses of the part's centre: that each is right, and that it is tight, as `Choice` defines these.
 
-    `places` hold the cues of each viewpoint.
+    `places` hold the cues of each viewpoint. Those with depth have one network, and those without have another.
     """
-    weights = fitted_weights(SURFACE in maps.kinds)
-    network, has_depth = network_of(weights), maps.depth_of[[cues[0] for cues in places]] >= 0
+    has_depth = maps.depth_of[[cues[0] for cues in places]] >= 0
+    networks = [fitted_network(bool(own)) for own in has_depth]
 
     def judge(rows: slice) -> Floats:
-        views = np.stack([view_odds(maps, cues, aspects, size, poses[rows], samples, network) for cues in places], 1)
-        counts = np.isfinite(views[..., 0])
-        odds = joined(np.nan_to_num(views), counts, has_depth, weights)
+        given = aspects, size, poses[rows], samples
+        views = np.stack([view_odds(maps, cues, *given, own) for cues, own in zip(places, networks, strict=True)], 1)
+        counts, views = np.isfinite(views[..., 0]), np.nan_to_num(views)
+        odds = sum(joined(views, counts & (has_depth == kind), fitted_weights(kind)) for kind in (True, False))
         is_unconfirmed = (counts.sum(axis=1) == 1) & ~(counts & has_depth).any(axis=1) & (len(places) > 1)
         odds = odds - CHOICE.unconfirmed_odds * is_unconfirmed[:, None]
         return np.where(counts.any(axis=1, keepdims=True) & np.isfinite(odds), odds, UNSEEN)
@@ -39,17 +40,10 @@ def odds_of(
     return np.concatenate(in_pieces(judge, len(poses), _SAMPLES_A_PIECE // samples))
 
 
-def joined(odds: Array, counts: Array, has_depth: Array, weights: Weights, library: ModuleType = np) -> Array:
-    """From (poses, viewpoints, 2). Views of one kind share their faults, so four are worth about two."""
-    total = weights["start"][0]
-    for kind, members in enumerate((counts & has_depth, counts & ~has_depth)):
-        count = members.sum(1)[:, None]
-        total = (
-            total
-            + (odds * members[..., None]).sum(1) / library.sqrt(count.clip(1))
-            + weights["start"][1 + kind] * (count > 0)
-        )
-    return total
+def joined(odds: Array, counts: Array, weights: Weights, library: ModuleType = np) -> Array:
+    """From (poses, viewpoints, 2), or 0 if none counts. Views share their faults, so four are worth about two."""
+    count = counts.sum(1)[:, None]
+    return (odds * counts[..., None]).sum(1) / library.sqrt(count.clip(1)) + weights["start"] * (count > 0)
 
 
 def lone_chance(odds: float | Floats, weights: Weights) -> Floats:

@@ -1,12 +1,15 @@
 """The plane that the parts rest on. It tells how far a part reaches on its hidden side."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from posegauge.estimate.options import GROUND
-from posegauge.geometry.poses import Floats, unit
+from posegauge.estimate.options import GROUND, RESTING
+from posegauge.estimate.search.context.guesses import Guesses
+from posegauge.estimate.search.prepared import PreparedPart
+from posegauge.geometry.poses import Floats, Indices, Poses, length, unit
 
 
 class Ground(NamedTuple):
@@ -46,3 +49,41 @@ def ground_under(readings: Floats, centres: Floats, radius: float, tolerance: fl
     normal = np.linalg.svd(readings[is_on] - middle, full_matrices=False)[2][-1]
     normal *= -np.sign(normal @ towards)
     return Ground(normal, float(normal @ middle), float(is_on.mean()))
+
+
+def ground_of_poses(sure: Guesses) -> Ground | None:
+    """The plane on which most of these rest, if several do. Its `share` is theirs."""
+    parts, poses = [sure.parts[kind] for kind in sure.kinds], sure.poses
+    best = np.zeros(0, np.intp), np.zeros((0, 3)), np.zeros((0, 3))
+    for part, pose in zip(parts, poses, strict=True):
+        ups = part.footings.ups @ pose[:3, :3].T
+        rows = np.flatnonzero(ups @ unit(pose[:3, 3]) < -GROUND.least_facing)
+        for row in rows[:: len(rows) // RESTING.tried_footings + 1]:
+            foot = pose[:3, 3] - part.footings.heights[row] * ups[row]
+            best = max(best, _resting_on(parts, poses, ups[row], foot), key=lambda each: len(each[0]))
+    ground = None
+    for _ in range(RESTING.refits):
+        rows, ups, feet = best
+        if len(rows) < RESTING.least_poses:
+            return None
+        # A part's own tilt counts as much as a foot that is one radius away.
+        radius, middle = np.mean([parts[row].model.radius for row in rows]), feet.mean(axis=0)
+        normal = np.linalg.eigh((feet - middle).T @ (feet - middle) - radius**2 * ups.T @ ups)[1][:, 0]
+        normal *= np.sign(normal @ ups[0])
+        ground = Ground(normal, float(normal @ middle), len(rows) / (len(poses) + 1))
+        best = _resting_on(parts, poses, normal, middle, RESTING.fitted_slope)
+    return ground
+
+
+def _resting_on(
+    parts: Sequence[PreparedPart], poses: Poses, up: Floats, point: Floats, slope: float = RESTING.tried_slope
+) -> tuple[Indices, Floats, Floats]:
+    """Which poses rest on a plane that may be off by this `slope`, with each one's own way up, and its foot."""
+    ups, heights = np.empty((len(poses), 3)), np.empty(len(poses))
+    for row, (part, pose) in enumerate(zip(parts, poses, strict=True)):
+        footing = part.footings.nearest(up @ pose[:3, :3])[0]
+        ups[row], heights[row] = pose[:3, :3] @ part.footings.ups[footing], part.footings.heights[footing]
+    feet, sizes = poses[:, :3, 3] - heights[:, None] * up, np.array([part.model.size for part in parts])
+    is_near = np.abs((feet - point) @ up) < GROUND.resting_sizes * sizes + slope * length(feet - point)
+    rows = np.flatnonzero(is_near & (ups @ up > np.cos(np.radians(RESTING.tilt_deg))))
+    return rows, ups[rows], feet[rows]

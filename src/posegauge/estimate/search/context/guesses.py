@@ -10,12 +10,19 @@ from posegauge.geometry.poses import Floats, Indices, Poses, invert, transform
 
 
 class Guesses(NamedTuple):
-    """Guess i is `parts[kinds[i]]` with its centre at `poses[i]`, and the verifier's two `odds[i]`."""
+    """Guess i is `parts[kinds[i]]` with its centre at `poses[i]`, and the verifier's two `odds[i]`.
+
+    `backgrounds[i]` are the odds that the search reaches for its part where there is probably none.
+    """
 
     parts: Sequence[PreparedPart]
     kinds: Indices
     poses: Poses
     odds: Floats
+    backgrounds: Floats
+
+    def taken(self, rows: Indices) -> "Guesses":
+        return Guesses(self.parts, self.kinds[rows], self.poses[rows], self.odds[rows], self.backgrounds[rows])
 
     def by_part(self) -> Iterator[tuple[PreparedPart, Indices]]:
         for kind, part in enumerate(self.parts):

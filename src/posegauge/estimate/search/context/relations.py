@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from posegauge.estimate.options import CHOICE
+from posegauge.estimate.options import CHOICE, LANDMARKS
 from posegauge.estimate.parts.skin import CORE, TOUCHING, Clouds, shares_hidden, shares_inside
 from posegauge.estimate.search.context.guesses import Guesses, shown_points
 from posegauge.estimate.search.prepared import PreparedPart
@@ -73,6 +73,12 @@ class Relations:
             for eye in self._eyes:
                 shares[:, own] += shares_hidden(clouds, skin, self._poses[hosts[own]], eye.copy()) / len(self._eyes)
         return shares
+
+
+def sure_ones(scene: PreparedCapture, guesses: Guesses) -> Guesses:
+    """Those that the verifier alone is sure of, without their rivals."""
+    likely = guesses.taken(np.flatnonzero(guesses.odds[:, 0] > LANDMARKS.least_odds))
+    return likely.taken(Relations(scene, likely).leaders(likely.odds.sum(axis=1))) if len(likely.poses) else likely
 
 
 def _are_alike(part: PreparedPart, poses: Poses) -> Mask:

@@ -7,7 +7,7 @@ them. benchmarks/verifier fits the weights to simulated captures, so any change 
 import numpy as np
 from scipy.special import expit
 
-from posegauge.estimate.options import CHOICE, GROUND
+from posegauge.estimate.options import CHOICE, GROUND, RESTING
 from posegauge.estimate.search.context.relations import Relations
 from posegauge.estimate.search.context.traits import Traits
 from posegauge.estimate.verify.network import Array, Weights
@@ -24,10 +24,24 @@ _PARALLEL = 56
 
 def odds_in_context(relations: Relations, traits: Traits, alone: Floats, weights: Weights) -> Floats:
     """(n, 2), as are the verifier's odds for each guess `alone`: that it is right, and that it is tight."""
+    alone = weighed_against_pairs(relations, alone)
     odds = first_odds(alone)
     for turn in range(ROUNDS):
         odds = revised(standing_signs(relations, traits, alone, odds), turn, weights)
     return CHOICE.context_share * odds + (1 - CHOICE.context_share) * first_odds(alone)
+
+
+def weighed_against_pairs(relations: Relations, alone: Floats) -> Floats:
+    """Two packed parts can look like one on another side. That guess falls behind both, if they explain more."""
+    weighed, gains = alone.copy(), alone[:, 0] + CHOICE.odds_of_any_part
+    are_within = (relations.touching > CHOICE.within_share) & ~relations.are_alike & (gains > 0)[:, None]
+    for row in np.flatnonzero(are_within.sum(axis=0) > 1):
+        within = np.flatnonzero(are_within[:, row])
+        both = np.where(relations.are_rivals[np.ix_(within, within)], 0, gains[within, None] + gains[within])
+        if (lead := both.max() - max(gains[row], 0)) > 0:
+            pair = within[list(np.unravel_index(both.argmax(), both.shape))]
+            weighed[row] = np.minimum(alone[row], alone[pair].min(axis=0) - lead)
+    return weighed
 
 
 def chances(odds: Floats, weights: Weights) -> Floats:
@@ -55,10 +69,14 @@ def standing_signs(relations: Relations, traits: Traits, alone: Floats, odds: Fl
 
 
 def _ground_signs(clearances: Floats) -> Floats:
-    """Whether it is above the ground, finely and coarsely; whether it rests on it; and whether it lies flat."""
-    share, lowest, third = clearances.T
-    rests, is_flat = (1 / (1 + (gap / GROUND.resting_sizes) ** 2) for gap in (lowest, third - lowest))
+    """Whether it is above the ground, finely and coarsely; whether it rests on it; and whether it lies flat.
+
+    Where most parts rest on it, one that does so is likely, and one that does not is unlikely.
+    """
+    share, lowest, tilt = clearances.T
+    rests, is_flat = (1 / (1 + gap**2) for gap in (lowest / GROUND.resting_sizes, tilt / np.radians(RESTING.tilt_deg)))
     signs = [np.sqrt(share), np.tanh(lowest / (3 * GROUND.resting_sizes)), np.tanh(lowest), rests, is_flat]
+    signs += [share * rests * is_flat, share * (1 - rests * is_flat)]
     return np.column_stack(signs) * (share > 0)[:, None]
 
 

@@ -8,8 +8,9 @@ from posegauge.estimate.cues.appearance import unpacked
 from posegauge.estimate.cues.maps import COLOURS, DEPTHS, IMAGE_EDGES, SURFACE, Maps
 from posegauge.estimate.options import GROUND
 from posegauge.estimate.parts.aspects import SAMPLES
-from posegauge.estimate.search.context.ground import Ground, ground_under
+from posegauge.estimate.search.context.ground import Ground, ground_of_poses, ground_under
 from posegauge.estimate.search.context.guesses import Guesses, aspects_at, shown_points
+from posegauge.estimate.search.context.relations import sure_ones
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import Level, PreparedCapture
 from posegauge.estimate.verify.odds import UNSEEN, odds_of
@@ -19,6 +20,7 @@ _SAMPLES = 64
 # Colours are counted in overlapping bins, in the units of `appearance`.
 _HUES, _SHADES = np.linspace(-0.24, 0.24, 9), np.linspace(0.1, 1, 10)
 _COARSE_PIXEL_SIZES = 0.04
+_USUAL_LEAD_ODDS = 6.0
 # A reading agrees within this share of the part's size, or within so many times its noise.
 _AGREEING_SIZES, _AGREEING_NOISES = 0.1, 4
 
@@ -30,7 +32,7 @@ class Traits(NamedTuple):
     hues: Floats
     shades: Floats
     clearances: Floats
-    """The ground's share of the readings, or 0; and above it, in sizes, the lowest corner and the third lowest."""
+    """The ground's share, or 0; the lowest corner above it, in sizes; and the tilt from a footing, in radians."""
 
 
 def traits_of(scene: PreparedCapture, guesses: Guesses) -> Traits:
@@ -39,7 +41,7 @@ def traits_of(scene: PreparedCapture, guesses: Guesses) -> Traits:
         level, poses = scene.suited_to(part.model.size), guesses.poses[rows]
         depth, is_hidden = _depth_signs(level.maps, part, poses)
         colour, hues, shades = _colours(level.maps, part, poses, is_hidden)
-        signs = [_view_signs(level, part, poses), depth, colour]
+        signs = [_view_signs(level, part, poses), depth, colour, _background_signs(guesses.taken(rows))]
         found.append((np.hstack(signs), hues, shades, _clearances(ground, part, poses)))
     order = np.argsort(np.concatenate([rows for _, rows in guesses.by_part()]))
     return Traits(*(np.concatenate(each)[order] for each in zip(*found, strict=True)))
@@ -50,6 +52,12 @@ def _pixels(maps: Maps, cue: int, points: Floats) -> tuple[Indices, Mask]:
     places = np.rint(maps.lenses[cue, :2] * points[..., :2] / np.maximum(points[..., 2:], 1e-9) + maps.lenses[cue, 2:])
     is_inside = ((places >= 0) & (places < maps.sizes[cue])).all(axis=-1)
     return np.where(is_inside, places[..., 1] * maps.sizes[cue, 0] + places[..., 0], 0).astype(np.intp), is_inside
+
+
+def _background_signs(guesses: Guesses) -> Floats:
+    """Modest odds mean much where nothing else resembles the part."""
+    leads = guesses.odds[:, 0] - guesses.backgrounds
+    return np.tanh(np.column_stack([guesses.backgrounds, leads]) / _USUAL_LEAD_ODDS)
 
 
 def _view_signs(level: Level, part: PreparedPart, poses: Poses) -> Floats:
@@ -103,12 +111,12 @@ def _histograms(colours: np.ndarray, counts: Mask) -> tuple[Floats, Floats]:
 
 
 def _ground_of(scene: PreparedCapture, guesses: Guesses) -> Ground | None:
+    if not scene.has_depth:
+        return ground_of_poses(sure_ones(scene, guesses)) if scene.tells_range else None
     best = guesses.odds[:, 0].argmax()
     model = guesses.parts[guesses.kinds[best]].model
     level = scene.suited_to(model.size)
-    if not len(surfaces := np.flatnonzero(level.maps.kinds == SURFACE)):
-        return None
-    maps, cue = level.maps, surfaces[0]
+    maps, cue = level.maps, int(np.argmax(level.maps.kinds == SURFACE))
     centres = guesses.poses[guesses.odds[:, 0] >= min(guesses.odds[best, 0], 0), :3, 3]
     pixel_mm = abs(transform(maps.camera_from_first[cue], centres[0])[2]) / maps.lenses[cue, 0]
     tolerance = max(GROUND.tolerance_sizes * model.size, GROUND.tolerance_noises * maps.qualities[cue, 0] * pixel_mm)
@@ -120,5 +128,6 @@ def _clearances(ground: Ground | None, part: PreparedPart, poses: Poses) -> Floa
     if ground is None:
         return np.zeros((len(poses), 3))
     corners = transform(poses[:, None], part.corners.vertices - part.model.centre)
-    heights = np.sort(ground.heights(corners), axis=1) / part.model.size
-    return np.column_stack([np.full(len(poses), ground.share), heights[:, 0], heights[:, :3].max(axis=1)])
+    lowest = ground.heights(corners).min(axis=1) / part.model.size
+    cosines = part.footings.nearest(ground.normal @ poses[:, :3, :3])[1]
+    return np.column_stack([np.full(len(poses), ground.share), lowest, np.arccos(np.minimum(cosines, 1))])

@@ -1,0 +1,76 @@
+"""The search for several parts in one capture. Images alone get a second look, which the first one guides."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from posegauge.estimate.options import RESTING, SEARCH
+from posegauge.estimate.search.candidates import (
+    Candidates,
+    finished,
+    merged,
+    screened_on_ground,
+    screened_with_variations,
+    short_list,
+)
+from posegauge.estimate.search.context.relations import sure_ones
+from posegauge.estimate.search.landmarks import Landmarks
+from posegauge.estimate.search.prepared import PreparedPart
+from posegauge.estimate.search.regions import Box
+from posegauge.estimate.search.rough import Lookout, lookouts
+from posegauge.estimate.search.scene import PreparedCapture
+from posegauge.estimate.search.selection import guesses_of
+from posegauge.geometry.poses import Poses
+from posegauge.progress import track
+
+
+def search_boxes(scene: PreparedCapture, prepared: PreparedPart, boxes: Sequence[Box]) -> Candidates:
+    return search_together(scene, [(prepared, boxes)])[0]
+
+
+def search_together(scene: PreparedCapture, sought: Sequence[tuple[PreparedPart, Sequence[Box]]]) -> list[Candidates]:
+    """The candidates of each part, in its boxes."""
+    posts = [(prepared, lookouts(scene, prepared, boxes)) for prepared, boxes in sought]
+    if scene.has_depth or not scene.tells_range:
+        return [
+            short_list(scene.suited_to(prepared.model.size), prepared, _joined(each.anywhere() for each in own))
+            for prepared, own in track(posts, "Searching for part")
+        ]
+    firsts = [_first_look(scene, prepared, own[:1]) for prepared, own in track(posts, "Searching for part")]
+    landmarks = _landmarks(scene, [prepared for prepared, _ in posts], firsts)
+    rows = track(range(len(posts)), "Looking again for part")
+    return [_second_look(scene, *posts[row], firsts[row], landmarks) for row in rows]
+
+
+def _first_look(scene: PreparedCapture, prepared: PreparedPart, posts: Sequence[Lookout]) -> Candidates:
+    level, rough = scene.suited_to(prepared.model.size), _joined(each.anywhere() for each in posts)
+    return screened_with_variations(level, prepared, rough, SEARCH.first_variation_rounds)
+
+
+def _landmarks(scene: PreparedCapture, parts: Sequence[PreparedPart], firsts: Sequence[Candidates]) -> Landmarks:
+    proposed = [
+        (part, own._replace(poses=own.poses @ part.centre_from_part)) for part, own in zip(parts, firsts, strict=True)
+    ]
+    return Landmarks(sure_ones(scene, guesses_of(scene, proposed)))
+
+
+def _second_look(
+    scene: PreparedCapture, prepared: PreparedPart, posts: Sequence[Lookout], first: Candidates, landmarks: Landmarks
+) -> Candidates:
+    level, ground, layer = scene.suited_to(prepared.model.size), landmarks.ground, landmarks.layer
+    resting = []
+    if ground:
+        rough = _joined(each.on_ground(landmarks, ground) for each in posts)
+        resting.append(screened_on_ground(level, prepared, rough, ground.normal))
+    if ground and layer and ground.share >= RESTING.sufficient_share:
+        rough = _joined([])
+    elif layer:
+        rough = _joined(each.in_layer(landmarks, layer) for each in posts[1:] or posts)
+    else:
+        rough = _joined(each.anywhere() for each in posts[1:])
+    others = screened_with_variations(level, prepared, rough, SEARCH.variation_rounds)
+    return finished(level, prepared, merged(prepared, [first, others, *resting]))
+
+
+def _joined(poses: Iterable[Poses]) -> Poses:
+    return np.concatenate([np.zeros((0, 4, 4)), *poses])
