@@ -9,7 +9,13 @@ from verifier.examples import errors_of
 from verifier.fitting import targets_of
 
 from posegauge.estimate.search.context.relations import Relations
-from posegauge.estimate.search.context.standing import ROUNDS, first_odds, revised, standing_signs, weighed_against_pairs
+from posegauge.estimate.search.context.standing import (
+    ROUNDS,
+    first_odds,
+    revised,
+    standing_signs,
+    weighed_against_pairs,
+)
 from posegauge.estimate.search.context.traits import Traits, traits_of
 from posegauge.geometry.poses import unit
 

@@ -9,6 +9,7 @@ from posegauge.estimate.cues.pictures import cues_of
 from posegauge.estimate.search.context.ground import ground_under
 from posegauge.estimate.search.context.guesses import Guesses
 from posegauge.estimate.search.context.relations import Relations
+from posegauge.estimate.search.context.standing import weighed_against_pairs
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import PreparedCapture
 from posegauge.geometry.camera import camera_matrix
@@ -25,14 +26,25 @@ PLACES = {
 FIRST, NEARLY, BESIDE, ACROSS, OVER = range(len(PLACES))
 
 
-@pytest.fixture(scope="module")
-def cartons():
-    box = trimesh.creation.box((100, 70, 40))
+def relations_of(sides, poses):
+    box = trimesh.creation.box(sides)
     part = PreparedPart(pg.Part("carton", Mesh(box.vertices, box.faces)), None)
     view = pg.View(pg.Camera(camera_matrix(500, 500, 50, 50)), images={"depth": lambda: np.full((100, 100), 2020.0)})
-    poses = make_poses(None, np.array(list(PLACES.values()), float))
-    guesses = Guesses([part], np.zeros(len(poses), np.intp), poses, np.zeros((len(poses), 2)))
+    guesses = Guesses([part], np.zeros(len(poses), np.intp), poses, np.zeros((len(poses), 2)), np.zeros(len(poses)))
     return Relations(PreparedCapture(cues_of([view], ["depth"])), guesses)
+
+
+@pytest.fixture(scope="module")
+def cartons():
+    return relations_of((100, 70, 40), make_poses(None, np.array(list(PLACES.values()), float)))
+
+
+@pytest.mark.parametrize(("second_odds", "chosen"), [(1, [1, 2]), (-3, [0])])
+def test_two_likely_cartons_on_edge_beat_a_likelier_one_across_both(second_odds, chosen):
+    on_edge = make_poses(rotation_from_vector([np.pi / 2, 0, 0]), [(0, -18, 2017), (0, 18, 2017)])
+    relations = relations_of((100, 70, 36), np.array([make_poses(None, (0, 0, 2000)), *on_edge]))
+    odds = weighed_against_pairs(relations, np.array([3.0, 2, second_odds]).repeat(2).reshape(3, 2))
+    assert relations.leaders(odds.sum(axis=1)).tolist() == chosen
 
 
 def test_packed_cartons_are_no_rivals_but_a_pose_across_them_is_one_of_both(cartons):

@@ -57,6 +57,5 @@ def test_rough_castings_are_found_in_a_cloud(data):
     lever = pg.read_parts(folder, ["lever"], "mm")["lever"]
     found = pg.Estimator([lever]).estimate([pg.view_of_cloud(pg.read_cloud(folder / "nine_apart.ply"))])
     centres = np.array([transform(each.pose, lever.mesh.box_centre) for each in found])
-    # There are nine. The mesh is about a tenth too large for them, and two are still missed.
-    assert 7 <= len(found) <= 9
+    assert [each.size_share for each in found] == pytest.approx([0.9] * 9, abs=0.03)
     assert np.sort(length(centres[:, None] - centres), axis=1)[:, 1].min() > 25

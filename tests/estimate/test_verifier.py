@@ -16,14 +16,15 @@ def test_the_compiled_network_gives_the_odds_of_the_fitted_one(kind):
     from posegauge.estimate.cues.pictures import cues_of
     from posegauge.estimate.parts.aspects import SAMPLES
     from posegauge.estimate.search.scene import PreparedCapture
-    from posegauge.estimate.verify.network import network_of, view_odds
+    from posegauge.estimate.verify.network import fitted_network, fitted_weights, view_odds
 
-    scene = random_scene(3, kind=kind, resolution=0.5)
+    scene = random_scene(4, kind=kind, resolution=0.5)
     part = prepared_parts(scene, with_absent=0)[0]
     capture = PreparedCapture(cues_of(scene.views, USES))
     level = capture.suited_to(part.model.size)
-    poses, cues, weights = near_truth(scene, part, np.random.default_rng(0)), level.viewpoints[0], capture.weights
-    compiled = view_odds(level.maps, cues, part.tiles, part.model.size, poses, SAMPLES, network_of(weights))
+    poses, cues = near_truth(scene, part, np.random.default_rng(0)), level.viewpoints[0]
+    weights = fitted_weights(kind == "rgbd")
+    compiled = view_odds(level.maps, cues, part.tiles, part.model.size, poses, SAMPLES, fitted_network(kind == "rgbd"))
     *signs, rows = signs_in_view(level, cues, part, poses)
     tensors = {name: torch.tensor(each) for name, each in weights.items()}
     fitted = torch_view_odds(*(torch.tensor(each).float() for each in signs), tensors)

@@ -20,6 +20,7 @@ from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.regions import Box, whole_images
 from posegauge.estimate.search.scene import PreparedCapture
 from posegauge.estimate.search.selection import Found, Survey, select
+from posegauge.estimate.search.sizes import at_seeming_size
 from posegauge.geometry.poses import Poses, transform
 from posegauge.model.capture import View
 from posegauge.model.part import Part
@@ -56,6 +57,13 @@ def refine_candidate(scene: PreparedCapture, prepared: PreparedPart, pose: Poses
 def keep_candidate(scene: PreparedCapture, prepared: PreparedPart, pose: Poses) -> Refined:
     """In place of refinement: the pose as it is, with its confidence."""
     return judged(scene, prepared, Refined(pose))
+
+
+def _at_own_size(
+    scene: PreparedCapture, prepared: PreparedPart, boxes: Sequence[Box], found: Candidates
+) -> tuple[PreparedPart, Candidates]:
+    resized = at_seeming_size(scene.suited_to(prepared.model.size), prepared, found) if scene.has_depth else prepared
+    return resized, found if resized is prepared else search_boxes(scene, resized, boxes)
 
 
 @dataclass(frozen=True)
@@ -111,8 +119,9 @@ class Estimator:
     def search(self, scene: PreparedCapture) -> Survey:
         sought = [(prepared, self._stages.detection(scene, prepared)) for prepared in self._prepared]
         if self._stages.initial_pose is search_boxes:
-            candidates = search_together(scene, sought)
+            found = zip(sought, search_together(scene, sought), strict=True)
+            proposed = [_at_own_size(scene, *each, candidates) for each, candidates in found]
         else:
-            candidates = [self._stages.initial_pose(scene, *each) for each in track(sought, "Searching for part")]
-        proposed = list(zip(self._prepared, candidates, strict=True))
+            find = self._stages.initial_pose
+            proposed = [(part, find(scene, part, boxes)) for part, boxes in track(sought, "Searching for part")]
         return select(scene, proposed, self._stages.refinement, self._least_confidence)

@@ -209,6 +209,27 @@ class Resting(NamedTuple):
     """If so many landmarks rest on the ground, the second look is for resting poses only."""
 
 
+class Sizes(NamedTuple):
+    """With depth, a part's size is tried in steps. Odds are the mean of the verifier's two."""
+
+    smaller: tuple[float, ...] = (0.92, 0.88)
+    larger: tuple[float, ...] = (1.08, 1.12)
+    step_odds: float = 1.0
+    """Each further step must gain so much."""
+    least_poses: int = 4
+    most_poses: int = 8
+    apart_radii: float = 1.0
+    least_odds: float = -2.0
+    clear_odds: float = 9.0
+    """One pose that fits so well shows that the mesh has the right size."""
+    widths: tuple[float, ...] = (0.1, 0.08, 0.06, 0.045, 0.03, 0.02, 0.015, 0.01)
+    least_gain_odds: float = 2.5
+    dissenting_share: float = 0.35
+    """All but this share of the poses must gain so much."""
+    doubt_odds: float = 0.5
+    """What a resized part's poses lose, since they may lie on a similar part that is not listed."""
+
+
 class Polish(NamedTuple):
     """The last fit of a chosen pose, and the refinement of a pose that is given."""
 
@@ -392,4 +413,4 @@ POLISH, DESCENT, FIT, EDGES, SCAN, TILES, STEREO = (
     Tiles(),
     Stereo(),
 )
-GROUND, LANDMARKS, RESTING = Support(), Guidance(), Resting()
+GROUND, LANDMARKS, RESTING, SIZES = Support(), Guidance(), Resting(), Sizes()

@@ -50,7 +50,7 @@ class EstimatedDataset:
     tells_range: bool
     """Some capture has depth or a second view."""
     advice: list[str]
-    """What to check, if nothing at all was found."""
+    """What to check, if nothing at all was found, or if a part is not the size of its mesh."""
 
 
 @dataclass(frozen=True)
@@ -190,7 +190,7 @@ def _estimate(
         | {"region": asdict(search.region) if search.region else None, "most": search.most},
         inputs=hashes_of([*files, *part_files]),
         frames=list(captures.views),
-        rows=[{"covariance": None if each.covariance is None else each.covariance.tolist()} for _, each, _ in rows],
+        rows=[_details(each) for _, each, _ in rows],
     )
     write_estimates(search.out, _table(rows, captures, ids), details)
     if search.overlay is not None:
@@ -202,8 +202,22 @@ def _estimate(
         parts=sought,
         untrained=[part for part in chosen if part not in sought],
         tells_range=any(len(views) > 1 or "depth" in views[0].images for views in captures.views.values()),
-        advice=[] if rows else finder.advice(nearest_miss),
+        advice=_size_advice([each for _, each, _ in rows]) if rows else finder.advice(nearest_miss),
     )
+
+
+def _details(found: Found) -> dict[str, object]:
+    covariance = None if found.covariance is None else found.covariance.tolist()
+    return {"covariance": covariance} | ({} if found.size_share == 1 else {"size_share": found.size_share})
+
+
+def _size_advice(found: Sequence[Found]) -> list[str]:
+    shares = {each.part.name: each.size_share for each in found if each.size_share != 1}
+    return [
+        f"The instances of {name} seem about {share:.0%} of its mesh's size, and were fitted at that size. "
+        "Check the mesh, the depth's scale, and that they are not a similar part."
+        for name, share in shares.items()
+    ]
 
 
 def _read_parts(meshes: Path, search: _Search) -> tuple[list[Part], list[Path]]:

@@ -66,6 +66,12 @@ class Aspects(NamedTuple):
     shapes: np.ndarray
     """The silhouette's area and slenderness, the part's extent along the view, and its relief."""
 
+    def scaled(self, share: float) -> "Aspects":
+        def moved(samples: Floats) -> Floats:
+            return np.concatenate([share * samples[..., :3], samples[..., 3:]], axis=-1)
+
+        return self._replace(outlines=moved(self.outlines), surfaces=moved(self.surfaces), plains=moved(self.plains))
+
 
 def _nearest_directions(cells: int) -> np.ndarray:
     """A table over the octahedron's net, whose corners are folded out from below."""

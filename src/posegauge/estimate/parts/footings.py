@@ -11,7 +11,7 @@ from posegauge.estimate.parts.outlines import PartModel
 from posegauge.geometry.poses import Floats, Indices, spread_directions
 from posegauge.geometry.symmetry.group import Symmetry
 
-_HULL_DIRECTIONS = spread_directions(400)
+_HULL_DIRECTIONS = spread_directions(600)
 
 
 class Footings(NamedTuple):
@@ -21,6 +21,8 @@ class Footings(NamedTuple):
     heights: Floats
     distinct: Indices
     """The lowest few that do not look alike."""
+    corners: Floats
+    """Of the hull, about the centre."""
 
     def nearest(self, ups: Floats) -> tuple[Indices, Floats]:
         """The footing that is most like each of these directions, and the cosine between the two."""
@@ -30,8 +32,8 @@ class Footings(NamedTuple):
 
 def footings_of(model: PartModel, symmetry: Symmetry) -> Footings:
     """The faces of the hull that about lie under the surface's centroid, which stands in for the centre of mass."""
-    mesh, outer = model.mesh, model.mesh.cloud.outer_vertices
-    corners = outer[np.unique((_HULL_DIRECTIONS @ outer.T).argmax(axis=1))] - model.centre
+    mesh, vertices = model.mesh, model.mesh.vertices - model.centre
+    corners = vertices[np.unique([(vertices @ direction).argmax() for direction in _HULL_DIRECTIONS])]
     # A mesh without thickness has a hull too, with two more corners close beside it.
     aside = 1e-3 * model.radius * model.normals[mesh.areas.argmax()]
     corners = np.vstack([corners, corners.mean(axis=0) + np.outer([1, -1], aside)])
@@ -42,4 +44,6 @@ def footings_of(model: PartModel, symmetry: Symmetry) -> Footings:
     overhangs = (feet @ downs.T - heights).max(axis=1)
     rows = np.flatnonzero(overhangs <= max(RESTING.overhang_radii * model.radius, overhangs.min()))
     rows = rows[np.argsort(heights[rows] - downs[rows] @ centroid, kind="stable")]
-    return Footings(-downs[rows], heights[rows], unlike_among(-downs[rows], symmetry)[: RESTING.most_footings])
+    # The rough hull cuts into a round part.
+    heights = np.array([(vertices @ down).max() for down in downs[rows]])
+    return Footings(-downs[rows], heights, unlike_among(-downs[rows], symmetry)[: RESTING.most_footings], corners)

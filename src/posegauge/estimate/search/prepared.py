@@ -1,5 +1,6 @@
 """All that the search needs of one part."""
 
+import copy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -38,6 +39,22 @@ class PreparedPart:
         self.aspects, self._rows = aspects_of(self.model, cache), unlike_directions(self.symmetry)
         self.centre_from_part = make_poses(None, -self.model.centre)
         self.pivot: Floats = self.symmetry.fixed_point_near(self.model.centre)
+        self.size_share = 1.0
+        """Of the mesh's."""
+        self._resized: dict[float, PreparedPart] = {}
+
+    def resized(self, share: float) -> "PreparedPart":
+        """The same part, with a mesh that is scaled about the pivot."""
+        if share not in self._resized:
+            other, mesh = copy.copy(self), self.model.mesh
+            # Every table that was built on first use is built again, but the symmetry stays.
+            for name in ("skin", "tiles", "templates", "pairs", "footings", "variations", "corners"):
+                vars(other).pop(name, None)
+            other.model = PartModel(Mesh(self.pivot + share * (mesh.vertices - self.pivot), mesh.faces), self.symmetry)
+            other.aspects, other.size_share = self.aspects.scaled(share), share
+            other.centre_from_part = make_poses(None, -other.model.centre)
+            self._resized[share] = other
+        return self._resized[share]
 
     @cached_property
     def look_alike(self) -> Symmetry:

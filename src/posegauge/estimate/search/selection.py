@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from posegauge.estimate.options import CHOICE
+from posegauge.estimate.options import CHOICE, SIZES
 from posegauge.estimate.parts.aspects import SAMPLES
 from posegauge.estimate.refine.descent import Refined
 from posegauge.estimate.search.candidates import Candidates, FittedCandidates, distinct_rows, verified
@@ -28,12 +28,14 @@ class Found:
     """`pose` is in the first view's camera, and `covariance` is as in `Refined`.
 
     `confidence` is the probability that no vertex is off by more than a tenth of the part's diameter.
+    `size_share` is 1 unless the part's instances in this capture all seem smaller or larger than its mesh.
     """
 
     part: Part
     pose: Poses
     confidence: float
     covariance: Floats | None
+    size_share: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,17 +99,18 @@ def _chosen_then_refined(
         return []
     relations, found = Relations(scene, guesses), []
     odds = odds_in_context(relations, traits_of(scene, guesses), guesses.odds, scene.weights)
+    odds -= SIZES.doubt_odds * np.array([[part.size_share != 1] for part in guesses.parts])[guesses.kinds]
     leaders, confidences = relations.leaders(odds.sum(axis=1)), chances(odds[:, 0], scene.weights)
     is_kept = confidences[leaders] >= least_confidence
     for row in track(leaders[is_kept].tolist(), "Refining pose"):
         prepared = guesses.parts[guesses.kinds[row]]
         refined = refine(scene, prepared, guesses.poses[row] @ prepared.centre_from_part)
         confidence = 0.0 if refined.reason else float(confidences[row])
-        found.append(Found(prepared.part, refined.pose, confidence, refined.covariance))
+        found.append(Found(prepared.part, refined.pose, confidence, refined.covariance, prepared.size_share))
     for row in leaders[~is_kept]:
         prepared = guesses.parts[guesses.kinds[row]]
         pose = guesses.poses[row] @ prepared.centre_from_part
-        found.append(Found(prepared.part, pose, float(confidences[row]), None))
+        found.append(Found(prepared.part, pose, float(confidences[row]), None, prepared.size_share))
     return found
 
 

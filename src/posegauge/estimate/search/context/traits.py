@@ -127,7 +127,7 @@ def _ground_of(scene: PreparedCapture, guesses: Guesses) -> Ground | None:
 def _clearances(ground: Ground | None, part: PreparedPart, poses: Poses) -> Floats:
     if ground is None:
         return np.zeros((len(poses), 3))
-    corners = transform(poses[:, None], part.corners.vertices - part.model.centre)
-    lowest = ground.heights(corners).min(axis=1) / part.model.size
-    cosines = part.footings.nearest(ground.normal @ poses[:, :3, :3])[1]
+    ups = ground.normal @ poses[:, :3, :3]
+    lowest = (ground.heights(poses[:, :3, 3]) + (ups @ part.footings.corners.T).min(axis=1)) / part.model.size
+    cosines = part.footings.nearest(ups)[1]
     return np.column_stack([np.full(len(poses), ground.share), lowest, np.arccos(np.minimum(cosines, 1))])

@@ -1,0 +1,34 @@
+"""Notice that a part's instances are all smaller or larger than its mesh, as castings and scanned meshes can be."""
+
+import numpy as np
+
+from posegauge.estimate.options import SIZES
+from posegauge.estimate.parts.aspects import SAMPLES
+from posegauge.estimate.search.candidates import Candidates, distinct_rows, fitted, verified
+from posegauge.estimate.search.prepared import PreparedPart
+from posegauge.estimate.search.scene import Level
+from posegauge.geometry.poses import Floats, Poses, invert
+
+
+def at_seeming_size(level: Level, prepared: PreparedPart, found: Candidates) -> PreparedPart:
+    """The part itself, unless its best few poses are doubtful and nearly all fit much better at another size."""
+    centred = found.poses @ invert(prepared.centre_from_part)
+    rows = distinct_rows(prepared, centred, found.scores, SIZES.apart_radii, SIZES.most_poses)
+    rows = rows[found.scores[rows] > SIZES.least_odds]
+    if len(rows) < SIZES.least_poses or found.scores[rows].max() > SIZES.clear_odds:
+        return prepared
+    own = _odds(level, prepared, found.poses[rows])
+    best, needed = prepared, SIZES.least_gain_odds
+    for shares in (SIZES.smaller, SIZES.larger):
+        for share in shares:
+            other = prepared.resized(share)
+            gain = float(np.quantile(_odds(level, other, found.poses[rows]) - own, SIZES.dissenting_share))
+            if gain < needed:
+                break
+            best, needed = other, gain + SIZES.step_odds
+    return best
+
+
+def _odds(level: Level, prepared: PreparedPart, poses: Poses) -> Floats:
+    centred = fitted(level, prepared, poses @ invert(prepared.centre_from_part), SIZES.widths, SAMPLES)
+    return verified(level, prepared, centred, SAMPLES).mean(axis=1)
