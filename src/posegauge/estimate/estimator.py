@@ -27,7 +27,7 @@ from posegauge.model.part import Part
 from posegauge.model.sizes import require_plausible_size
 from posegauge.progress import stage, track
 
-LEAST_CONFIDENCE = 0.4
+LEAST_CONFIDENCE = 0.6
 
 _LARGEST_MM = 5000
 

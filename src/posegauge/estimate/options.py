@@ -130,6 +130,9 @@ class Choice(NamedTuple):
     """A look-alike in a clean scene scores high too, so more than this does not make a pose likelier to be right."""
     unconfirmed_odds: float = 6.0
     """What it loses if only one of several plain cameras has it in view, so that nothing confirms its distance."""
+    least_read_share: float = 0.1
+    unread_odds: float = 1.0
+    """What it loses if less of it has depth, and there is no second viewpoint. Real floors have many such gaps."""
     least_odds: float = -5.0
     least_plain_odds: float = -4.0
     """A pose that the verifier thinks less of is not judged again beside the others. The second is without depth."""

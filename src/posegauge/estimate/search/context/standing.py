@@ -28,7 +28,8 @@ def odds_in_context(relations: Relations, traits: Traits, alone: Floats, weights
     odds = first_odds(alone)
     for turn in range(ROUNDS):
         odds = revised(standing_signs(relations, traits, alone, odds), turn, weights)
-    return CHOICE.context_share * odds + (1 - CHOICE.context_share) * first_odds(alone)
+    odds = CHOICE.context_share * odds + (1 - CHOICE.context_share) * first_odds(alone)
+    return odds - CHOICE.unread_odds * traits.is_unread[:, None]
 
 
 def weighed_against_pairs(relations: Relations, alone: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from posegauge.estimate.cues.appearance import unpacked
 from posegauge.estimate.cues.maps import COLOURS, DEPTHS, IMAGE_EDGES, SURFACE, Maps
-from posegauge.estimate.options import GROUND
+from posegauge.estimate.options import CHOICE, GROUND
 from posegauge.estimate.parts.aspects import SAMPLES
 from posegauge.estimate.search.context.ground import Ground, ground_of_poses, ground_under
 from posegauge.estimate.search.context.guesses import Guesses, aspects_at, shown_points
@@ -33,16 +33,19 @@ class Traits(NamedTuple):
     shades: Floats
     clearances: Floats
     """The ground's share, or 0; the lowest corner above it, in sizes; and the tilt from a footing, in radians."""
+    is_unread: Mask
+    """The capture's only viewpoint has depth, but hardly a reading lies on it."""
 
 
 def traits_of(scene: PreparedCapture, guesses: Guesses) -> Traits:
     ground, found = _ground_of(scene, guesses), []
     for part, rows in guesses.by_part():
         level, poses = scene.suited_to(part.model.size), guesses.poses[rows]
-        depth, is_hidden = _depth_signs(level.maps, part, poses)
+        depth, is_hidden, is_unread = _depth_signs(level.maps, part, poses)
         colour, hues, shades = _colours(level.maps, part, poses, is_hidden)
         signs = [_view_signs(level, part, poses), depth, colour, _background_signs(guesses.taken(rows))]
-        found.append((np.hstack(signs), hues, shades, _clearances(ground, part, poses)))
+        is_unread &= len(level.viewpoints) == 1
+        found.append((np.hstack(signs), hues, shades, _clearances(ground, part, poses), is_unread))
     order = np.argsort(np.concatenate([rows for _, rows in guesses.by_part()]))
     return Traits(*(np.concatenate(each)[order] for each in zip(*found, strict=True)))
 
@@ -75,10 +78,10 @@ def _view_signs(level: Level, part: PreparedPart, poses: Poses) -> Floats:
     return np.column_stack([*own, is_inside.mean(axis=1), views])
 
 
-def _depth_signs(maps: Maps, part: PreparedPart, poses: Poses) -> tuple[Floats, Mask]:
-    """Whether there is depth, and how much of its surface the first depth image shows hidden; and which samples."""
+def _depth_signs(maps: Maps, part: PreparedPart, poses: Poses) -> tuple[Floats, Mask, Mask]:
+    """Whether there is depth, and how much of the surface it hides; which samples; and which poses are unread."""
     if not len(surfaces := np.flatnonzero(maps.kinds == SURFACE)):
-        return np.zeros((len(poses), 2)), np.zeros((len(poses), _SAMPLES), bool)
+        return np.zeros((len(poses), 2)), np.zeros((len(poses), _SAMPLES), bool), np.zeros(len(poses), bool)
     cue = surfaces[0]
     points = shown_points(part, maps.camera_from_first[cue] @ poses, _SAMPLES)
     pixels, is_inside = _pixels(maps, cue, points)
@@ -87,7 +90,7 @@ def _depth_signs(maps: Maps, part: PreparedPart, poses: Poses) -> tuple[Floats, 
     misses = (depths - points[..., 2]) / np.maximum(_AGREEING_SIZES * part.model.size, _AGREEING_NOISES * noise)
     is_hidden = (depths > 0) & (misses < -1)
     signs = np.column_stack([np.ones(len(poses)), is_hidden.mean(axis=1)])
-    return signs, is_hidden & (maps.depth_of[0] == cue)
+    return signs, is_hidden & (maps.depth_of[0] == cue), np.mean(np.abs(misses) < 1, axis=1) < CHOICE.least_read_share
 
 
 def _colours(maps: Maps, part: PreparedPart, poses: Poses, is_hidden: Mask) -> tuple[Floats, Floats, Floats]:
