@@ -7,6 +7,9 @@ class Resolution(NamedTuple):
     """The search halves each image until the part's size is under `most_size_px`, so resolution does not matter."""
 
     most_size_px: float = 60.0
+    least_size_px: float = 18.0
+    most_doubled_pixels: int = 1_400_000
+    """With depth, an image of at most so many pixels is doubled for a smaller part, whose edges crowd each other."""
     least_side_px: int = 48
     least_convergence_deg: float = 8.0
     """Cameras that converge by less do not show how far away the parts are."""

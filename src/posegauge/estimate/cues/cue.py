@@ -47,6 +47,7 @@ class Cue(ABC):
     reads: ClassVar[tuple[str, ...]]
     """The names of the view's images that it is made from."""
     noise: ClassVar[Noise]
+    interpolation: ClassVar[int] = cv2.INTER_LINEAR
 
     camera: Camera
     camera_from_first: Poses
@@ -64,6 +65,11 @@ class Cue(ABC):
         height, width = self.camera.height // 2, self.camera.width // 2
         image = self._halve(self.image[: 2 * height, : 2 * width]).reshape(height, width, -1)
         return replace(self, camera=replace(self.camera.scaled(0.5), width=width, height=height), image=image)
+
+    def doubled(self) -> Self:
+        """With pixels half as wide."""
+        image = cv2.resize(self.image, None, fx=2, fy=2, interpolation=self.interpolation)
+        return replace(self, camera=self.camera.scaled(2), image=np.atleast_3d(image))
 
     def _halve(self, image: np.ndarray) -> np.ndarray:
         return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)

@@ -31,7 +31,7 @@ class PreparedCapture:
         self.has_depth = bool(surfaces_in(cues))
         self.weights = fitted_weights(self.has_depth)
         self._pyramids = [[cue] for cue in cues]
-        self._layers: dict[Cue, Layer] = {}
+        self._layers: dict[tuple[int, int], Layer] = {}
         self._levels: dict[tuple[int, ...], Level] = {}
         self._lock = Lock()
 
@@ -41,12 +41,14 @@ class PreparedCapture:
             return self._coarse
         distances = length(np.array([transform(cue.camera_from_first, spot) for cue in self.cues]))
         sizes_px = size_mm * np.array([cue.camera.matrix[0, 0] for cue in self.cues]) / np.maximum(distances, size_mm)
-        return self._halved(np.ceil(np.log2(sizes_px / RESOLUTION.most_size_px)))
+        times = np.maximum(np.ceil(np.log2(sizes_px / RESOLUTION.most_size_px)), 0)
+        is_small = np.array([cue.image[..., 0].size <= RESOLUTION.most_doubled_pixels for cue in self.cues])
+        return self._halved(times - (self.has_depth & is_small & (sizes_px < RESOLUTION.least_size_px)))
 
     @cached_property
     def _coarse(self) -> "Level":
         sides = np.array([max(cue.image.shape) for cue in self.cues])
-        return self._halved(np.ceil(np.log2(sides / RESOLUTION.stereo_side_px)))
+        return self._halved(np.maximum(np.ceil(np.log2(sides / RESOLUTION.stereo_side_px)), 0))
 
     @cached_property
     def _middle(self) -> Floats | None:
@@ -61,8 +63,9 @@ class PreparedCapture:
         return np.median(self._coarse.cloud, axis=0) if len(self._coarse.cloud) else None
 
     def _halved(self, times: Floats) -> "Level":
+        """An image that is halved -1 times is doubled."""
         most = [max(min(cue.image.shape[:2]) // RESOLUTION.least_side_px, 1).bit_length() - 1 for cue in self.cues]
-        key = tuple(np.clip(times, 0, most).astype(int).tolist())
+        key = tuple(np.minimum(times, most).astype(int).tolist())
         with self._lock:
             if key not in self._levels:
                 self._levels[key] = Level(self, in_threads(lambda row: self._layer(row, key[row]), range(len(key))))
@@ -72,9 +75,10 @@ class PreparedCapture:
         pyramid = self._pyramids[row]
         while len(pyramid) <= times:
             pyramid.append(pyramid[-1].halved())
-        if (cue := pyramid[times]) not in self._layers:
-            self._layers[cue] = layer_of(cue, any(each.place == cue.place for each in surfaces_in(self.cues)))
-        return self._layers[cue]
+        if (row, times) not in self._layers:
+            cue = pyramid[0].doubled() if times < 0 else pyramid[times]
+            self._layers[row, times] = layer_of(cue, any(each.place == cue.place for each in surfaces_in(self.cues)))
+        return self._layers[row, times]
 
     @cached_property
     def anchors(self) -> list[int]:

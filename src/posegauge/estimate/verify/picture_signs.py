@@ -148,6 +148,9 @@ def add_outline_picture(
         squashed(inside_gaps[1], hue_unit),
         squashed(outside_gaps[1], hue_unit),
     )
+    if maps.depth_of[cue] >= 0:
+        # Where both sides are clipped the picture says nothing, and the depth decides.
+        is_shown &= min(min(inside[0], outside[0]), _kept(line, middle)[0]) < _CLIPPED
     put(signs, OUTLINE.brightness, is_shown, shades)
     put(signs, OUTLINE.colour, is_shown, hues)
     if maps.depth_of[cue] < 0:
