@@ -131,7 +131,7 @@ def turns_about_z(count: int) -> Floats:
 def _matches(edges: Edges, tile: SearchTile, axes: Floats, bank: Bank, radius: float) -> Matches:
     """A ray is drawn at its first two coordinates in these `axes`, over its third."""
     depth = tile.distance_mm * unit(tile.ray) @ axes[:, 2]
-    cells_per_radian = depth * _RADIUS_CELLS / radius
+    cells_per_radian = float(depth * _RADIUS_CELLS / radius)
     responses = _responses(*edges, axes, cells_per_radian)
     # An edge is evidence only where such edges are rare.
     chance = cv2.blur(_spots_of(responses), (_RADIUS_CELLS // _STRIDE + 1,) * 2)
