@@ -12,7 +12,7 @@ from posegauge.learn.crops import crop_at
 from posegauge.learn.data import samples
 from posegauge.learn.inference.association import Rays, associate
 from posegauge.learn.inference.lifting import registered
-from posegauge.learn.inference.pnp import Reprojection, Sight, matches, pose_from
+from posegauge.learn.inference.pnp import Reprojection, SeenCrop, matches, pose_from
 from posegauge.learn.keypoints import decode, layout_of
 from posegauge.learn.recipe import mesh_digest
 from posegauge.raycast.silhouettes import whole_image
@@ -40,7 +40,7 @@ def ideal_sights(part, pose, rig=RIG):
         crop = crop_at(np.zeros((600, 800, 1)), CAMERA, transform(placed @ pose, layout.points[0]) + 2, layout.radius)
         seen = crop.crop_from_camera @ placed @ pose
         maps = target_maps(crop.camera.project(transform(seen, layout.seen_from(invert(seen)[:3, 3]))), layout.channels)
-        sights.append(Sight(layout, maps, crop.camera, crop.crop_from_camera @ placed))
+        sights.append(SeenCrop(layout, maps, crop.camera, crop.crop_from_camera @ placed))
     return sights
 
 

@@ -5,7 +5,7 @@ from math import radians
 
 
 @dataclass(frozen=True)
-class Budget:
+class Workload:
     most_frames: int = 40
     """More frames of one camera narrow the reference little, since its errors are then common to all."""
     most_views: int = 96
@@ -165,7 +165,7 @@ class ProfileModel:
 
 
 @dataclass(frozen=True)
-class Polish:
+class ProfileRounds:
     """Of repeating the fit to the profiles. A faint outline creeps by about a fifth of its way in each round."""
 
     most_readings: int = 9
@@ -211,5 +211,5 @@ class Detail:
     """More samples make up for those that are dropped, down to this share."""
 
 
-BUDGET, PRIORS, RULES = Budget(), Priors(), Rules()
-PROFILES, POLISH, ENDS, DETAIL = ProfileModel(), Polish(), Ends(), Detail()
+BUDGET, PRIORS, RULES = Workload(), Priors(), Rules()
+PROFILES, POLISH, ENDS, DETAIL = ProfileModel(), ProfileRounds(), Ends(), Detail()

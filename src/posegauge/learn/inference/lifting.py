@@ -5,7 +5,7 @@ import numpy as np
 from posegauge.estimate.cues.cue import Cue
 from posegauge.estimate.parts.outlines import PartModel
 from posegauge.geometry.poses import Floats, Poses, invert, length, make_poses, nearest_rotation, transform
-from posegauge.learn.inference.pnp import Sight, matches
+from posegauge.learn.inference.pnp import SeenCrop, matches
 
 _REACH_PX = 2
 _INWARDS, _HIDDEN_RADII, _OUTLIER_RADII = 0.04, 0.1, 0.12
@@ -21,7 +21,7 @@ def depth_in_box(surface: Cue, box: Floats) -> float | None:
     return float(np.quantile(readings[readings > 0], 0.3)) if (readings > 0).any() else None
 
 
-def registered(sight: Sight, surface: Cue, model: PartModel, pose: Poses) -> Poses:
+def registered(sight: SeenCrop, surface: Cue, model: PartModel, pose: Poses) -> Poses:
     """From the lifted keypoints or, where depth at the corners misleads, from the pose that the image gave."""
     lifted = _onto_keypoints(sight, surface, model, pose)
     return max((_onto_surface(surface, model, each) for each in (lifted, pose)), key=lambda each: each[1])[0]
@@ -63,7 +63,7 @@ def _rigid_move(points: Floats, targets: Floats) -> Poses:
     return make_poses(rotation, targets.mean(axis=0) - rotation @ points.mean(axis=0))
 
 
-def _onto_keypoints(sight: Sight, surface: Cue, model: PartModel, pose: Poses) -> Poses:
+def _onto_keypoints(sight: SeenCrop, surface: Cue, model: PartModel, pose: Poses) -> Poses:
     """The pose that takes the visible keypoints to where the depth puts their peaks.
 
     Too few of them fix the distance alone, and none leave the pose as it is.

@@ -26,7 +26,7 @@ from posegauge.learn.crops import crop_at, network_image, reduced
 from posegauge.learn.inference.association import Rays, associate
 from posegauge.learn.inference.detection import Detections, detect
 from posegauge.learn.inference.lifting import depth_in_box, registered
-from posegauge.learn.inference.pnp import Sight, agreement, pose_from
+from posegauge.learn.inference.pnp import SeenCrop, agreement, pose_from
 from posegauge.learn.model_folder import read_model
 from posegauge.learn.model_state import position_in
 from posegauge.learn.networks import best_device, on_device
@@ -54,7 +54,7 @@ class Seen:
 
     images: dict[int, tuple[Cue, np.ndarray]]
     detections: dict[int, Detections] = field(default_factory=dict)
-    instances: dict[Part, list[tuple[Poses, list[Sight]]]] = field(default_factory=dict)
+    instances: dict[Part, list[tuple[Poses, list[SeenCrop]]]] = field(default_factory=dict)
 
 
 class LearnedModel:
@@ -226,7 +226,7 @@ class LearnedModel:
             centres.append((rays.origins[row] + distance * rays.directions[row], depth is not None))
         return centres
 
-    def _sights(self, seen: Seen, kind: int, centre: Floats) -> list[Sight]:
+    def _sights(self, seen: Seen, kind: int, centre: Floats) -> list[SeenCrop]:
         """From every view that has the centre in it, whether or not the detector saw the part there."""
         layout, crops = self._description.layouts[kind], []
         for cue, image in seen.images.values():
@@ -239,6 +239,6 @@ class LearnedModel:
         with torch.inference_mode():
             maps = self._keypoints(images, torch.full((len(crops),), kind, device=images.device)).exp().cpu().numpy()
         return [
-            Sight(layout, own, crop.camera, crop.crop_from_camera @ cue.camera_from_first)
+            SeenCrop(layout, own, crop.camera, crop.crop_from_camera @ cue.camera_from_first)
             for own, (cue, crop) in zip(maps, crops, strict=True)
         ]

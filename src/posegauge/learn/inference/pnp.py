@@ -40,7 +40,7 @@ _SHARED_CELLS, _OUTLIER_CELLS = 2.0, 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Sight:
+class SeenCrop:
     """A crop's heatmaps, which are distributions, and the camera that they belong to."""
 
     layout: KeypointSet
@@ -76,11 +76,11 @@ class Sight:
         return first_from_crop[:3, 3], rotate(first_from_crop, unit(self.camera.rays(self.peaks.cells[0])))
 
 
-def agreement(sights: Sequence[Sight], poses: Poses) -> Floats:
+def agreement(sights: Sequence[SeenCrop], poses: Poses) -> Floats:
     return np.mean([sight.agreement(poses) for sight in sights], axis=0)
 
 
-def pose_from(sights: Sequence[Sight], centre: Floats | None) -> Poses | None:
+def pose_from(sights: Sequence[SeenCrop], centre: Floats | None) -> Poses | None:
     """In the first camera's frame. `centre` is where the part roughly is, if depth or several views tell."""
     layout, random = sights[0].layout, np.random.default_rng(0)
     count = (_GUESSES + _GUESSES_A_COPY * len(layout.points) * (layout.copies.max() > 4)) // len(sights) + 10
@@ -106,7 +106,7 @@ def pose_from(sights: Sequence[Sight], centre: Floats | None) -> Poses | None:
     return max(fitted, key=lambda each: each[0])[1]
 
 
-def matches(sight: Sight, pose: Poses, gate_cells: float) -> tuple[Floats, Floats, Floats]:
+def matches(sight: SeenCrop, pose: Poses, gate_cells: float) -> tuple[Floats, Floats, Floats]:
     """The points that have a peak nearby, its cell, and the inverse of its variance."""
     (points, cells), peaks = sight.keypoints(pose), sight.peaks
     gaps = length(cells[:, None] - peaks.cells) + np.where(sight.layout.channels[:, None] == peaks.channels, 0, np.inf)
@@ -115,7 +115,7 @@ def matches(sight: Sight, pose: Poses, gate_cells: float) -> tuple[Floats, Float
     return points[rows], peaks.cells[nearest[rows]], 1 / (_SHARED_CELLS**2 + peaks.sigmas[nearest[rows]] ** 2)
 
 
-def _minimal_solutions(sight: Sight, count: int, random: np.random.Generator) -> Poses:
+def _minimal_solutions(sight: SeenCrop, count: int, random: np.random.Generator) -> Poses:
     layout, peaks = sight.layout, sight.peaks
     if len(peaks.cells) < 3:
         return np.zeros((0, 4, 4))
@@ -135,7 +135,7 @@ def _minimal_solutions(sight: Sight, count: int, random: np.random.Generator) ->
     return invert(sight.crop_from_first) @ poses[transform(poses, layout.points[0])[:, 2] > 2 * layout.radius]
 
 
-def _fitted(sights: Sequence[Sight], pose: Poses) -> Poses:
+def _fitted(sights: Sequence[SeenCrop], pose: Poses) -> Poses:
     for gate in _GATES_CELLS:
         problem = Reprojection(sights, [matches(sight, pose, gate) for sight in sights])
         if len(problem.weights) >= _LEAST_MATCHES:
@@ -146,7 +146,7 @@ def _fitted(sights: Sequence[Sight], pose: Poses) -> Poses:
 class Reprojection:
     """A step is a shift, and a turn times the radius about the part's centre, in the part's frame."""
 
-    def __init__(self, sights: Sequence[Sight], matched: Sequence[tuple[Floats, Floats, Floats]]) -> None:
+    def __init__(self, sights: Sequence[SeenCrop], matched: Sequence[tuple[Floats, Floats, Floats]]) -> None:
         self._points, self._cells, self.weights = map(np.concatenate, zip(*matched, strict=True))
         views = np.repeat(np.arange(len(sights)), [len(points) for points, _, _ in matched])
         self._crop_from_first = np.array([sight.crop_from_first for sight in sights])[views]
