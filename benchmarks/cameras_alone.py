@@ -1,6 +1,6 @@
 """The estimator on five simulated Basler-HR with realistic flaws, in each light and in a heap, through the command.
 
-    python benchmarks/cameras_alone.py WORK_FOLDER [--seeds 61,62,63] [--frames 1] [--parts DIR] [--simulate-only]
+    python benchmarks/cameras_alone.py WORK_FOLDER [--seeds 71,72,73] [--frames 1] [--parts DIR] [--simulate-only]
 
 A part must be found if half of it is visible, and a pose is right within 3 mm. The folder keeps the simulated sets.
 """
@@ -41,7 +41,7 @@ def scored(root):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--seeds", default="61,62,63")
+    parser.add_argument("--seeds", default="71,72,73")
     parser.add_argument("--frames", type=int, default=1)
     parser.add_argument("--parts", type=Path)
     parser.add_argument("--simulate-only", action="store_true")

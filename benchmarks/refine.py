@@ -12,10 +12,11 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import mannwhitneyu
+from scipy.stats import chi2, mannwhitneyu
 
 import posegauge as pg
-from posegauge.geometry.poses import length, nudge, unit
+from posegauge.geometry.distances.measures import closest_equivalents
+from posegauge.geometry.poses import length, nudge, transform, unit, vector_from_rotation
 
 # Data set, split, sensors, starts, and the targets: median in mm, share under 3 mm, ms an instance.
 CASES = [
@@ -39,8 +40,11 @@ def perturbed(part, pose, rng, size=5):
 
 
 def refined(dataset, sensors, starts, rng=None, size=5):
-    """Errors, confidences and seconds an instance. With `rng`, the labels are moved afresh by `size` mm and degrees."""
-    errors, confidences, seconds = [], [], 0.0
+    """Errors, confidences, seconds an instance, and the share of labels in the covariance's 95 % region.
+
+    With `rng`, the labels are moved afresh by `size` mm and degrees.
+    """
+    errors, confidences, held, seconds = [], [], [], 0.0
     for image in sorted(set(starts.image_ids)):
         views = [dataset.view(image, sensor) for sensor in sensors]
         views = [pg.View(v.camera, v.camera_from_world, {k: cache(f) for k, f in v.images.items()}) for v in views]
@@ -59,7 +63,15 @@ def refined(dataset, sensors, starts, rng=None, size=5):
         for part, result, truth in zip(parts, results, truths, strict=True):
             errors.append(pg.mvd(part.mesh, result.pose, truth, part.symmetry))
             confidences.append(result.confidence)
-    return np.array(errors), np.array(confidences), seconds / len(errors)
+            held.append(result.covariance is not None and holds(part, result, truth))
+    return np.array(errors), np.array(confidences), seconds / len(errors), np.mean(held)
+
+
+def holds(part, result, truth):
+    truth = closest_equivalents(part.mesh, truth, result.pose, part.symmetry)[1]
+    shift = transform(result.pose, part.mesh.box_centre) - transform(truth, part.mesh.box_centre)
+    miss = np.append(shift, vector_from_rotation(result.pose[:3, :3] @ truth[:3, :3].T))
+    return miss @ np.linalg.solve(result.covariance, miss) < chi2.ppf(0.95, len(miss))
 
 
 def agreeing(root, rng):
@@ -91,11 +103,12 @@ def simulated(folders, rng):
 def results(data, rng):
     for name, split, sensors, file, median, share, milliseconds in CASES:
         given = pg.BopDataset(data / name, split), sensors.split(","), pg.read_bop_results(data / "results" / file)
-        errors, confidences, seconds = refined(*given)
+        errors, confidences, seconds, held = refined(*given)
         case, found, within = f"{name}/{split} {sensors}", np.median(errors), np.mean(errors < 3)
         yield f"{case}: median {found:.3f} mm (target {median})", found <= median
         yield f"{case}: {within:.1%} under 3 mm (target {share:.0%})", within >= share
         yield f"{case}: {1000 * seconds:.0f} ms an instance (target {milliseconds})", 1000 * seconds <= milliseconds
+        yield f"{case}: the 95 % region holds {held:.1%} of the labels", True
         # Starts that are too far off supply the wrong poses.
         yield separation(case, *np.hstack([(errors, confidences), refined(*given, rng, 20)[:2]]))
         again = refined(*given, rng)[0]

@@ -22,8 +22,6 @@ from posegauge.model.sensor_names import choose_sensors
 from posegauge.simulate.catalogue import built_in_parts
 
 PARTS = {part.name: part for part in built_in_parts()}
-# In one of these small captures the basket's wires pass for a part at the default confidence.
-ABOVE_WIRES = 0.72
 RIG = """
 distance_mm = 900
 exposures_ms = [30, 200]
@@ -98,12 +96,13 @@ def test_depth_edges_do_not_depend_on_where_arrays_lie_in_memory(root):
     assert len(found) == 1
 
 
-def test_the_same_capture_gives_the_same_poses_on_any_number_of_threads(root, parts, monkeypatch):
-    estimator, results = pg.Estimator([parts["2"]]), []
+@pytest.mark.parametrize("sensors", [["scan"], ["eye1", "eye2", "eye3"]])
+def test_the_same_capture_gives_the_same_poses_on_any_number_of_threads(root, parts, sensors, monkeypatch):
+    estimator, views, results = pg.Estimator(parts.values()), views_of(root, *sensors), []
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 5)
     for count in (1, 5):
         monkeypatch.setattr(cv2, "getNumThreads", lambda count=count: count)
-        results.append([(each.pose.tobytes(), each.confidence) for each in estimator.estimate(views_of(root, "scan"))])
+        results.append([(each.pose.tobytes(), each.confidence) for each in estimator.estimate(views)])
     assert len(results[0]) > 0
     assert results[0] == results[1]
 
@@ -198,9 +197,7 @@ def test_plain_folders_are_read_with_a_calibration(root, parts, tmp_path, comman
         shutil.copy(root / f"test/000000/{source}.png", tmp_path / folder / "shot 07.png")
     words = "estimate", "--dataset", tmp_path, "--calibration", tmp_path, "--parts", root.parent / "cad"
     command(*words).assert_refused("--depth-scale")
-    found = pg.read_estimates(
-        command(*words, "--depth-scale", 0.1, "--least-confidence", ABOVE_WIRES, out=tmp_path / "found.csv").folder
-    )
+    found = pg.read_estimates(command(*words, "--depth-scale", 0.1, out=tmp_path / "found.csv").folder)
     assert set(found.frames) == {"7"}
     assert_all_found(
         root, "scan", parts, [{"clamp": 1, "tee": 2}[name] for name in found.parts], found.camera_from_part
