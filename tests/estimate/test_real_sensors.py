@@ -52,6 +52,14 @@ def test_a_symmetry_that_is_not_declared_costs_no_part(data):
     assert false <= 1
 
 
+def test_pins_a_few_pixels_wide_are_found(data):
+    view, labels = first_frame(data, "steel_pins")
+    pin = replace(pg.read_parts(data / "rgbd/steel_pins/models", ["1"], "mm")["1"], name="1")
+    right, false = right_and_false(pg.Estimator([pin]).estimate([reduced_view(view, 0.5)]), labels, pin.symmetry)
+    assert right >= 21
+    assert false <= 1
+
+
 def test_rough_castings_are_found_in_a_cloud(data):
     folder = data / "clouds/cast_levers"
     lever = pg.read_parts(folder, ["lever"], "mm")["lever"]

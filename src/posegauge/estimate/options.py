@@ -9,7 +9,7 @@ class Resolution(NamedTuple):
     most_size_px: float = 60.0
     least_size_px: float = 18.0
     most_doubled_pixels: int = 1_400_000
-    """With depth, an image of at most so many pixels is doubled for a smaller part, whose edges crowd each other."""
+    """Beside depth, a picture of at most so many pixels is doubled for a smaller part, whose edges crowd each other."""
     least_side_px: int = 48
     least_convergence_deg: float = 8.0
     """Cameras that converge by less do not show how far away the parts are."""

@@ -47,7 +47,6 @@ class Cue(ABC):
     reads: ClassVar[tuple[str, ...]]
     """The names of the view's images that it is made from."""
     noise: ClassVar[Noise]
-    interpolation: ClassVar[int] = cv2.INTER_LINEAR
 
     camera: Camera
     camera_from_first: Poses
@@ -68,7 +67,7 @@ class Cue(ABC):
 
     def doubled(self) -> Self:
         """With pixels half as wide."""
-        image = cv2.resize(self.image, None, fx=2, fy=2, interpolation=self.interpolation)
+        image = cv2.resize(self.image, None, fx=2, fy=2)
         return replace(self, camera=self.camera.scaled(2), image=np.atleast_3d(image))
 
     def _halve(self, image: np.ndarray) -> np.ndarray:

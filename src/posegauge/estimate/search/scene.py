@@ -9,7 +9,7 @@ import numpy as np
 
 from posegauge.errors import InputError
 from posegauge.estimate.cues.cue import Cue
-from posegauge.estimate.cues.kinds.depth import surfaces_in
+from posegauge.estimate.cues.kinds.depth import DepthCue, surfaces_in
 from posegauge.estimate.cues.maps import Layer, layer_of, pack_maps
 from posegauge.estimate.cues.surface_points import lifted_edges, smooth_points
 from posegauge.estimate.options import RESOLUTION, SEARCH
@@ -43,7 +43,9 @@ class PreparedCapture:
         sizes_px = size_mm * np.array([cue.camera.matrix[0, 0] for cue in self.cues]) / np.maximum(distances, size_mm)
         times = np.maximum(np.ceil(np.log2(sizes_px / RESOLUTION.most_size_px)), 0)
         is_small = np.array([cue.image[..., 0].size <= RESOLUTION.most_doubled_pixels for cue in self.cues])
-        return self._halved(times - (self.has_depth & is_small & (sizes_px < RESOLUTION.least_size_px)))
+        # Doubled depth would turn wires into surfaces.
+        is_picture = np.array([not isinstance(cue, DepthCue) for cue in self.cues])
+        return self._halved(times - (self.has_depth & is_small & is_picture & (sizes_px < RESOLUTION.least_size_px)))
 
     @cached_property
     def _coarse(self) -> "Level":

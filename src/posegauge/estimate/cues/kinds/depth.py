@@ -20,7 +20,6 @@ from posegauge.raycast.silhouettes import whole_image
 
 class DepthCue(Cue):
     reads = ("depth",)
-    interpolation = cv2.INTER_NEAREST
 
     def _halve(self, image: np.ndarray) -> np.ndarray:
         return halved_depth(image[..., 0], SCAN.jump_px / self.camera.matrix[0, 0])
