@@ -120,3 +120,12 @@ def test_parts_of_another_size_than_their_mesh_are_found_and_named(share, tmp_pa
     rows = json.loads((tmp_path / "found.csv.details.json").read_text())["rows"]
     assert [row.get("size_share", 1) for row in rows] == pytest.approx([share] * len(POSES), abs=0.025)
     assert ("of its mesh's size" in capsys.readouterr().out) == (share != 1)
+
+
+def test_a_listed_part_is_not_taken_for_the_next_size_of_its_family():
+    family, depth = (
+        [part_of(solid_of(STEP), "large"), part_of(solid_of(0.9 * STEP), "small")],
+        seen(0.9 * STEP, POSES)[0],
+    )
+    found = pg.Estimator(family).estimate([pg.View(CAMERA, images={"depth": lambda: depth})])
+    assert [(each.part.name, each.size_share) for each in found] == [("small", 1)] * len(POSES)

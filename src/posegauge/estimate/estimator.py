@@ -1,7 +1,7 @@
 """Find every instance of some parts in a capture, from their meshes alone."""
 
 import copy
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -59,11 +59,15 @@ def keep_candidate(scene: PreparedCapture, prepared: PreparedPart, pose: Poses) 
     return judged(scene, prepared, Refined(pose))
 
 
-def _at_own_size(
-    scene: PreparedCapture, prepared: PreparedPart, boxes: Sequence[Box], found: Candidates
-) -> tuple[PreparedPart, Candidates]:
-    resized = at_seeming_size(scene.suited_to(prepared.model.size), prepared, found) if scene.has_depth else prepared
-    return resized, found if resized is prepared else search_boxes(scene, resized, boxes)
+def _at_own_sizes(
+    scene: PreparedCapture, sought: Sequence[tuple[PreparedPart, Sequence[Box]]]
+) -> Iterator[tuple[PreparedPart, Candidates]]:
+    """The default search. With depth it is repeated for a part that is not its mesh's size."""
+    proposed = [(prepared, found) for (prepared, _), found in zip(sought, search_together(scene, sought), strict=True)]
+    for (prepared, found), (_, boxes) in zip(proposed, sought, strict=True):
+        level, others = scene.suited_to(prepared.model.size), [each for each in proposed if each[0] is not prepared]
+        resized = at_seeming_size(level, prepared, found, others) if scene.has_depth else prepared
+        yield resized, found if resized is prepared else search_boxes(scene, resized, boxes)
 
 
 @dataclass(frozen=True)
@@ -119,8 +123,7 @@ class Estimator:
     def search(self, scene: PreparedCapture) -> Survey:
         sought = [(prepared, self._stages.detection(scene, prepared)) for prepared in self._prepared]
         if self._stages.initial_pose is search_boxes:
-            found = zip(sought, search_together(scene, sought), strict=True)
-            proposed = [_at_own_size(scene, *each, candidates) for each, candidates in found]
+            proposed = list(_at_own_sizes(scene, sought))
         else:
             find = self._stages.initial_pose
             proposed = [(part, find(scene, part, boxes)) for part, boxes in track(sought, "Searching for part")]
