@@ -73,6 +73,11 @@ class Mesh:
     def areas(self) -> Floats:
         return length(self.area_normals)
 
+    @property
+    def centroid(self) -> Floats:
+        """Of the surface, which must have an area."""
+        return self.areas @ self.triangles.mean(axis=1) / self.areas.sum()
+
 
 def _hashes(bits: np.ndarray) -> NDArray[np.uint64]:
     """Sorting one hash is several times faster than sorting rows."""

@@ -41,7 +41,7 @@ def about_own_axes(orders: Mapping[int, int | None], mesh: Mesh | None) -> Symme
         return at_origin
     # The file names directions only. They pass through the origin, unless the mesh is plainly off it.
     areas = mesh.areas
-    centred = about(areas @ mesh.triangles.mean(axis=1) / areas.sum() if areas.any() else mesh.box_centre)
+    centred = about(mesh.centroid if areas.any() else mesh.box_centre)
     return centred if 2 * _outline_mismatch(centred, mesh) < _outline_mismatch(at_origin, mesh) else at_origin
 
 

@@ -127,7 +127,7 @@ def resting_poses(part: Part) -> tuple[Poses, Floats]:
         raise InputError(part.source or part.name, "the mesh has no thickness", "Export a solid") from None
     corners, normals = hull.points[hull.simplices], hull.equations[:, :3]
     # The surface's centroid stands in for the centre of mass, since meshes are often not closed.
-    centre = part.mesh.areas @ part.mesh.triangles.mean(axis=1) / part.mesh.areas.sum()
+    centre = part.mesh.centroid
     sides = np.vecdot(np.cross(np.roll(corners, -1, axis=1) - corners, centre - corners), normals[:, None])
     slack = 1e-6 * np.abs(sides).max(axis=1, keepdims=True)
     is_stable = (sides >= -slack).all(axis=1) | (sides <= slack).all(axis=1)

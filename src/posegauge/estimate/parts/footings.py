@@ -39,7 +39,7 @@ def footings_of(model: PartModel, symmetry: Symmetry) -> Footings:
     corners = np.vstack([corners, corners.mean(axis=0) + np.outer([1, -1], aside)])
     planes = np.unique(ConvexHull(corners, qhull_options="QJ").equations.round(6), axis=0)
     downs, heights = planes[:, :3], -planes[:, 3]
-    centroid = np.average(mesh.triangles.mean(axis=1), axis=0, weights=mesh.areas) - model.centre
+    centroid = mesh.centroid - model.centre
     feet = centroid + (heights - downs @ centroid)[:, None] * downs
     overhangs = (feet @ downs.T - heights).max(axis=1)
     rows = np.flatnonzero(overhangs <= max(RESTING.overhang_radii * model.radius, overhangs.min()))

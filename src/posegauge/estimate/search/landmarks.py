@@ -5,7 +5,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from posegauge.estimate.options import LANDMARKS
-from posegauge.estimate.search.context.ground import Ground, ground_of_poses
+from posegauge.estimate.search.context.ground import Ground, ground_of_poses, plane_through
 from posegauge.estimate.search.context.guesses import Guesses
 from posegauge.estimate.search.scene import Edges, Level
 from posegauge.geometry.poses import Floats, Mask, invert, length, transform, unit
@@ -28,10 +28,10 @@ class Landmarks:
         self._tree = KDTree(self._centres)
         self._reach = LANDMARKS.reach_radii * radius + length(self._centres - middle).max() / len(self._parts) ** 0.25
         if len(self._parts) >= LANDMARKS.least_poses:
-            normal = _facing_plane(self._centres - middle, unit(middle), radius)
-            self._thickness = np.abs((self._centres - middle) @ normal).max()
+            layer = plane_through(self._centres, -unit(middle)[None], radius, share=1.0)
+            self._thickness = np.abs(layer.heights(self._centres)).max()
             if self._thickness < LANDMARKS.thickest_share * length(middle):
-                self.layer = Ground(normal, float(normal @ middle), 1.0)
+                self.layer = layer
 
     def are_near(self, points: Floats) -> Mask:
         return np.isfinite(self._tree.query(points, distance_upper_bound=self._reach)[0])
@@ -65,12 +65,6 @@ def distances_to(plane: Ground, height: float | Floats, camera_from_first: Float
     with np.errstate(divide="ignore", invalid="ignore"):
         distances = (plane.heights(first_from_camera[:3, 3]) - height) / descents
     return np.where(distances > 0, distances, np.inf)
-
-
-def _facing_plane(offsets: Floats, ray: Floats, radius: float) -> Floats:
-    """The normal of their best plane. Where they leave it open, as in a row, it faces the camera."""
-    normal = np.linalg.eigh(offsets.T @ offsets - radius**2 * np.outer(ray, ray))[1][:, 0]
-    return -np.sign(normal @ ray) * normal
 
 
 def _pixels(places: Floats, shape: tuple[int, ...]) -> tuple[np.ndarray, ...]:

@@ -86,8 +86,7 @@ def _mirrors(normals: Floats) -> Floats:
 
 def _principal_axes(mesh: Mesh) -> Floats:
     """Of the surface, as rows. Where its moments are equal, as a cube's are, the mesh's own axes win."""
-    middles = mesh.triangles.mean(axis=1)
-    centroid = np.average(middles, axis=0, weights=mesh.areas)
-    corners, middles = mesh.triangles - centroid, middles - centroid
+    corners = mesh.triangles - mesh.centroid
+    middles = corners.mean(axis=1)
     moments = np.einsum("n,nki,nkj->ij", mesh.areas, corners, corners) + 9 * (mesh.areas * middles.T) @ middles
     return np.linalg.eigh(moments + 1e-6 * np.trace(moments) * np.diag([0, 1, 2]))[1].T

@@ -51,6 +51,14 @@ def ground_under(readings: Floats, centres: Floats, radius: float, tolerance: fl
     return Ground(normal, float(normal @ middle), float(is_on.mean()))
 
 
+def plane_through(points: Floats, ups: Floats, radius: float, share: float) -> Ground:
+    """Each of the `ups` counts as much as a point one `radius` away, and so settles what the points leave open."""
+    middle = points.mean(axis=0)
+    normal = np.linalg.eigh((points - middle).T @ (points - middle) - radius**2 * ups.T @ ups)[1][:, 0]
+    normal *= np.sign(normal @ ups[0])
+    return Ground(normal, float(normal @ middle), share)
+
+
 def ground_of_poses(sure: Guesses) -> Ground | None:
     """The plane on which most of these rest, if several do. Its `share` is theirs."""
     parts, poses = [sure.parts[kind] for kind in sure.kinds], sure.poses
@@ -66,12 +74,9 @@ def ground_of_poses(sure: Guesses) -> Ground | None:
         rows, ups, feet = best
         if len(rows) < RESTING.least_poses:
             return None
-        # A part's own tilt counts as much as a foot that is one radius away.
-        radius, middle = np.mean([parts[row].model.radius for row in rows]), feet.mean(axis=0)
-        normal = np.linalg.eigh((feet - middle).T @ (feet - middle) - radius**2 * ups.T @ ups)[1][:, 0]
-        normal *= np.sign(normal @ ups[0])
-        ground = Ground(normal, float(normal @ middle), len(rows) / (len(poses) + 1))
-        best = _resting_on(parts, poses, normal, middle, RESTING.fitted_slope)
+        radius = float(np.mean([parts[row].model.radius for row in rows]))
+        ground = plane_through(feet, ups, radius, len(rows) / (len(poses) + 1))
+        best = _resting_on(parts, poses, ground.normal, feet.mean(axis=0), RESTING.fitted_slope)
     return ground
 
 
