@@ -4,9 +4,9 @@ import hashlib
 import io
 import re
 import struct
-import zipfile
 import zlib
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -38,9 +38,7 @@ def npy_bytes(array: np.ndarray) -> bytes:
 
 def npz_bytes(arrays: Mapping[str, np.ndarray]) -> bytes:
     content = io.BytesIO()
-    with zipfile.ZipFile(content, "w") as archive:
-        for name, array in arrays.items():
-            archive.writestr(f"{name}.npy", npy_bytes(array))
+    np.savez(content, allow_pickle=False, **arrays)
     return content.getvalue()
 
 
@@ -63,6 +61,13 @@ def _zip_comment(mark: bytes) -> bytes:
 
 
 def _is_own(path: Path) -> bool:
+    status = path.stat()
+    return _has_whole_mark(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+# A run looks several times at each file that it will replace. Any edit in between changes the file's `state`.
+@lru_cache(maxsize=4)
+def _has_whole_mark(path: Path, state: tuple[int, ...]) -> bool:
     """Arrays can be hundreds of megabytes, so the content around the mark is hashed where it lies."""
     data = path.read_bytes()
     is_png, view = data.startswith(_PNG), memoryview(data)
