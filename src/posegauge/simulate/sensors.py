@@ -6,9 +6,9 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from posegauge.compiled import kernel
+from posegauge.compiled import kernel, lean
 from posegauge.geometry.camera import Camera
-from posegauge.geometry.poses import Poses
+from posegauge.geometry.poses import Floats, Poses
 from posegauge.imaging.choices import SONY_LAYOUT
 from posegauge.imaging.stack import Image
 from posegauge.model.rig import Sensor
@@ -22,6 +22,7 @@ _PHOTONS = 4090.0
 # Below this mean a count is drawn from Poisson's law, and above it from the Gaussian that it tends to.
 _FEW_ELECTRONS = 12.0
 _METERED_PERCENTILE = 95
+_PIXELS_AT_ONCE = 512
 
 
 def through_lens(
@@ -114,18 +115,43 @@ def _expose(
     random: np.random.Generator,
     levels: np.ndarray,
 ) -> None:
-    for index, rate in enumerate(rates):
-        charge, variance = max(rate * time_ms, 0.0), read_noise * read_noise
-        if charge < _FEW_ELECTRONS:
-            # Inversion takes one random number, where the library's method takes one for each electron.
-            mean, term, left, charge = charge, np.exp(-charge), random.random(), 0.0
-            while left > term and term > 1e-30:
-                left -= term
-                charge += 1
-                term *= mean / charge
-        else:
-            variance += charge
-        levels[index] = min(max(gain * (charge + np.sqrt(variance) * random.standard_normal()) + 0.5, 0.0), top)
+    dark = np.empty(_PIXELS_AT_ONCE, dtype=np.intp)
+    means, draws, noises = np.empty((3, _PIXELS_AT_ONCE))
+    for start in range(0, len(rates), _PIXELS_AT_ONCE):
+        some, waiting = levels[start : start + _PIXELS_AT_ONCE], 0
+        for index, rate in enumerate(rates[start : start + _PIXELS_AT_ONCE]):
+            mean = max(rate * time_ms, 0.0)
+            if mean < _FEW_ELECTRONS:
+                dark[waiting], means[waiting], draws[waiting] = index, mean, random.random()
+                noises[waiting] = read_noise * random.standard_normal()
+                waiting += 1
+            else:
+                charge = mean + np.sqrt(read_noise * read_noise + mean) * random.standard_normal()
+                some[index] = _rounded(gain * charge, top)
+        for row, count in enumerate(_poisson_counts(means[:waiting], draws[:waiting])):
+            some[dark[row]] = _rounded(gain * (count + noises[row]), top)
+
+
+@lean
+def _rounded(level: float, top: int) -> float:
+    """Once it is stored as a whole number."""
+    return min(max(level + 0.5, 0.0), top)
+
+
+@kernel
+def _poisson_counts(means: Floats, draws: Floats) -> Floats:
+    """By inversion, from one uniform draw each. All are counted up together, in vector instructions."""
+    chances, counts, left = np.exp(-means), np.zeros(len(means)), draws.copy()
+    step, rising = 0, len(means)
+    while rising:
+        step, rising = step + 1, 0
+        for row in range(len(means)):
+            is_rising = (left[row] > chances[row]) & (chances[row] > 1e-30)
+            counts[row] += is_rising
+            rising += is_rising
+            left[row] -= chances[row]
+            chances[row] *= means[row] / step
+    return counts
 
 
 @lru_cache(maxsize=4)

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from posegauge.compiled import kernel
+from posegauge.compiled import kernel, lean
 from posegauge.simulate.materials import LUMINANCE
 
 Vector: TypeAlias = tuple[float, float, float]
@@ -17,42 +17,42 @@ Vector: TypeAlias = tuple[float, float, float]
 SKY = -1
 
 
-@kernel
+@lean
 def _of(row: np.ndarray, start: int = 0) -> Vector:
     return float(row[start]), float(row[start + 1]), float(row[start + 2])
 
 
-@kernel
+@lean
 def _dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@kernel
+@lean
 def _cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@kernel
+@lean
 def _plus(a: Vector, factor: float, b: Vector) -> Vector:
     return a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]
 
 
-@kernel
+@lean
 def _times(a: Vector, b: Vector) -> Vector:
     return a[0] * b[0], a[1] * b[1], a[2] * b[2]
 
 
-@kernel
+@lean
 def _unit(a: Vector) -> Vector:
     return _plus((0.0, 0.0, 0.0), 1 / math.sqrt(max(_dot(a, a), 1e-60)), a)
 
 
-@kernel
+@lean
 def _turned(rows: np.ndarray, a: Vector) -> Vector:
     return _dot(_of(rows[0]), a), _dot(_of(rows[1]), a), _dot(_of(rows[2]), a)
 
 
-@kernel
+@lean
 def fresnel(cosine: float, index: float, extinction: float) -> tuple[float, float]:
     """The reflectance across the plane of incidence (s) and in it (p), for a complex refractive index."""
     squared = cosine * cosine
@@ -65,7 +65,7 @@ def fresnel(cosine: float, index: float, extinction: float) -> tuple[float, floa
     return across, across * (even - twice * sine_squared) / (even + twice * sine_squared)
 
 
-@kernel
+@lean
 def _texel(textures: np.ndarray, material: np.ndarray, point: Vector) -> float:
     if material[6] < 0:
         return 1.0
@@ -125,7 +125,7 @@ def locate(
     return points, normals, mirrors, materials, depths
 
 
-@kernel
+@lean
 def _incident(light: np.ndarray, point: Vector) -> tuple[Vector, float]:
     """The direction to a light, and the factor on its colour that gives lux there."""
     if light[11] == 0:
@@ -156,7 +156,7 @@ def shadow_rays(
     return rows[:count], rays[:count]
 
 
-@kernel
+@lean
 def _surroundings(maps: np.ndarray, direction: Vector, roughness: float) -> Vector:
     level, rows = maps[min(max(int(math.log2(max(roughness, 1e-3) / 0.025) + 0.5), 0), len(maps) - 1)], maps.shape[1]
     y = min(max(math.acos(min(max(direction[2], -1.0), 1.0)) * rows / math.pi - 0.5, 0.0), rows - 1.001)
@@ -169,7 +169,7 @@ def _surroundings(maps: np.ndarray, direction: Vector, roughness: float) -> Vect
     return found
 
 
-@kernel
+@lean
 def _ambient(terms: np.ndarray, normal: Vector) -> Vector:
     lux = _plus(
         _plus(_plus(_of(terms[3]), normal[0], _of(terms[0])), normal[1], _of(terms[1])), normal[2], _of(terms[2])
@@ -177,7 +177,7 @@ def _ambient(terms: np.ndarray, normal: Vector) -> Vector:
     return max(lux[0], 0.0), max(lux[1], 0.0), max(lux[2], 0.0)
 
 
-@kernel
+@lean
 def _stokes(stokes: Vector, amount: float, direction: Vector, right: Vector, up: Vector) -> Vector:
     """Add light that is polarized along a direction, or across it for a negative amount."""
     x, y = _dot(direction, right), _dot(direction, up)
