@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from posegauge.errors import InputError
-from posegauge.evaluate.evaluation import measure_consistency
 from posegauge.evaluate.images.findings import UNCOUNTED, find_in_reference, uncounted
 from posegauge.evaluate.images.reference import ImageReference, require_rig, survey_run
 from posegauge.evaluate.inputs.base_frame import base_from_camera
 from posegauge.evaluate.inputs.preparation import parts_by_name, prepare
 from posegauge.evaluate.instances.matching import offsets
+from posegauge.evaluate.measuring import measure_consistency
 from posegauge.evaluate.options import Options
 from posegauge.evaluate.origin import Origin
 from posegauge.evaluate.reference.fixture import ON_FIXTURE, with_fixture
@@ -79,10 +79,14 @@ def make_labels(
     measured = measure_consistency(run, options.expect)
     if reference is not None:
         return _from_images(survey_run(run, measured, parts, options.expect, reference), options, findings)
+    return _from_motion(run, measured, options, findings)
+
+
+def _from_motion(run: Run, measured: Measurement, options: Options, findings: list[Finding]) -> Annotation:
     tracks, expected = measured.tracks, measured.expected
     if tracks is None or tracks.fit is None:
         cause = "no estimates agree from frame to frame, so nothing can be labelled"
-        raise InputError(estimates.source, cause, "Run `posegauge evaluate` to see why")
+        raise InputError(run.estimates.source, cause, "Run `posegauge evaluate` to see why")
     is_supported = np.isin(tracks.expected.right_index, tracks.fit.links.right_index)
     if measured.basis == Basis.CARRIER:
         is_supported &= np.isin(expected.frame, tracks.fit.links.observed.frame)
@@ -114,15 +118,18 @@ def make_labels(
     if lacking := len(expected) - len(rows):
         text = f"{counted(lacking, 'expected pose')} got no label: the instance or the carrier could not be placed."
         findings.append(Finding("unlabelled", text, {"count": lacking}))
+    findings.append(_on_inherited(measured.basis))
+    return Annotation(made, uncertainty[:, 0], uncertainty[:, 1], measured.basis, findings)
+
+
+def _on_inherited(basis: Basis) -> Finding:
     unseen = {
         Basis.ROBOT: f"a bias fixed in the part's frame, unless {parameter('truth')} anchors the instance",
         Basis.ROBOT_FITTED: "a bias fixed in the part's or the camera's frame",
         Basis.CARRIER: "a bias fixed in the part's frame, or whatever moves all parts together",
-    }[measured.basis]
+    }[basis]
     text = f"The labels inherit, and their uncertainty leaves out, {unseen}. They flatter the estimator that made them."
-    return Annotation(
-        made, uncertainty[:, 0], uncertainty[:, 1], measured.basis, [*findings, Finding("inherited", text)]
-    )
+    return Finding("inherited", text)
 
 
 def _from_images(reference: ImageReference | None, options: Options, findings: list[Finding]) -> Annotation:

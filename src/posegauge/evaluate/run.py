@@ -14,7 +14,7 @@ from posegauge.kinematics.repeats import number_trials
 from posegauge.kinematics.sightings import Shape, Sightings
 from posegauge.model.finding import Finding
 from posegauge.model.part import Part
-from posegauge.model.poses import Estimates, HandEye, Labels, Names, RobotLog, as_names, index_of, natural_order
+from posegauge.model.poses import Estimates, HandEye, Labels, Names, Record, RobotLog, as_names, index_of, natural_order
 from posegauge.parameters import parameter
 from posegauge.wording import counted, some_of
 
@@ -176,6 +176,11 @@ def frames_of(table: Estimates | RobotLog) -> Names:
         return table.frames
     assert table.times is not None
     return as_names([f"{time:.6f}" for time in table.times])
+
+
+def with_robot_pose(table: Record, robot: RobotLog) -> Record:
+    """The rows whose frame is in the log."""
+    return table.take(index_of(frames_of(table), frames_of(robot)) >= 0)
 
 
 def offset_frames(estimates: Estimates, robot: RobotLog, offset: int) -> tuple[Estimates, RobotLog, list[Finding]]:

@@ -9,12 +9,12 @@ from posegauge import progress
 from posegauge.errors import InputError
 from posegauge.evaluate.inputs.stops import Missed, has_row_a_stop, missed_captures, missed_within_stops
 from posegauge.evaluate.reference.robot import track_with_robot
-from posegauge.evaluate.run import Run, frames_of
+from posegauge.evaluate.run import Run, frames_of, with_robot_pose
 from posegauge.geometry.poses import Floats, Mask, Poses, angle_between, interpolate, invert, length
 from posegauge.kinematics.chain import EVERYTHING, Links, fit_chain
 from posegauge.kinematics.frame_pairs import FramePairs
 from posegauge.model.finding import Finding
-from posegauge.model.poses import Estimates, Labels, Names, RobotLog, as_names, index_of
+from posegauge.model.poses import Estimates, Labels, Names, RobotLog, as_names
 from posegauge.parameters import parameter
 from posegauge.wording import counted
 
@@ -86,7 +86,7 @@ class Stream:
         missed = self._missed(np.unique(times))
         more_names = as_names([form.format(time - offset_s) for time in missed.times])
         robot = self._log_at(np.append(names[is_covered], more_names), np.append(times[is_covered], missed.times))
-        kept = estimates.take(index_of(frames_of(estimates), frames_of(robot)) >= 0)
+        kept = with_robot_pose(estimates, robot)
         return kept, robot, [*self._on_lost(times[~is_covered], len(times)), *missed.findings]
 
     def _missed(self, captured: Floats) -> Missed:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,10 +17,10 @@ from posegauge.evaluate.inputs.shortlist import counted_shortlist, shortlisted
 from posegauge.evaluate.inputs.stops import without_homes
 from posegauge.evaluate.options import Options
 from posegauge.evaluate.origin import find_copies, origin_of
-from posegauge.evaluate.run import Run, frames_of, join, offset_frames
+from posegauge.evaluate.run import Run, join, offset_frames, with_robot_pose
 from posegauge.model.finding import Finding
 from posegauge.model.part import Part
-from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog, index_of, plain_name
+from posegauge.model.poses import Estimates, HandEye, Labels, RobotLog, plain_name
 from posegauge.parameters import parameter
 from posegauge.wording import counted, some_of
 
@@ -39,8 +39,6 @@ def prepare(
     used = Counter([*estimates.parts, *(labels.parts if labels else ())])
     names = _one_name_per_part(parts, [*options.expect, *(name for name, _ in used.most_common())])
     estimates, labels = estimates.with_parts_renamed(names), labels and labels.with_parts_renamed(names)
-    expected = tuple(name for name, count in options.expect.items() if count)
-
     findings: list[Finding] = []
     if robot is not None and estimates.times is None:
         robot, findings = with_stops_as_frames(robot)
@@ -49,61 +47,87 @@ def prepare(
         findings.append(Finding("labels_ignored", text))
         labels = None
 
-    def joined(estimates: Estimates, robot: RobotLog | None, labels: Labels | None) -> Run:
-        run = join(estimates, parts, robot, hand_eye, labels, more_parts=expected)
-        run = replace(run, camera_on_robot=options.camera_on_robot, requirement=options.requirement)
-        return in_camera_frame(run) if options.is_in_base and robot is not None else run
-
-    def checked(run: Run) -> Run:
-        require_one_tool(run)
-        run, hidden = without_hidden(run)
-        remarks = [*hidden, *find_copies(run)]
-        run = shortlisted(run, options.expect)
-        as_given, is_in_base = run.only_shortlist(), options.is_in_base and robot is not None
-        if is_in_base:
-            as_given = in_base_frame(as_given, hand_eye)
-            remarks += remark_on_base(as_given)
-        if options.diagnose:
-            remarks += diagnose(as_given, options.frame_offset, is_in_base=is_in_base)
-        findings.extend(each for each in remarks if each not in findings)
-        return run
-
     if robot is None and estimates.empty_times:
         text = f"Without a robot log, {counted(len(estimates.empty_times), 'empty message')} could not be judged."
         findings.append(Finding("frames_left_out", text, blocks_pass=True))
-
+    joiner = _Joiner(parts, hand_eye, options, findings)
     if robot is None or (robot.frames is not None and estimates.frames is not None):
-        if robot is not None and options.frame_offset:
-            estimates, robot, lost = offset_frames(estimates, robot, options.frame_offset)
-            findings += lost
-            labels = _covered(labels, robot)
-        run, homes = without_homes(joined(estimates, robot, labels), is_stream=False)
-        return checked(run), findings + homes
+        return joiner.by_frames(estimates, robot, labels), findings
+    return joiner.by_times(estimates, robot, labels), findings
 
-    if robot.times is None:
-        cause = f"it has frames but no times, and {estimates.source} has times but no frames"
-        raise InputError(robot.source, cause, "Give both files a `frame` column, or both a `time` column")
-    stream, offset = Stream.of(robot), options.clock_offset_s
-    if offset is None and options.is_in_base and options.camera_on_robot:
-        # Parts that stand still in the base frame show nothing of the robot's motion.
-        offset = 0.0
-    is_fitted = offset is None
-    start = (
-        rough_offset(stream, counted_shortlist(joined(estimates, None, None), options.expect))
-        if offset is None
-        else offset
-    )
-    run = checked(joined(*stream.sample(estimates, start)[:2], None))
-    offset = fine_offset(stream, run, start, options.expect) if offset is None else offset
-    estimates, robot, lost = stream.sample(estimates, offset, labels)
-    text = (
-        f"The robot's stream was read at the estimates' times plus a "
-        f"{'fitted' if is_fitted else 'given'} clock offset of {1000 * offset:.1f} ms. "
-        "A cell that picks while moving must allow for that offset too."
-    )
-    findings.append(Finding("clock_offset", text, {"seconds": offset}))
-    run, homes = without_homes(joined(estimates, robot, _covered(labels, robot)), is_stream=True)
-    return checked(run) if labels else shortlisted(run, options.expect), findings + lost + homes
+
+@dataclass(frozen=True)
+class _Joiner:
+    """Joins the tables into a checked run, and adds to `findings` what it notices."""
+
+    parts: Mapping[str, Part]
+    hand_eye: HandEye | None
+    options: Options
+    findings: list[Finding]
+
+    def by_frames(self, estimates: Estimates, robot: RobotLog | None, labels: Labels | None) -> Run:
+        if robot is not None and self.options.frame_offset:
+            estimates, robot, lost = offset_frames(estimates, robot, self.options.frame_offset)
+            self.findings.extend(lost)
+            labels = labels and with_robot_pose(labels, robot)
+        run, homes = without_homes(self._joined(estimates, robot, labels), is_stream=False)
+        run = self._checked(run)
+        self.findings.extend(homes)
+        return run
+
+    def by_times(self, estimates: Estimates, robot: RobotLog, labels: Labels | None) -> Run:
+        if robot.times is None:
+            cause = f"it has frames but no times, and {estimates.source} has times but no frames"
+            raise InputError(robot.source, cause, "Give both files a `frame` column, or both a `time` column")
+        stream = Stream.of(robot)
+        estimates, robot, lost = stream.sample(estimates, self._clock_offset(stream, estimates), labels)
+        labels = labels and with_robot_pose(labels, robot)
+        run, homes = without_homes(self._joined(estimates, robot, labels), is_stream=True)
+        # The estimates were checked on the way to the offset.
+        run = self._checked(run) if labels else shortlisted(run, self.options.expect)
+        self.findings.extend(lost + homes)
+        return run
+
+    def _clock_offset(self, stream: Stream, estimates: Estimates) -> float:
+        options, given = self.options, self.options.clock_offset_s
+        if given is None and options.is_in_base and options.camera_on_robot:
+            # Parts that stand still in the base frame show nothing of the robot's motion.
+            given = 0.0
+        offset = given
+        if offset is None:
+            offset = rough_offset(stream, counted_shortlist(self._joined(estimates, None, None), options.expect))
+        covered, robot, _ = stream.sample(estimates, offset)
+        run = self._checked(self._joined(covered, robot, None))
+        if given is None:
+            offset = fine_offset(stream, run, offset, options.expect)
+        text = (
+            f"The robot's stream was read at the estimates' times plus a "
+            f"{'fitted' if given is None else 'given'} clock offset of {1000 * offset:.1f} ms. "
+            "A cell that picks while moving must allow for that offset too."
+        )
+        self.findings.append(Finding("clock_offset", text, {"seconds": offset}))
+        return offset
+
+    def _joined(self, estimates: Estimates, robot: RobotLog | None, labels: Labels | None) -> Run:
+        options = self.options
+        expected = tuple(name for name, count in options.expect.items() if count)
+        run = join(estimates, self.parts, robot, self.hand_eye, labels, more_parts=expected)
+        run = replace(run, camera_on_robot=options.camera_on_robot, requirement=options.requirement)
+        return in_camera_frame(run) if options.is_in_base and robot is not None else run
+
+    def _checked(self, run: Run) -> Run:
+        require_one_tool(run)
+        run, hidden = without_hidden(run)
+        remarks = [*hidden, *find_copies(run)]
+        run = shortlisted(run, self.options.expect)
+        as_given, is_in_base = run.only_shortlist(), self.options.is_in_base and run.robot is not None
+        if is_in_base:
+            as_given = in_base_frame(as_given, self.hand_eye)
+            remarks += remark_on_base(as_given)
+        if self.options.diagnose:
+            remarks += diagnose(as_given, self.options.frame_offset, is_in_base=is_in_base)
+        self.findings.extend(each for each in remarks if each not in self.findings)
+        return run
 
 
 def parts_by_name(parts: Iterable[Part] | Mapping[str, Part]) -> dict[str, Part]:
@@ -125,10 +149,6 @@ def _one_name_per_part(parts: Mapping[str, Part], used: list[str]) -> dict[str, 
 
     first: dict[object, str] = {}
     return {name: first.setdefault(identity(name), name) for name in used}
-
-
-def _covered(labels: Labels | None, robot: RobotLog) -> Labels | None:
-    return labels and labels.take(index_of(frames_of(labels), frames_of(robot)) >= 0)
 
 
 def _require_sense(

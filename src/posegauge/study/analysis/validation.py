@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from posegauge.errors import InputError
-from posegauge.evaluate.evaluation import measure_consistency
 from posegauge.evaluate.inputs.preparation import prepare
 from posegauge.evaluate.labels import make_labels
+from posegauge.evaluate.measuring import measure_consistency
 from posegauge.evaluate.options import Options
 from posegauge.evaluate.reference.measurement import Measurement, distances, measure_against_labels
 from posegauge.evaluate.run import Run
