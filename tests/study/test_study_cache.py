@@ -41,3 +41,11 @@ def test_a_file_that_is_yet_to_be_written_shares_no_key(tmp_path):
     before = {work.key(path), work.key(tmp_path / "other")}
     path.touch()
     assert len(before | {work.key(path)}) == 3
+
+
+def test_new_weights_beside_the_same_code_are_another_version(tmp_path):
+    for version in ("old", "new"):
+        (tmp_path / version).mkdir()
+        (tmp_path / version / "network.py").write_text("the same")
+        (tmp_path / version / "weights.npz").write_text(version)
+    assert cache.code_digest(str(tmp_path / "old")) != cache.code_digest(str(tmp_path / "new"))

@@ -16,7 +16,9 @@ from posegauge.formats.files import sha256
 from posegauge.model.part import Part
 
 _PACKAGE = Path(__file__).parents[1]
-_SHARED = ("geometry", "imaging", "raycast", "optimize", "kinematics", "model")
+_SHARED = ("geometry", "imaging", "raycast", "optimize", "kinematics", "model", "batches.py", "distributions.py")
+# Beside code, the package holds the verifier's weights and the built-in rigs.
+_SOURCE_SUFFIXES = (".py", ".npz", ".toml")
 
 
 def digest(content: Any, of_file: Callable[[Path], str] = lambda path: sha256([path])) -> str:
@@ -48,7 +50,7 @@ def code_digest(*names: str) -> str:
 
 def _source_files(place: Path) -> list[Path]:
     """Code that has moved must not drop out of the hash, even where its folder stays behind with compiled files."""
-    files = [place] if place.is_file() else sorted(place.rglob("*.py"))
+    files = [place] if place.is_file() else sorted(each for each in place.rglob("*") if each.suffix in _SOURCE_SUFFIXES)
     if not files:
         raise InputError(place, "there is no source code here for a study's cache to hash", "Reinstall posegauge")
     return files
