@@ -8,6 +8,9 @@ from functools import lru_cache
 
 import numpy as np
 
+TAIL = 0.025
+"""What a 95 % interval leaves on either side."""
+
 # Takahasi and Mori's double-exponential rule for an integral from zero to infinity.
 _STEP = 1 / 32
 _GRID = np.arange(-4, 2, _STEP)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from posegauge.batches import spread_rows
 from posegauge.calibrate.boards import Board
 from posegauge.distributions import t_quantile
 from posegauge.geometry.poses import Floats, Poses, invert, length, scale_translation, unit, vector_from_rotation
@@ -64,7 +65,7 @@ def measure_board_scale(
 
     Each of `shared_errors` is `camera_from_board` again, under one standard deviation of an error of the camera.
     """
-    rows = np.unique(np.linspace(0, len(camera_from_board) - 1, _MOST_FRAMES).astype(np.intp))
+    rows = spread_rows(len(camera_from_board), _MOST_FRAMES)
     if len(camera_from_board) < _FEWEST_FRAMES or missing_motion(mount_from_carrier[rows]):
         return None
     seen, robot = camera_from_board[rows], mount_from_carrier[rows]

@@ -7,12 +7,14 @@ import cv2
 import numpy as np
 
 from posegauge import progress
+from posegauge.batches import thinned
 from posegauge.calibrate.boards import Board, Corners
 from posegauge.calibrate.bundle import CAMERA_UNITS, Bundle, BundleState
-from posegauge.distributions import t_quantile
+from posegauge.distributions import TAIL, t_quantile
 from posegauge.errors import InputError
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import (
+    AXES,
     Floats,
     Poses,
     angle_between,
@@ -29,24 +31,9 @@ from posegauge.optimize.solver import Solution, solve, sum_by
 from posegauge.parameters import parameter
 from posegauge.wording import counted
 
-_PARAMETERS = (
-    "x_mm",
-    "y_mm",
-    "z_mm",
-    "rx_deg",
-    "ry_deg",
-    "rz_deg",
-    "fx",
-    "fy",
-    "cx",
-    "cy",
-    "k1",
-    "k2",
-    "p1",
-    "p2",
-    "k3",
-)
+_PARAMETERS = (*AXES, "fx", "fy", "cx", "cy", "k1", "k2", "p1", "p2", "k3")
 _FEWEST_VIEWS, _MOST_START_VIEWS = 4, 25
+# The widest margin of the focal length, as a share of it.
 _LOOSEST_FOCAL_LENGTH = 0.05
 _LEAST_TILT = np.radians(5)
 _WORST_RMS_PX = 3.0
@@ -131,7 +118,7 @@ def calibrate_cameras(rig: list[Views], board: Board) -> RigCalibration:
     )
 
     covariances = _covariances(bundle, solution)
-    margins = t_quantile(max(len(frames) - 1, 1), 0.975) * np.sqrt(np.einsum("nii->ni", covariances)) * CAMERA_UNITS
+    margins = t_quantile(max(len(frames) - 1, 1), 1 - TAIL) * np.sqrt(np.einsum("nii->ni", covariances)) * CAMERA_UNITS
     errors = _view_errors(bundle, solution, frames)
     for views, fitted, margin, own in zip(rig, solution.state.cameras, margins, errors, strict=True):
         _require_sound(views, fitted, margin, own)
@@ -147,7 +134,7 @@ def _opencv_intrinsics(views: Views) -> Camera:
         )
         remedy = f"Pass {parameter('intrinsics')}, or photograph a chessboard or ChArUco board in 10 or more poses"
         raise InputError(views.name, cause, remedy)
-    seen = seen[:: -(-len(seen) // _MOST_START_VIEWS)]
+    seen = seen[thinned(len(seen), _MOST_START_VIEWS)]
     points, pixels = ([getattr(each, side).astype(np.float32) for each in seen] for side in ("points", "pixels"))
     try:
         _, matrix, distortion, turns, _ = cv2.calibrateCamera(
@@ -227,7 +214,7 @@ def _view_errors(bundle: Bundle, solution: Solution[BundleState], frames: list[s
 
 
 def _require_sound(views: Views, camera: Camera, margins: Floats, errors: dict[str, float]) -> None:
-    if not margins[6] <= _LOOSEST_FOCAL_LENGTH * camera.matrix[0, 0]:
+    if not margins[_PARAMETERS.index("fx")] <= _LOOSEST_FOCAL_LENGTH * camera.matrix[0, 0]:
         raise _too_little_tilt(views)
     if (usual := np.median(list(errors.values()))) > _WORST_RMS_PX:
         given = f"{parameter('board')} and {parameter('intrinsics')}"

@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from posegauge import progress
-from posegauge.distributions import t_quantile
+from posegauge.batches import spread_rows
+from posegauge.distributions import TAIL, t_quantile
 from posegauge.errors import InputError
 from posegauge.geometry.mesh import Mesh
 from posegauge.geometry.poses import (
+    AXES,
     Floats,
     Indices,
     Mask,
@@ -28,7 +30,7 @@ from posegauge.geometry.symmetry.group import Symmetry
 from posegauge.kinematics.chain import STEP_UNITS, Chain, ChainFit, Links, fit_chain
 from posegauge.kinematics.frame_pairs import FramePairs
 from posegauge.kinematics.motion import missing_motion
-from posegauge.kinematics.repeats import number_trials
+from posegauge.kinematics.repeats import count_trials, number_trials
 from posegauge.kinematics.sightings import Shape, Sightings, rows_by_value
 from posegauge.kinematics.smooth_errors import SmoothError
 from posegauge.model.poses import checked_poses
@@ -49,7 +51,6 @@ OPENCV_METHODS = {
     "Andreff": cv2.CALIB_HAND_EYE_ANDREFF,
     "Daniilidis": cv2.CALIB_HAND_EYE_DANIILIDIS,
 }
-AXES = ("x_mm", "y_mm", "z_mm", "rx_deg", "ry_deg", "rz_deg")
 
 # The probe's points lie this far from any axis, in the mean square. Real errors are not noise, and weighing
 # them by what they do to the probe predicts held-out frames better than weighing them by their spread.
@@ -121,15 +122,8 @@ def calibrate_hand_eye(
     sightings = Sightings(np.arange(len(seen)), zeros, seen, [Shape(symmetry or Symmetry())])
     links = Links(sightings, zeros, invert(robot) if camera_on_robot else robot, zeros, _PROBE_LEVER_MM)
 
-    chain, is_outlier = _best_start(links), np.zeros(len(seen), dtype=bool)
-    trials = int(number_trials(robot).max()) + 1
-    for _ in range(2):
-        chain = fit_chain(links[~is_outlier], chain).chain
-        residuals = probe_residuals(links, chain)
-        # A fit to few frames hugs them, which would make ordinary frames look like outliers.
-        usual = np.median(residuals) * trials / (trials - 3)
-        is_outlier = residuals > max(_OUTLIER_MEDIANS * usual, _LEAST_OUTLIER_MM)
-    _require_agreement(links, residuals, source)
+    chain, is_outlier = _without_outliers(links, count_trials(robot), source)
+
     kept = np.flatnonzero(~is_outlier)
     _require_motion(robot[kept], source, " once the outlier frames are set aside")
     fit = fit_chain(links[kept], chain)
@@ -147,7 +141,7 @@ def calibrate_hand_eye(
     allowed_mm = smooth.possible_mm if robot_error_mm is None else float(robot_error_mm)
     moved += _moved_by(smooth.whole_covariance(allowed_mm), fit)
     jackknife = np.sqrt((len(refits) - 1) * _departures(refits, chain).var(axis=0))
-    margins = np.hypot(t_quantile(len(refits) - 2, 0.975) * jackknife, 1.96 * length(_departures(moved, chain).T))
+    margins = np.hypot(t_quantile(len(refits) - 2, 1 - TAIL) * jackknife, 1.96 * length(_departures(moved, chain).T))
     return HandEyeCalibration(
         invert(chain.left[0]), chain.right[0], margins, residuals, held_out, is_outlier, allowed_mm
     )
@@ -176,9 +170,22 @@ def opencv_hand_eye(camera_from_target: Poses, mount_from_carrier: Poses, method
     return None
 
 
+def _without_outliers(links: Links, trials: int, source: str) -> tuple[Chain, Mask]:
+    """A fit, and the frames that it leaves out."""
+    chain, is_outlier = _best_start(links), np.zeros(len(links.middle), dtype=bool)
+    for _ in range(2):
+        chain = fit_chain(links[~is_outlier], chain).chain
+        residuals = probe_residuals(links, chain)
+        # A fit to few frames hugs them, which would make ordinary frames look like outliers.
+        usual = np.median(residuals) * trials / (trials - 3)
+        is_outlier = residuals > max(_OUTLIER_MEDIANS * usual, _LEAST_OUTLIER_MM)
+    _require_agreement(links, residuals, source)
+    return chain, is_outlier
+
+
 def _best_start(links: Links) -> Chain:
     """OpenCV's solvers, and a sampling search for when outliers or a symmetric target defeat them all."""
-    some = links[np.unique(np.linspace(0, len(links.middle) - 1, _MOST_START_FRAMES).astype(np.intp))]
+    some = links[spread_rows(len(links.middle), _MOST_START_FRAMES)]
     # A closed form that breaks down logs an error, although the others take over.
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     starts = [opencv_hand_eye(some.observed.poses, some.middle, method) for method in OPENCV_METHODS.values()]
@@ -215,7 +222,7 @@ def _departures(chains: list[Chain], fitted: Chain) -> Floats:
 def _require_motion(robot: Poses, source: str, when: str = "") -> None:
     if len(robot) > 1 and (missing := missing_motion(robot)):
         raise InputError(source, missing[0] + when, missing[1])
-    if (count := len(np.unique(number_trials(robot)))) < _FEWEST_FRAMES:
+    if (count := count_trials(robot)) < _FEWEST_FRAMES:
         poses = counted(count, "frame" if count == len(robot) else "different pose")
         cause = f"{poses} of motion{when} cannot fix a hand-eye transform and check it too"
         remedy = f"Record at least {_FEWEST_FRAMES} poses, better 15, with rotations about two axes"

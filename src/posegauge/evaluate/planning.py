@@ -13,7 +13,7 @@ from posegauge.evaluate.statistics import bounds, sequential
 from posegauge.geometry.orientations import ROLL_PITCH_YAW
 from posegauge.geometry.poses import Floats, Poses, invert, length, make_poses, rotate
 from posegauge.kinematics.motion import missing_motion, poses_in_volume, revealed_shares
-from posegauge.kinematics.repeats import number_trials
+from posegauge.kinematics.repeats import count_trials
 from posegauge.kinematics.returns import with_returns
 from posegauge.kinematics.sweeps import in_sweeps
 from posegauge.parameters import parameter
@@ -120,21 +120,26 @@ def plan_capture(
     poses = make_poses(None, volume.centre_mm) @ best @ make_poses(None, (0, 0, -volume.reach_mm))
     sweeps = in_sweeps(poses[:, :3, 3], random)
     poses = with_returns(poses[np.concatenate(sweeps)], repeats, np.array(volume.size_mm), random)
-    needed = {}
-    is_proven = partial(bounds.proves if fixed_sample else sequential.proves, required=requirement.recall)
-    for failed in range(3):
-        more = bounds.perfect_trials_needed((((0.0, 1.0), failed),), is_proven)
-        needed[failed] = more and more + failed
     missing = missing_motion(poses)
     return CapturePlan(
         poses,
         revealed,
-        needed,
-        independent_frames=int(number_trials(poses).max()) + 1,
+        _frames_needed(requirement.recall, fixed_sample),
+        independent_frames=count_trials(poses),
         missing_motion=missing and missing[0],
         sweep_starts=np.cumsum([0, *map(len, sweeps[:-1])]).tolist(),
         travel_mm=float(length(np.diff(poses[:, :3, 3], axis=0)).sum()),
     )
+
+
+def _frames_needed(recall: float, fixed_sample: bool) -> dict[int, int | None]:
+    """For a pass, if none, one or two frames fail."""
+    is_proven = partial(bounds.proves if fixed_sample else sequential.proves, required=recall)
+    needed = {}
+    for failed in range(3):
+        more = bounds.perfect_trials_needed((((0.0, 1.0), failed),), is_proven)
+        needed[failed] = None if more is None else more + failed
+    return needed
 
 
 def _revealed_share(biases_in_carrier: Floats) -> float:

@@ -13,6 +13,8 @@ from posegauge.wording import counted, some_of
 
 _LEAST_CORRECTION_MM = 0.3
 _LEAST_SCALE_PERCENT = 0.05
+# What a degree does 500 mm from the middle of the work volume.
+_MM_PER_DEGREE = 8.7
 
 
 def find_in_table(run: Run, errors: pl.DataFrame) -> list[Finding]:
@@ -132,8 +134,7 @@ def _corrections(measured: Measurement) -> list[Finding]:
     ):
         # The hand-eye transform was calibrated with this scale error, and makes up for it on average.
         kept = {name: entry for name, entry in kept.items() if name.endswith("deg")}
-    # A degree moves a point 500 mm from the middle of the work volume by 8.7 mm.
-    sizes = [entry["value"] * (8.7 if name.endswith("deg") else 1) for name, entry in kept.items()]
+    sizes = [entry["value"] * (_MM_PER_DEGREE if name.endswith("deg") else 1) for name, entry in kept.items()]
     if measured.basis == Basis.ROBOT and np.linalg.norm(sizes) >= _LEAST_CORRECTION_MM:
         listed = ", ".join(
             "{} {:+.3g} {}".format(name.split("_")[0], entry["value"], name.split("_")[1])

@@ -12,6 +12,9 @@ Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 Poses: TypeAlias = NDArray[np.float64]
 
+AXES = ("x_mm", "y_mm", "z_mm", "rx_deg", "ry_deg", "rz_deg")
+"""The names of a step's six numbers, as results give them."""
+
 
 def make_poses(rotation: ArrayLike | None = None, translation: ArrayLike = (0, 0, 0)) -> Poses:
     rotation = np.eye(3) if rotation is None else np.asarray(rotation)
@@ -26,6 +29,11 @@ def make_poses(rotation: ArrayLike | None = None, translation: ArrayLike = (0, 0
 def invert(poses: Poses) -> Poses:
     rotation = poses[..., :3, :3].mT
     return make_poses(rotation, -rotate(rotation, poses[..., :3, 3]))
+
+
+def are_known(*poses: Poses) -> Mask:
+    """Where none of these poses is NaN, which stands for one that is not known."""
+    return np.isfinite(sum(each[..., 0, 0] for each in poses))
 
 
 def rotate(rotations: Floats, vectors: Floats) -> Floats:

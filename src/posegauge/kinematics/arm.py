@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from posegauge.batches import spread_rows
 from posegauge.geometry.poses import (
     Floats,
     Mask,
@@ -114,7 +115,7 @@ def approach_directions(joints: Floats) -> Floats:
 
 def some_poses(joints: Floats, base_from_gripper: Poses) -> tuple[Floats, Poses]:
     """As many as a fit of the nominal arm needs, from the whole log."""
-    some = np.unique(np.linspace(0, len(joints) - 1, _MOST_POSES).astype(np.intp))
+    some = spread_rows(len(joints), _MOST_POSES)
     return joints[some], base_from_gripper[some]
 
 

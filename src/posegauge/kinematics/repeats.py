@@ -18,6 +18,10 @@ def is_same_pose(first: Poses, second: Poses, centre: Floats = _ORIGIN) -> Mask:
     return is_near & (angle_between(first, second) <= SAME_POSE_ANGLE)
 
 
+def count_trials(poses: Poses) -> int:
+    return len(np.unique(number_trials(poses)))
+
+
 def number_trials(poses: Poses) -> Indices:
     """Number poses in order. One that repeats the first pose of an earlier trial gets that trial's number."""
     return np.unique(first_occurrences(poses), return_inverse=True)[1]

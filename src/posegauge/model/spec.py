@@ -10,14 +10,14 @@ import numpy as np
 
 from posegauge import limits
 from posegauge.errors import InputError
-from posegauge.geometry.poses import Floats
+from posegauge.geometry.poses import AXES, Floats
 from posegauge.model.part import Part
 from posegauge.model.poses import loose_name, plain_name
 
 Axes: TypeAlias = Literal["part", "base", "camera"]
 
 EVERY_PART = "*"
-SIGNED = ("x_mm", "y_mm", "z_mm", "rx_deg", "ry_deg", "rz_deg")
+SIGNED = AXES
 ACROSS_Z = {"radial_mm": ("x_mm", "y_mm"), "tilt_deg": ("rx_deg", "ry_deg")}
 """The limits on a distance, with its two signed components."""
 MVD = "mvd_mm"

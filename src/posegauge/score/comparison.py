@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 
+from posegauge.distributions import TAIL
 from posegauge.errors import InputError
+from posegauge.geometry.poses import Floats
 from posegauge.model.outcomes import Change, Comparison, Comparisons, Difference, is_regression, overall_outcome
 from posegauge.model.result import Result
 from posegauge.score.summary import ScoreSummary
@@ -38,18 +40,7 @@ def compare_scores(results: Mapping[str, Result[ScoreSummary]]) -> Comparisons:
     for name, other in others:
         after = scores_of(other.errors, task, weights)[0]
         names = [key for key in _COMPARED[task] if key in before and key in after]
-        figures: dict[str, Difference] = {}
-        for key in names:
-            differences = after[key] - before[key]
-            change, half = float(differences[0]), half_width(differences[1:], trials, 0.025 / len(names))
-            is_clear = half is not None and abs(change) > half + 1e-12
-            figures[key] = {
-                "baseline": float(before[key][0]),
-                "value": float(after[key][0]),
-                "difference": change,
-                "interval": None if half is None else [change - half, change + half],
-                "outcome": (Change.BETTER if change > 0 else Change.WORSE) if is_clear else Change.NONE,
-            }
+        figures = {key: _difference(before[key], after[key], trials, TAIL / len(names)) for key in names}
         notes = [f"Resampled by {first.summary['resampled_by']}."]
         comparisons[name] = {
             "outcome": overall_outcome([figures]),
@@ -66,4 +57,18 @@ def compare_scores(results: Mapping[str, Result[ScoreSummary]]) -> Comparisons:
         "simulated": any(result.summary.get("simulated") for result in results.values()),
         "regression": is_regression(comparisons),
         "comparisons": comparisons,
+    }
+
+
+def _difference(before: Floats, after: Floats, trials: int, tail: float) -> Difference:
+    """From a score of the run itself, followed by those of its resamples."""
+    differences = after - before
+    change, half = float(differences[0]), half_width(differences[1:], trials, tail)
+    is_clear = half is not None and abs(change) > half + 1e-12
+    return {
+        "baseline": float(before[0]),
+        "value": float(after[0]),
+        "difference": change,
+        "interval": None if half is None else [change - half, change + half],
+        "outcome": (Change.BETTER if change > 0 else Change.WORSE) if is_clear else Change.NONE,
     }

@@ -37,22 +37,11 @@ def error_rows(
     An instance's row holds that estimate, or else its best-scored near miss.
     """
     estimates, labels, images = entries.estimates, entries.labels, entries.benchmark.targets.images
-    own = np.full(len(labels), -1, dtype=np.intp)
-    near = np.flatnonzero((found < 0) & entries.is_scored & np.isfinite(aims.angle))
-    near = near[first_of_each(aims.label[near])]
-    own[aims.label[near]] = near
-    own[found[found >= 0]] = np.flatnonzero(found >= 0)
+    own = _estimates_of_labels(entries, aims, found)
     label = np.flatnonzero(entries.is_target)
     others = np.setdiff1d(np.arange(len(estimates)), own[label])
     estimate, is_target = np.append(own[label], others), np.arange(len(label) + len(others)) < len(label)
 
-    is_taken = np.append(found, -1)[estimate] >= 0
-    status = np.where(is_taken, "correct", np.append(aims.cause, "missed")[estimate])
-    status[~is_target & np.isfinite(np.append(aims.angle, 0)[estimate])] = "duplicate"
-    is_hidden = ~np.append(entries.is_target, True)[
-        np.where(found >= 0, found, np.where(np.isfinite(aims.angle), aims.label, -1))
-    ]
-    status[~is_target & np.append(is_hidden, False)[estimate]] = "hidden"
     view = np.append(entries.label_view[label], entries.estimate_view[others])
     scenes = np.array([scene for scene, _ in images])
     trials = (
@@ -71,7 +60,7 @@ def error_rows(
         "image": np.array([image for _, image in images])[view],
         "part": np.append(labels.part[label], estimates.part[others]).astype(str),
         "instance": for_labels(ranks_within(entries.label_view)[label].astype(float)),
-        "status": status.astype(str),
+        "status": _statuses(entries, aims, found, estimate, is_target),
         "is_target": is_target,
         "visible": for_labels(labels.visible[label]),
         **{
@@ -89,10 +78,30 @@ def error_rows(
     return table.with_columns(pl.col("instance").cast(pl.Int64), pl.Series("estimate", poses))
 
 
+def _estimates_of_labels(entries: Entries, aims: Aims, found: Indices) -> Indices:
+    own = np.full(len(entries.labels), -1, dtype=np.intp)
+    near = np.flatnonzero((found < 0) & entries.is_scored & np.isfinite(aims.angle))
+    near = near[first_of_each(aims.label[near])]
+    own[aims.label[near]] = near
+    own[found[found >= 0]] = np.flatnonzero(found >= 0)
+    return own
+
+
+def _statuses(entries: Entries, aims: Aims, found: Indices, estimate: Indices, is_target: Mask) -> np.ndarray:
+    """For each row. An index of -1, for no estimate or no label, reads the value that is appended."""
+    is_taken = np.append(found, -1)[estimate] >= 0
+    status = np.where(is_taken, "correct", np.append(aims.cause, "missed")[estimate])
+    status[~is_target & np.isfinite(np.append(aims.angle, 0)[estimate])] = "duplicate"
+    meant = np.where(found >= 0, found, np.where(np.isfinite(aims.angle), aims.label, -1))
+    is_hidden = ~np.append(entries.is_target, True)[meant]
+    status[~is_target & np.append(is_hidden, False)[estimate]] = "hidden"
+    return status.astype(str)
+
+
 def _distances(
     entries: Entries, pairs: PosePairs, label: Indices, estimate: Indices, with_add_s: bool
 ) -> dict[str, np.ndarray]:
-    names = ["mssd_mm", "mspd_px", "translation_mm", "add_mm", *["add_s_mm"] * with_add_s]
+    names = ["mssd_mm", "mspd_px", "translation_mm", "add_mm", *(["add_s_mm"] if with_add_s else [])]
     found: dict[str, np.ndarray] = {name: np.full(len(label), np.nan) for name in names}
     matched = np.flatnonzero(estimate >= 0)
     keys = pairs.estimate * len(entries.labels) + pairs.label

@@ -8,7 +8,7 @@ import polars as pl
 
 from posegauge import progress
 from posegauge.errors import InputError
-from posegauge.geometry.poses import Floats, Indices
+from posegauge.geometry.poses import Floats, Indices, Mask
 from posegauge.model.benchmark import Benchmark, BopPoses
 from posegauge.model.choices import Task
 from posegauge.model.finding import Finding
@@ -18,13 +18,15 @@ from posegauge.parameters import parameter
 from posegauge.score.assignment import assign
 from posegauge.score.entries import Entries, select
 from posegauge.score.failures import break_down, find_aims
-from posegauge.score.pose_errors import MILLIMETRES, PIXELS, SHARES, measure_pairs, measure_vsd
+from posegauge.score.pose_errors import MILLIMETRES, PIXELS, SHARES, PosePairs, measure_pairs, measure_vsd
 from posegauge.score.rows import error_rows, resampling_unit
 from posegauge.score.submission import check_poses, require_millimetres, seconds_per_image
 from posegauge.score.summary import Breakdown, Loss, ScoreFigures, ScoreOptions, ScoreSummary
 from posegauge.score.totals import FINE_MILLIMETRES, Scores, recalls_of, resampling_weights, scores_of, with_intervals
 from posegauge.wording import counted
 
+# The place in `SHARES` of a tenth of the diameter.
+_AT_A_TENTH = 1
 _VISIBLE_EDGES = (0.3, 0.5, 0.7, 0.9)
 _VISIBLE_NAMES = ("under 30 %", "30 to 50 %", "50 to 70 %", "70 to 90 %", "90 % or more")
 _BROKEN_DOWN = {
@@ -53,44 +55,24 @@ def score_poses(
     `with_add_s` adds each instance's exact ADD-S, which is slow on fine meshes. Each of `other_sensors`, the same
     estimates in that sensor's frame and its benchmark, adds a slice. `inputs` are the files' hashes, for the record.
     """
-    require_millimetres(estimates)
-    entries = select(benchmark, estimates, task)
-    if len(entries.estimates) == 0 or not entries.is_target.any():
-        cause = (
-            "none of its images is a target" if len(entries.estimates) == 0 else "the targets hold no visible instance"
-        )
-        remedy = f"Check {parameter('dataset')}, {parameter('split')} and {parameter('targets')}"
-        raise InputError(estimates.source, cause, remedy)
+    entries = _entries(benchmark, estimates, task)
     pairs = measure_pairs(entries)
     series = {
         "mssd": (pairs.mssd_mm / entries.diameters[pairs.label], SHARES),
         "mspd": (pairs.mspd_px, PIXELS),
         **({"mssd_mm": (pairs.mssd_mm, MILLIMETRES)} if task == "detection" else {}),
     }
-
-    def matched(errors: Floats, thresholds: Floats) -> Indices:
-        return assign(entries, pairs.estimate, pairs.label, errors, thresholds)
-
     progress.stage("Matching")
-    taken = {name: matched(*each) for name, each in series.items()}
+    taken = {name: _matched(entries, pairs, *each) for name, each in series.items()}
     # Ties between images fall in the order of the targets.
     ranking = np.argsort(-entries.estimates.scores, kind="stable")
-    is_target, bits = np.append(entries.is_target, False), 1 << np.arange(len(SHARES))
-    of_estimates = {"rank": np.argsort(ranking)}
-    for name, chosen in taken.items():
-        of_estimates |= {
-            f"hits_{name}": bits @ is_target[chosen],
-            f"ignored_{name}": bits @ ((chosen >= 0) & ~is_target[chosen]),
-        }
+    of_estimates = {"rank": np.argsort(ranking), **_hits(entries, taken)}
     without_depth = sum("depth" not in view.images for view in benchmark.views) if task == "localization" else 0
     if task == "localization" and not without_depth:
-        of_estimates["hits_vsd"] = np.sum(
-            [(matched(errors, SHARES) >= 0).sum(axis=0) for errors in measure_vsd(entries, pairs).T], axis=0
-        )
-    fine = zip(FINE_MILLIMETRES, matched(pairs.mssd_mm, np.array(FINE_MILLIMETRES, dtype=float)), strict=True)
-    of_labels = {f"recall_{size}mm": np.isin(np.arange(len(entries.labels)), chosen) for size, chosen in fine}
+        of_estimates["hits_vsd"] = _vsd_hits(entries, pairs)
     aims = find_aims(entries, pairs)
-    errors = error_rows(entries, pairs, aims, taken["mssd"][1], of_estimates, of_labels, with_add_s)
+    found, of_labels = taken["mssd"][_AT_A_TENTH], _fine_recalls(entries, pairs)
+    errors = error_rows(entries, pairs, aims, found, of_estimates, of_labels, with_add_s)
 
     progress.stage("Resampling")
     failures = {}
@@ -122,6 +104,43 @@ def score_poses(
         "inputs": dict(inputs or {}),
     }
     return Result(summary, errors)
+
+
+def _entries(benchmark: Benchmark, estimates: BopPoses, task: Task) -> Entries:
+    require_millimetres(estimates)
+    entries = select(benchmark, estimates, task)
+    remedy = f"Check {parameter('dataset')}, {parameter('split')} and {parameter('targets')}"
+    if len(entries.estimates) == 0:
+        raise InputError(estimates.source, "none of its images is a target", remedy)
+    if not entries.is_target.any():
+        raise InputError(estimates.source, "the targets hold no visible instance", remedy)
+    return entries
+
+
+def _matched(entries: Entries, pairs: PosePairs, errors: Floats, thresholds: Floats) -> Indices:
+    return assign(entries, pairs.estimate, pairs.label, errors, thresholds)
+
+
+def _hits(entries: Entries, taken: Mapping[str, Indices]) -> dict[str, Indices]:
+    """For each estimate, a bit for each threshold: whether it took a target, and whether it took another label."""
+    is_target, bits = np.append(entries.is_target, False), 1 << np.arange(len(SHARES))
+    columns = {}
+    for name, chosen in taken.items():
+        columns[f"hits_{name}"] = bits @ is_target[chosen]
+        columns[f"ignored_{name}"] = bits @ ((chosen >= 0) & ~is_target[chosen])
+    return columns
+
+
+def _vsd_hits(entries: Entries, pairs: PosePairs) -> Indices:
+    """For each estimate, at how many pairs of a tolerance and a threshold it took a label."""
+    taken = [_matched(entries, pairs, errors, SHARES) for errors in measure_vsd(entries, pairs).T]
+    return np.sum(np.array(taken) >= 0, axis=(0, 1))
+
+
+def _fine_recalls(entries: Entries, pairs: PosePairs) -> dict[str, Mask]:
+    taken = _matched(entries, pairs, pairs.mssd_mm, np.array(FINE_MILLIMETRES, dtype=float))
+    labels = np.arange(len(entries.labels))
+    return {f"recall_{size}mm": np.isin(labels, chosen) for size, chosen in zip(FINE_MILLIMETRES, taken, strict=True)}
 
 
 def _figures(errors: pl.DataFrame, entries: Entries, taken: Indices, failures: dict[str, dict[str, Loss]]) -> Breakdown:

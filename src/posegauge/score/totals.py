@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
-from posegauge.distributions import t_quantile
+from posegauge.distributions import TAIL, t_quantile
 from posegauge.geometry.poses import Floats
 from posegauge.model.choices import Task
 from posegauge.model.poses import natural_order
@@ -73,12 +73,10 @@ def resampling_weights(trials: int, rows: int) -> Floats:
     )
 
 
-def half_width(resampled: Floats, trials: int, tail: float = 0.025) -> float | None:
-    return (
-        float(t_quantile(trials - 1, 1 - tail) * np.nanstd(resampled, ddof=1) * np.sqrt(trials / (trials - 1)))
-        if trials > 1
-        else None
-    )
+def half_width(resampled: Floats, trials: int, tail: float = TAIL) -> float | None:
+    if trials < 2:
+        return None
+    return float(t_quantile(trials - 1, 1 - tail) * np.nanstd(resampled, ddof=1) * np.sqrt(trials / (trials - 1)))
 
 
 def with_intervals(scores: Scores, instances: int, trials: int) -> ScoreFigures:
@@ -94,7 +92,7 @@ def _interval(values: Floats, trials: int) -> list[float] | None:
         return None
     score = float(values[0])
     # Resampling cannot vary a score of nothing or everything, so the exact binomial bound stands in.
-    half = 1 - 0.025 ** (1 / trials) if min(score, 1 - score) < 1e-9 else half
+    half = 1 - TAIL ** (1 / trials) if min(score, 1 - score) < 1e-9 else half
     return [max(score - half, 0.0), min(score + half, 1.0)]
 
 

@@ -10,7 +10,10 @@ from scipy.spatial.transform import Rotation
 from posegauge.geometry.distances.measures import mvd
 from posegauge.geometry.poses import (
     Floats,
+    Indices,
+    Mask,
     Poses,
+    are_known,
     invert,
     make_poses,
     nudge,
@@ -87,7 +90,7 @@ class SimulatedCell:
         errors = []
         for part in self.parts:
             assert part.mesh is not None
-            rows = (self.estimates.parts == part.name) & np.isfinite(self.true_poses[:, 0, 0])
+            rows = (self.estimates.parts == part.name) & are_known(self.true_poses)
             errors.append(mvd(part.mesh, self.estimates.camera_from_part[rows], self.true_poses[rows], part.symmetry))
         return np.concatenate(errors)
 
@@ -129,15 +132,7 @@ def simulate_cell(
     frame, instance = np.divmod(np.arange(len(truth)), instances)
     names = np.array([part.name for part in parts])[kinds[instance]]
 
-    is_seen = random.random(len(truth)) >= faults.miss_rate
-    is_seen &= (random.random(frames) >= faults.frame_miss_rate)[frame]
-    seen = np.flatnonzero(is_seen)
-    repeated = seen[random.random(len(seen)) < faults.duplicate_rate]
-    invented = np.flatnonzero(random.random(len(truth)) < faults.false_positive_rate)
-    rows = np.concatenate([seen, repeated, invented])
-    position = np.arange(len(rows))
-    is_extra = position >= len(seen)
-    is_wild = (position >= len(seen) + len(repeated)) | (random.random(len(rows)) < faults.outlier_rate)
+    rows, is_extra, is_wild = _reported(frame, frames, faults, random)
     poses = np.empty((len(rows), 4, 4))
     for kind, part in enumerate(parts):
         own = kinds[instance[rows]] == kind
@@ -148,22 +143,39 @@ def simulate_cell(
     estimates = Estimates(frame[rows], names[rows], poses, scores=scores).take(order)
 
     true_hand_eye, base_from_gripper = _robot(camera_from_carrier, camera_on_robot)
-    wobble = _noise(frames, faults.robot_noise_mm, faults.robot_noise_deg, random)
-    of_arm, columns = (faults.arm_error_mm, faults.arm_error_deg, faults.backlash_deg), {}
-    logged = base_from_gripper @ nudge(wobble, np.zeros(3))
-    if with_joints or any(of_arm):
-        logged, joints = logged_by_arm(logged, *of_arm, random)
-        columns = {f"j{number}_deg": angles for number, angles in enumerate(joints.T, 1)}
     wrong_by = np.concatenate([faults.hand_eye_error_mm, np.radians(faults.hand_eye_error_deg)])
     return SimulatedCell(
         parts,
         estimates,
-        RobotLog(np.arange(frames), logged, columns=columns),
+        _logged(base_from_gripper, faults, with_joints, random),
         true_hand_eye @ nudge(wrong_by, np.zeros(3)),
         Labels(frame, names, truth, instances=instance),
         true_hand_eye,
         np.where(is_extra[:, None, None], np.nan, truth[rows])[order],
     )
+
+
+def _reported(frame: Indices, frames: int, faults: Faults, random: np.random.Generator) -> tuple[Indices, Mask, Mask]:
+    """The true pose that each estimate starts from, whether it is a duplicate or false, and whether it is far off."""
+    is_seen = random.random(len(frame)) >= faults.miss_rate
+    is_seen &= (random.random(frames) >= faults.frame_miss_rate)[frame]
+    seen = np.flatnonzero(is_seen)
+    repeated = seen[random.random(len(seen)) < faults.duplicate_rate]
+    invented = np.flatnonzero(random.random(len(frame)) < faults.false_positive_rate)
+    rows = np.concatenate([seen, repeated, invented])
+    position = np.arange(len(rows))
+    is_wild = (position >= len(seen) + len(repeated)) | (random.random(len(rows)) < faults.outlier_rate)
+    return rows, position >= len(seen), is_wild
+
+
+def _logged(base_from_gripper: Poses, faults: Faults, with_joints: bool, random: np.random.Generator) -> RobotLog:
+    wobble = _noise(len(base_from_gripper), faults.robot_noise_mm, faults.robot_noise_deg, random)
+    of_arm, columns = (faults.arm_error_mm, faults.arm_error_deg, faults.backlash_deg), {}
+    logged = base_from_gripper @ nudge(wobble, np.zeros(3))
+    if with_joints or any(of_arm):
+        logged, joints = logged_by_arm(logged, *of_arm, random)
+        columns = {f"j{number}_deg": angles for number, angles in enumerate(joints.T, 1)}
+    return RobotLog(np.arange(len(logged)), logged, columns=columns)
 
 
 def _lay_out(parts: list[Part], resting: Floats | None, random: np.random.Generator) -> Poses:

@@ -74,10 +74,9 @@ def _texel(textures: np.ndarray, material: np.ndarray, point: Vector) -> float:
     left, top = math.floor(x), math.floor(y)
     # The size is a power of two, so a mask wraps around.
     wrap, across = size - 1, x - left
-    upper = (1 - across) * texture[top & wrap, left & wrap] + across * texture[top & wrap, (left + 1) & wrap]
-    lower = (1 - across) * texture[(top + 1) & wrap, left & wrap] + across * texture[
-        (top + 1) & wrap, (left + 1) & wrap
-    ]
+    above, below = top & wrap, (top + 1) & wrap
+    upper = (1 - across) * texture[above, left & wrap] + across * texture[above, (left + 1) & wrap]
+    lower = (1 - across) * texture[below, left & wrap] + across * texture[below, (left + 1) & wrap]
     return upper + (y - top) * (lower - upper)
 
 

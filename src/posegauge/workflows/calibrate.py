@@ -27,7 +27,6 @@ from posegauge.formats.pose_tables import is_pair_file
 from posegauge.formats.results.folder import REPORT
 from posegauge.formats.ros.sources import is_bag, is_ros
 from posegauge.formats.tables.writing import estimates_csv, hand_eye_csv
-from posegauge.geometry.poses import invert
 from posegauge.model.finding import Finding
 from posegauge.model.part import Part
 from posegauge.model.poses import RobotLog
@@ -114,14 +113,8 @@ def calibrate_files(
         summary["hand_eye"], files["hand_eye.csv"] = hand_eye, hand_eye_csv(matrix)
         handed_back |= transform_files(matrix, log.provenance, frames, camera_on_robot=options.camera_on_robot)
         target.findings += frames.findings
-    if board is not None:
-        files["cameras.json"] = json.dumps(target.cameras, indent=1).encode()
-        files["estimates.csv"] = estimates_csv(target.poses)
-    files |= handed_back
+    files |= _board_files(target) | handed_back | _probe_files(target)
     summary["handed_back"] = list(handed_back)
-    name = "target" if board is None else "board"
-    files[f"parts/{name}.stl"] = stl_bytes(PROBE)
-    files[f"parts/{name}_symm.json"] = json.dumps({"z": {"mod": 360 / len(target.symmetry.branches)}}).encode()
     summary["findings"] = [finding.as_data() for finding in target.findings]
     saved = new_summary("calibrate", **summary)
     if report:
@@ -130,6 +123,19 @@ def calibrate_files(
         files[REPORT] = render_calibration(cast(Calibration, saved)).encode()
     write_folder(Path(out), saved, files)
     return summary
+
+
+def _board_files(target: Target) -> dict[str, bytes]:
+    if target.board is None:
+        return {}
+    return {"cameras.json": json.dumps(target.cameras, indent=1).encode(), "estimates.csv": estimates_csv(target.poses)}
+
+
+def _probe_files(target: Target) -> dict[str, bytes]:
+    """The target as a part, so that `evaluate` can take its poses."""
+    name = "target" if target.board is None else "board"
+    symmetry = {"z": {"mod": 360 / len(target.symmetry.branches)}}
+    return {f"parts/{name}.stl": stl_bytes(PROBE), f"parts/{name}_symm.json": json.dumps(symmetry).encode()}
 
 
 def main_files(robot: AnyPath | None, board: str | None, report: bool) -> list[str]:
@@ -202,9 +208,7 @@ def _hand_eye(
 
 
 def _check_board_size(board: Board, target: Target, run: Run, may_refuse: bool) -> list[Finding]:
-    assert run.robot is not None
-    robot = run.robot.base_from_gripper[run.sightings.frame]
-    mount_from_carrier = invert(robot) if run.camera_on_robot else robot
+    mount_from_carrier = run.mount_from_carrier[run.sightings.frame]
     scale = measure_board_scale(run.sightings.poses, mount_from_carrier, board.symmetry, target.shared_errors_in(run))
     if scale is None or not scale.is_in_doubt:
         return []

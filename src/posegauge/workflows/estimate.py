@@ -158,12 +158,7 @@ def _estimate(
     is_in_world: bool,
 ) -> EstimatedDataset:
     chosen, part_files = _read_parts(meshes, search)
-    sought, stages = chosen, Stages() if search.refine else Stages(refinement=keep_candidate)
-    if search.model is not None:
-        sought, stages = _learned_stages(
-            Path(search.model), chosen, are_named=bool(search.objects), refine=search.refine
-        )
-        part_files += sorted(Path(search.model).glob("*.safetensors"))
+    sought, stages = _stages_for(chosen, search)
     ids = _object_ids(sought) if captures.image_ids else {}
     require_plausible(sought)
     require_depth_suits(list(captures.views.values()), sought, search.use)
@@ -221,13 +216,14 @@ def _size_advice(found: Sequence[Found]) -> list[str]:
 
 
 def _read_parts(meshes: Path, search: _Search) -> tuple[list[Part], list[Path]]:
-    """The parts, and the files that they came from. A single mesh's symmetry may be declared beside it."""
+    """The parts, and their files and the model's. A single mesh's symmetry may be declared beside it."""
     is_single = meshes.is_file()
     folder = part_folder(meshes.parent if is_single else meshes, search.part_units, search.symmetry_tolerance_mm)
     if is_single and search.objects:
         raise InputError(parameter("objects"), f"{parameter('parts')} is a single mesh", "Leave it out")
     parts = [folder.part(plain_name(meshes.stem), meshes)] if is_single else folder.chosen(search.objects)
-    return parts, list(folder.files)
+    weights = [] if search.model is None else sorted(Path(search.model).glob("*.safetensors"))
+    return parts, [*folder.files, *weights]
 
 
 def _is_one_picture(overlay: Path) -> bool:
@@ -260,17 +256,19 @@ def _write_overlays(path: Path, sightings: dict[str, Sighting]) -> None:
         write_folder(path, new_summary("overlays", frames=list(sightings)), files)
 
 
-def _learned_stages(folder: Path, parts: list[Part], *, are_named: bool, refine: bool) -> tuple[list[Part], Stages]:
-    """A model is used for the parts that it knows, unless the caller named them."""
+def _stages_for(parts: list[Part], search: _Search) -> tuple[list[Part], Stages]:
+    """The parts to search for, and how. A model is used for those that it knows, unless the caller named them."""
+    if search.model is None:
+        return parts, Stages() if search.refine else Stages(refinement=keep_candidate)
     require_extra()
 
     from posegauge.learn.inference.pipeline import LearnedModel
 
-    model = LearnedModel(folder)
-    known = parts if are_named else list(filter(model.was_trained_on, parts)) or parts
+    model = LearnedModel(Path(search.model))
+    known = parts if search.objects else list(filter(model.was_trained_on, parts)) or parts
     for part in known:
         model.kind_of(part)
-    return known, model.stages(refine=refine)
+    return known, model.stages(refine=search.refine)
 
 
 def _object_ids(parts: list[Part]) -> dict[str, int]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from posegauge.batches import thinned
 from posegauge.errors import InputError
 from posegauge.evaluate.inputs.clock import Stream
 from posegauge.evaluate.inputs.robot_rows import with_stops_as_frames
@@ -137,4 +138,4 @@ def _at_stops(stream: Stream, times: Floats) -> tuple[Indices, list[Finding]]:
 
 
 def _thinned(rows: Indices) -> Indices:
-    return rows[:: -(-len(rows) // _MOST_VIDEO_FRAMES)]
+    return rows[thinned(len(rows), _MOST_VIDEO_FRAMES)]

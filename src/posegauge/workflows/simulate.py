@@ -167,9 +167,11 @@ def _view_files(session: Session, scene: SceneFiles, frame: int, sensor: Sensor)
     exposures = {round(1000 * time): image for time, image in recorded.exposures.items()}
     files = {name: png_bytes(image) for name, image in scene.of_image(sensor.name, frame, images, exposures).items()}
     for index, each in enumerate(visibility):
-        for kind in ("mask", "mask_visib"):
-            mask = each.as_image(sensor.camera, only_visible=kind == "mask_visib")
-            files[image_file(scene.folder, kind, sensor.name, frame, f"_{index:06d}.png")] = png_bytes(mask)
+        whole, visible = (each.as_image(sensor.camera, only_visible=only) for only in (False, True))
+        masks = {"mask": png_bytes(whole)}
+        masks["mask_visib"] = masks["mask"] if np.array_equal(whole, visible) else png_bytes(visible)
+        for kind, content in masks.items():
+            files[image_file(scene.folder, kind, sensor.name, frame, f"_{index:06d}.png")] = content
     return files, {"visibility": [each.info for each in visibility]}
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from posegauge.distributions import t_quantile
+from posegauge.distributions import TAIL, t_quantile
 from posegauge.evaluate.compare.pairing import are_same_views
 from posegauge.evaluate.options import Requirement
 from posegauge.evaluate.statistics.figures import Rows
@@ -15,7 +15,9 @@ from posegauge.model.poses import natural_order
 from posegauge.model.result import Status
 from posegauge.wording import counted, some_of
 
-_RESAMPLES = 2000
+_RESAMPLES, _MOST_BLOCKS = 2000, 1000
+# Files round their poses, which must not count as a change.
+_ROUNDING_MM = 1e-3
 # Each figure is a ratio of two sums over frames; the sign says which way is better.
 _FIGURES = {
     "error_mm": ("error", "measured", -1),
@@ -60,7 +62,7 @@ def compare_errors(first: pl.DataFrame, second: pl.DataFrame, question: Question
         tables = [table.filter(pl.col("frame").is_in(list(shared))) for table in tables]
     parts = sorted({name for table in tables for name in table["part"].unique()}, key=natural_order)
     groups = [None, *parts] if by_part and len(parts) > 1 else [None]
-    tail = 0.025 / (len(_FIGURES) * len(groups))
+    tail = TAIL / (len(_FIGURES) * len(groups))
     sums = [_sums(table, question) for table in _with_shared_instances(*tables)]
     if is_paired:
         sums, lacking = _side_by_side(*sums)
@@ -137,38 +139,44 @@ def _differences(sides: list[pl.DataFrame], is_paired: bool, margin_mm: float, t
     for name, (top, bottom, direction) in _FIGURES.items():
         before, after = (total[top] / total[bottom] if total[bottom] else None for total in totals)
         figure = Difference(baseline=before, value=after, difference=None, interval=None, outcome=Change.NONE)
-        if before is not None and after is not None:
-            figure["difference"] = difference = after - before
-            freedoms = min(np.count_nonzero(each[:, _SUMS.index(bottom)]) for each in trials) - 1
-            is_usable = (drawn[0][bottom] > 0) & (drawn[1][bottom] > 0)
-            if freedoms > 0 and is_usable.sum() > 1:
-                ratios = [each[top][is_usable] / each[bottom][is_usable] for each in drawn]
-                variance = np.var(ratios[1] - ratios[0]) * (freedoms + 1) / freedoms
-                variance += sum((total["shift"] / total[bottom]) ** 2 for total in totals) * (name == "error_mm")
-                half = float(t_quantile(int(freedoms), 1 - tail) * np.sqrt(variance))
-                figure["interval"] = [difference - half, difference + half]
-                if name != "error_mm":
-                    # Frames that all agree show no spread, but leave room for a rare one that would not.
-                    reach = half or (1 - tail ** (1 / (freedoms + 1))) * (difference == 0)
-                    figure["interval"] = [max(difference - reach, -1.0), min(difference + reach, 1.0)]
-                # Files round their poses, which must not count as a change.
-                if abs(difference) - half > (max(margin_mm, 1e-3) if name == "error_mm" else 1e-12):
-                    figure["outcome"] = Change.BETTER if direction * difference > 0 else Change.WORSE
         figures[name] = figure
+        if before is None or after is None:
+            continue
+        figure["difference"] = difference = after - before
+        freedoms = min(np.count_nonzero(each[:, _SUMS.index(bottom)]) for each in trials) - 1
+        is_usable = (drawn[0][bottom] > 0) & (drawn[1][bottom] > 0)
+        if freedoms <= 0 or is_usable.sum() <= 1:
+            continue
+        ratios = [each[top][is_usable] / each[bottom][is_usable] for each in drawn]
+        variance = np.var(ratios[1] - ratios[0]) * (freedoms + 1) / freedoms
+        if name == "error_mm":
+            variance += sum((total["shift"] / total[bottom]) ** 2 for total in totals)
+        half = float(t_quantile(int(freedoms), 1 - tail) * np.sqrt(variance))
+        if name == "error_mm":
+            figure["interval"], least = [difference - half, difference + half], max(margin_mm, _ROUNDING_MM)
+        else:
+            figure["interval"], least = _around_share(difference, half, int(freedoms) + 1, tail), 1e-12
+        if abs(difference) - half > least:
+            figure["outcome"] = Change.BETTER if direction * difference > 0 else Change.WORSE
     if not is_paired and (figures["error_mm"]["outcome"], figures["found"]["outcome"]) == (Change.BETTER, Change.WORSE):
         # Leaving out the hard poses lowers the mean of the rest.
         figures["error_mm"]["outcome"] = Change.NONE
     return figures
 
 
+def _around_share(difference: float, half: float, trials: float, tail: float) -> list[float]:
+    if half == 0 and difference == 0:
+        # Frames that all agree show no spread, but leave room for a rare one that would not.
+        half = 1 - tail ** (1 / trials)
+    return [max(difference - half, -1.0), min(difference + half, 1.0)]
+
+
 def _resampled(trials: Floats, seed: int) -> dict[str, Floats]:
     """Totals of bootstrap samples. A long run is first merged into fewer blocks, which keeps their variance."""
     random = np.random.default_rng(seed)
-    if len(trials) > 1000:
-        trials = np.add.reduceat(trials, np.arange(1000) * len(trials) // 1000)
-    counts = (
-        random.multinomial(len(trials), np.full(len(trials), 1 / len(trials)), _RESAMPLES)
-        if len(trials)
-        else np.zeros((_RESAMPLES, 0))
-    )
+    if len(trials) > _MOST_BLOCKS:
+        trials = np.add.reduceat(trials, np.arange(_MOST_BLOCKS) * len(trials) // _MOST_BLOCKS)
+    if len(trials) == 0:
+        return dict.fromkeys(_SUMS, np.zeros(_RESAMPLES))
+    counts = random.multinomial(len(trials), np.full(len(trials), 1 / len(trials)), _RESAMPLES)
     return dict(zip(_SUMS, (counts @ trials).T, strict=True))

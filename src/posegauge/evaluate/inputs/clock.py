@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from posegauge import progress
+from posegauge.batches import spread_rows
 from posegauge.errors import InputError
 from posegauge.evaluate.inputs.stops import Missed, has_row_a_stop, missed_captures, missed_within_stops
 from posegauge.evaluate.reference.robot import track_with_robot
@@ -18,11 +19,18 @@ from posegauge.model.poses import Estimates, Labels, Names, RobotLog, as_names
 from posegauge.parameters import parameter
 from posegauge.wording import counted
 
+# Offsets up to this are tried in these steps. If none fits, so many are tried over the whole stream.
 _USUAL_OFFSET_S, _USUAL_STEP_S = 2.0, 0.02
 _FAR_OFFSETS = 600
-_FINE_REACH_S = 0.25
-_GAP_IN_STEPS = 5
+# Of the angles that the robot and the parts turn through, in radians: a good mean mismatch, and the most that counts.
+_GOOD_MISMATCH, _WORST_MISMATCH = 0.02, 0.2
+# An offset must leave less than this share of the mismatch that none does.
+_CLEARLY_BETTER = 0.8
+# The fine search narrows from this reach to this precision, on at most so many frames.
+_FINE_REACH_S, _PRECISION_S = 0.25, 2e-5
 _MOST_FRAMES = 400
+# Samples that are this many usual steps apart are not interpolated.
+_GAP_IN_STEPS = 5
 # A frame or two at either end of a log that was started by hand.
 _MOST_FRAMES_LOST_AT_ENDS = 0.01
 
@@ -139,22 +147,22 @@ def rough_offset(stream: Stream, alone: Run) -> float:
     def mismatch(offsets: Floats) -> Floats:
         poses = stream.poses_at(np.add.outer(offsets, moments))
         turned = angle_between(poses[:, index[0]], poses[:, index[1]])
-        return np.minimum(pairs.angle_mismatch(alone.sightings, turned), 0.2).mean(axis=1)
+        return np.minimum(pairs.angle_mismatch(alone.sightings, turned), _WORST_MISMATCH).mean(axis=1)
 
     def best(offsets: Floats) -> tuple[float, float]:
         offsets = offsets[np.argsort(np.abs(offsets), kind="stable")]
         costs = np.concatenate([mismatch(some) for some in np.array_split(offsets, 1 + len(offsets) // 32)])
         return float(costs.min()), float(offsets[costs.argmin()])
 
-    near = best(np.arange(-_USUAL_OFFSET_S, _USUAL_OFFSET_S, _USUAL_STEP_S).round(6))
-    if near[0] > 0.02:
+    near_mismatch, near = best(np.arange(-_USUAL_OFFSET_S, _USUAL_OFFSET_S, _USUAL_STEP_S).round(6))
+    if near_mismatch > _GOOD_MISMATCH:
         middle = float(np.median(times))
         offsets = np.linspace(stream.times[0] - middle, stream.times[-1] - middle, _FAR_OFFSETS)
         step = offsets[1] - offsets[0]
-        far = best(best(offsets)[1] + np.linspace(-step, step, 65))
-        if 2 * far[0] < near[0]:
-            return far[1]
-    return near[1] if near[0] < 0.8 * mismatch(np.zeros(1))[0] else 0.0
+        far_mismatch, far = best(best(offsets)[1] + np.linspace(-step, step, 65))
+        if 2 * far_mismatch < near_mismatch:
+            return far
+    return near if near_mismatch < _CLEARLY_BETTER * mismatch(np.zeros(1))[0] else 0.0
 
 
 def fine_offset(stream: Stream, run: Run, rough: float, expect: Mapping[str, int]) -> float:
@@ -162,7 +170,7 @@ def fine_offset(stream: Stream, run: Run, rough: float, expect: Mapping[str, int
     if stream.is_sparse and (moments := run.estimates.times) is not None:
         # Many offsets give the same rows. This one leaves each estimate the most room for its own delay.
         return float(np.median(stream.times[stream.nearest(moments + rough)] - moments))
-    run = run.in_frames(np.unique(np.linspace(0, len(run.frames) - 1, _MOST_FRAMES).astype(np.intp)))
+    run = run.in_frames(spread_rows(len(run.frames), _MOST_FRAMES))
     tracks = track_with_robot(run, expect)
     if tracks.fit is None or run.estimates.times is None:
         return rough
@@ -181,7 +189,7 @@ def fine_offset(stream: Stream, run: Run, rough: float, expect: Mapping[str, int
         return float(np.log(sizes + 0.01).mean())
 
     offset, reach = rough, _FINE_REACH_S
-    while reach > 2e-5:
+    while reach > _PRECISION_S:
         offset = min((offset + reach * step for step in (0, -0.4, 0.4, -0.8, 0.8)), key=scatter)
         reach *= 0.3
     # Clocks that agree, or a robot that stood still for each image, leave nothing to gain but noise.

@@ -28,11 +28,13 @@ _SAMPLED_FRAMES, _SAMPLED_CARRIER_FRAMES = 48, 6
 _FEWEST_FRAMES_TO_FIT = 5
 # Both, so that a mistake is seen through 30 % of outliers, and also when it spares a few frames.
 _QUANTILES = (0.25, 0.5)
-_CLOSE_FIT = 2e-3
-_LOOSEST_FIT = 0.04
+# A misfit under the first needs no other reading, and one over the second rules a reading out.
+_CLOSE_FIT, _LOOSEST_FIT = 2e-3, 0.04
+# Another reading must lower the misfit by this factor.
 _FAR_BETTER = 4.0
 # No calibration is so bad. Below it, a fitted hand-eye transform would excuse the error that is to be measured.
 _OTHER_FRAME_MISFIT = 0.15
+# A wrong turn counts as what it does at this share of the distance.
 _RANGES_PER_RADIAN = 0.1
 _FEWEST_FRAMES_TO_REORIENT = 3
 
@@ -49,13 +51,13 @@ def diagnose(run: Run, frame_offset: int = 0, *, is_in_base: bool = False) -> li
     if is_plausible:
         require_plausible_meshes(run)
     if run.robot is not None:
-        trial = _Trial(run, "robot", is_in_base)
-        _diagnose(trial, frame_offset)
-        findings += _seems_in_base(trial)
+        sample = _Sample(run, "robot", is_in_base)
+        _diagnose(sample, frame_offset)
+        findings += _seems_in_base(sample)
     if run.labels is not None:
-        _diagnose(_Trial(run, "truth"), frame_offset)
+        _diagnose(_Sample(run, "truth"), frame_offset)
     if run.robot is None and run.labels is None:
-        _diagnose(_Trial(run, "estimates"), frame_offset)
+        _diagnose(_Sample(run, "estimates"), frame_offset)
     if not is_plausible:
         raise refuse_range(run)
     return findings
@@ -66,15 +68,15 @@ def typical_misfit(run: Run) -> float:
     run = run.only_shortlist()
     if run.robot is None and not FEWEST_PARTS <= most_parts_at_once(run) <= MOST_PARTS:
         return np.inf
-    return float(_Trial(run, "estimates" if run.robot is None else "robot").misfit(())[-1])
+    return float(_Sample(run, "estimates" if run.robot is None else "robot").misfit(())[-1])
 
 
-def _diagnose(trial: "_Trial", frame_offset: int) -> None:
-    present = trial.misfit(())
-    if present[0 if trial.is_costly else -1] < _CLOSE_FIT or not trial.can_tell:
+def _diagnose(sample: "_Sample", frame_offset: int) -> None:
+    present = sample.misfit(())
+    if present[0 if sample.needs_fit else -1] < _CLOSE_FIT or not sample.can_tell:
         return
-    singles = list(filter(trial.can_test, other_readings(trial.run, frame_offset, trial.is_in_base)))
-    if trial.is_in_base and present[0] < _OTHER_FRAME_MISFIT:
+    singles = list(filter(sample.can_test, other_readings(sample.run, frame_offset, sample.is_in_base)))
+    if sample.is_in_base and present[0] < _OTHER_FRAME_MISFIT:
         singles = [reading for reading in singles if not reading.switches_frame]
     simple = [reading for reading in singles if reading.is_simple]
     for count in (1, 2, 3):
@@ -83,21 +85,21 @@ def _diagnose(trial: "_Trial", frame_offset: int) -> None:
             for option in combinations(singles if count == 1 else simple, count)
             if len({reading.subject for reading in option}) == count
             and (count < 3 or len({reading.change is invert for reading in option}) == 1)
-            and not trial.would_excuse_stuck(option)
+            and not sample.would_excuse_stuck(option)
         ]
-        misfits = np.array([trial.misfit(option) for option in progress.track(options, "Trying other readings")])
+        misfits = np.array([sample.misfit(option) for option in progress.track(options, "Trying other readings")])
         misfits = misfits.reshape(-1, len(_QUANTILES))
         is_better = ((_FAR_BETTER * misfits < present) & (misfits < _LOOSEST_FIT)).any(axis=1)
         if is_better.any():
             fits = is_better & (misfits[:, 0] < _FAR_BETTER * misfits[is_better, 0].min() + _CLOSE_FIT / 10)
             order = [index for index in np.argsort(misfits[:, 0].round(4), kind="stable") if fits[index]]
-            raise _refusal(trial, present, [(options[index], misfits[index]) for index in order])
+            raise _refusal(sample, present, [(options[index], misfits[index]) for index in order])
 
 
-def _seems_in_base(trial: "_Trial") -> list[Finding]:
+def _seems_in_base(sample: "_Sample") -> list[Finding]:
     """A fitted hand-eye transform suits estimates in the base frame too, and then hides the error of their own."""
-    is_fitted = trial.is_costly and not trial.run.camera_on_robot and not trial.run.estimates.provenance.is_measured
-    if not is_fitted or trial.misfit([Reading("estimates", "", "", np.copy, switches_frame=True)])[-1] > _LOOSEST_FIT:
+    is_fitted = sample.needs_fit and not sample.run.camera_on_robot and not sample.run.estimates.provenance.is_measured
+    if not is_fitted or sample.misfit([Reading("estimates", "", "", np.copy, switches_frame=True)])[-1] > _LOOSEST_FIT:
         return []
     text = (
         "The estimates seem to be in the robot's base frame. If they are, pass "
@@ -106,16 +108,16 @@ def _seems_in_base(trial: "_Trial") -> list[Finding]:
     return [Finding("seems_in_base", text)]
 
 
-def _refusal(trial: "_Trial", present: Floats, fitting: list[tuple[Sequence[Reading], Floats]]) -> InputError:
+def _refusal(sample: "_Sample", present: Floats, fitting: list[tuple[Sequence[Reading], Floats]]) -> InputError:
     lines = [
         "\n  - " + " and ".join(reading.cause for reading in option)
         + ": " + " ".join(reading.option for reading in option)
-        + f" (misfit {misfit[-1] * trial.range_under(option):.3g} mm)"
+        + f" (misfit {misfit[-1] * sample.range_under(option):.3g} mm)"
         for option, misfit in fitting
     ]  # fmt: skip
-    known = provenances(trial.run)
+    known = provenances(sample.run)
     sources = dict.fromkeys(known[reading.sheet].source for option, _ in fitting for reading in option)
-    distance = trial.range_under(())
+    distance = sample.range_under(())
     if np.isfinite(present[-1]):
         as_read = f"as read, the poses misfit by {present[-1] * distance:.3g} mm"
     else:
@@ -126,7 +128,7 @@ def _refusal(trial: "_Trial", present: Floats, fitting: list[tuple[Sequence[Read
     return InputError(", ".join(sources), cause, remedy)
 
 
-class _Trial:
+class _Sample:
     """A sample of a run on which readings are tried, judged against the robot, the truth or the estimates alone."""
 
     def __init__(self, run: Run, against: str, is_in_base: bool = False) -> None:
@@ -137,7 +139,8 @@ class _Trial:
         self.sheets: Sheets = {"estimates": self.run.estimates.camera_from_part}
         self.can_tell = len(self.run.estimates) >= 3 and (against == "truth" or len(self._frames) > 1)
         self.is_in_base = is_in_base
-        self.is_costly = against != "truth" and run.hand_eye is None and not is_in_base
+        # Without a hand-eye transform, each reading needs one fitted, or the carrier placed.
+        self.needs_fit = against != "truth" and run.hand_eye is None and not is_in_base
         if against == "truth":
             self.sheets["truth"] = self.run.labelled.poses
         elif self.run.robot is not None:
@@ -145,7 +148,7 @@ class _Trial:
             self.sheets["robot"] = self.run.robot.base_from_gripper
             if run.hand_eye is not None:
                 self.sheets["hand-eye"] = run.hand_eye.mount_from_camera[None]
-            fewest = _FEWEST_FRAMES_TO_FIT if self.is_costly else 3
+            fewest = _FEWEST_FRAMES_TO_FIT if self.needs_fit else 3
             self.can_tell = len(self._pairs) > 0 and len(self._frames) >= fewest
 
     def can_test(self, reading: Reading) -> bool:

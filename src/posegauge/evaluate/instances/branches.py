@@ -6,6 +6,7 @@ under the exact one, so each reference is first turned to where most of its esti
 
 import numpy as np
 
+from posegauge.batches import thinned
 from posegauge.evaluate.instances.matching import PAPER_GATE_ANGLE
 from posegauge.evaluate.run import Run
 from posegauge.geometry.poses import Poses, angle_between, frechet_mean, invert
@@ -34,8 +35,8 @@ def on_likeliest_branches(run: Run, fit: ChainFit) -> tuple[Poses, list[Shape]]:
 
 def _mode(poses: Poses, symmetry: Symmetry) -> tuple[Poses, float]:
     """The pose that most agree with, and their share."""
-    voters = poses[:: -(-len(poses) // _MOST_VOTERS)]
-    candidates = voters[:: -(-len(voters) // _MOST_CANDIDATES), None]
+    voters = poses[thinned(len(poses), _MOST_VOTERS)]
+    candidates = voters[thinned(len(voters), _MOST_CANDIDATES), None]
     aligned = symmetry.align(voters, candidates)
     agrees = angle_between(aligned, candidates) <= PAPER_GATE_ANGLE
     best = agrees.sum(axis=1).argmax()

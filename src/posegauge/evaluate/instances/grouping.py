@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from posegauge.batches import spread_rows, thinned
 from posegauge.evaluate.instances.matching import PAPER_GATE_ANGLE, PAPER_GATE_MM, Gate
 from posegauge.evaluate.run import Run
 from posegauge.geometry.neighbours import Tree
@@ -17,7 +18,20 @@ from posegauge.geometry.poses import Floats, Indices, Poses, angle_between, frec
 from posegauge.kinematics.sightings import Sightings, first_of_each
 
 _CHANCE_OF_FALSE_INSTANCE = 0.02
-_MOST_VOTERS = 48
+# A cluster's orientation is the candidate that most of its voters agree with.
+_MOST_VOTERS, _MOST_CANDIDATES = 48, 16
+# The reach is this many times the lower quartile of the gaps between frames, which outliers do not spoil.
+_REACH_IN_QUARTILES = 2.5
+# Estimates are taken as seeds in the order of their distance to so many neighbours.
+_SEED_NEIGHBOURS = 5
+# A cluster at the place of one that is seen so many times as often is that part, taken for another kind.
+_MISTAKEN_RATIO = 3
+# Two parts overlap if their centres are within this share of the mesh's extent along each axis.
+_OVERLAP_SHARE = 0.7
+# A thin part counts as this thick, since two estimates of one part differ by about that much.
+_LEAST_THICKNESS_MM = 4
+# Two real parts share at least this much of the frames that they would share by chance.
+_TOGETHER_SHARE = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +62,12 @@ def find_instances(run: Run, held: Sightings, rows: Indices) -> list[Cluster]:
         found += _real_ones(run, seen, clusters, reach, frame_count)
     found.sort(key=lambda cluster: -len(cluster.rows))
     centres, support = np.array([each.centre for each in found]), np.array([len(each.rows) for each in found])
-    # One part that is sometimes taken for another kind.
-    return [
-        cluster
-        for cluster in found
-        if not np.any((length(centres - cluster.centre) < PAPER_GATE_MM) & (support > 3 * len(cluster.rows)))
-    ]
+
+    def is_mistaken(cluster: Cluster) -> bool:
+        is_at_its_place = length(centres - cluster.centre) < PAPER_GATE_MM
+        return bool(np.any(is_at_its_place & (support > _MISTAKEN_RATIO * len(cluster.rows))))
+
+    return [cluster for cluster in found if not is_mistaken(cluster)]
 
 
 def _measure_reach(seen: Sightings, gate_mm: float) -> _Reach:
@@ -64,17 +78,17 @@ def _measure_reach(seen: Sightings, gate_mm: float) -> _Reach:
     partner = np.zeros(frames.max() + 1, dtype=np.intp)
     partner[frames] = np.roll(frames, 1)
     distances, nearest = Tree(seen.centres, seen.frame).nearest(seen.centres, partner[seen.frame])
-    millimetres = float(
-        np.clip(2.5 * np.quantile(np.minimum(distances, 1e6), 0.25), PAPER_GATE_MM, max(1.5 * seen.radii[0], gate_mm))
-    )
+    usual_gap = np.quantile(np.minimum(distances, 1e6), 0.25)
+    millimetres = float(np.clip(_REACH_IN_QUARTILES * usual_gap, PAPER_GATE_MM, max(1.5 * seen.radii[0], gate_mm)))
     close = np.flatnonzero(distances[:, 0] <= millimetres)
     angles = seen[close].angles_to(seen.poses[nearest[close, 0]]) if len(close) else np.zeros(1)
-    return _Reach(millimetres, float(np.clip(2.5 * np.quantile(angles, 0.25), PAPER_GATE_ANGLE, 4 * PAPER_GATE_ANGLE)))
+    angle = np.clip(_REACH_IN_QUARTILES * np.quantile(angles, 0.25), PAPER_GATE_ANGLE, 4 * PAPER_GATE_ANGLE)
+    return _Reach(millimetres, float(angle))
 
 
 def _clusters(seen: Sightings, rows: Indices, scores: Floats, reach: _Reach, is_oriented: bool) -> list[Cluster]:
     tree, shape = Tree(seen.centres), seen.shapes[seen.kind[0]]
-    spreads = tree.nearest(seen.centres, count=6, reach=reach.millimetres)[0][:, 1:]
+    spreads = tree.nearest(seen.centres, count=1 + _SEED_NEIGHBOURS, reach=reach.millimetres)[0][:, 1:]
     seeds = np.argsort(np.minimum(spreads, 2 * reach.millimetres).sum(axis=1), kind="stable")
     is_free = np.ones(len(seen), dtype=bool)
     clusters = []
@@ -91,10 +105,7 @@ def _clusters(seen: Sightings, rows: Indices, scores: Floats, reach: _Reach, is_
         if len(nearest) < 2:
             is_free[seed] = False
             continue
-        voters = nearest[np.linspace(0, len(nearest) - 1, min(len(nearest), _MOST_VOTERS)).astype(np.intp)]
-        options = seen.poses[voters[:: -(-len(voters) // 16)], None]
-        closeness = 1 - angle_between(shape.symmetry.align(seen.poses[voters], options), options) / reach.angle
-        mode = options[(np.maximum(closeness, 0) @ (1 + 0.01 * np.tanh(scores[voters]))).argmax(), 0]
+        mode = _usual_pose(seen[nearest], scores[nearest], reach.angle)
         aligned = shape.symmetry.align(seen.poses[near], mode)
         agrees = angle_between(aligned, mode) <= reach.angle
         members = first_of_each(seen.frame[near], ~agrees, distances)
@@ -109,16 +120,27 @@ def _clusters(seen: Sightings, rows: Indices, scores: Floats, reach: _Reach, is_
     return sorted(clusters, key=lambda cluster: -len(cluster.rows) - len(cluster.frames))
 
 
+def _usual_pose(seen: Sightings, scores: Floats, reach_angle: float) -> Poses:
+    """The one whose orientation most others are near. Scores only break ties."""
+    voters = spread_rows(len(seen), _MOST_VOTERS)
+    candidates = seen.poses[voters[thinned(len(voters), _MOST_CANDIDATES)], None]
+    aligned = seen.shapes[seen.kind[0]].symmetry.align(seen.poses[voters], candidates)
+    closeness = np.maximum(1 - angle_between(aligned, candidates) / reach_angle, 0)
+    return candidates[(closeness @ (1 + 0.01 * np.tanh(scores[voters]))).argmax(), 0]
+
+
 def _real_ones(run: Run, seen: Sightings, clusters: list[Cluster], reach: _Reach, frame_count: int) -> list[Cluster]:
     most_at_once, common = int(np.bincount(seen.frame).max()), max(3, frame_count // 4)
     strays = len(seen) - sum(len(cluster.frames) for cluster in clusters if len(cluster.frames) >= common)
     neighbours_by_chance = max(strays, 1) * _chance_of_agreeing(seen, reach)
     real: list[Cluster] = []
     for cluster in clusters:
+        # A rare cluster counts only if strays would seldom gather so, by Poisson's law.
         others = len(cluster.rows) - 1
         log_chance = math.log(max(strays, 1)) + others * math.log(neighbours_by_chance) - math.lgamma(others + 1)
         if len(cluster.frames) < common and (others < 1 or log_chance > math.log(_CHANCE_OF_FALSE_INSTANCE)):
             continue
+        # One too many that never shows beside some other is a wrong pose of that one.
         if len(real) >= most_at_once and any(cluster.frames.isdisjoint(other.frames) for other in real):
             continue
         distances = length(np.array([other.centre for other in real]).reshape(-1, 3) - cluster.centre)
@@ -131,18 +153,18 @@ def _real_ones(run: Run, seen: Sightings, clusters: list[Cluster], reach: _Reach
 def _are_two_parts(run: Run, cluster: Cluster, stronger: Cluster, reach: _Reach, frame_count: int) -> bool:
     mesh = run.parts[cluster.kind].mesh
     gap = np.abs(rotate(stronger.pose[:3, :3].T, cluster.centre - stronger.centre))
-    # A thin part counts as 4 mm thick, since two estimates of one part differ by about that much.
-    overlaps = mesh is None or bool(np.all(gap < np.maximum(0.7 * mesh.extents, 4)))
+    overlaps = mesh is None or bool(np.all(gap < np.maximum(_OVERLAP_SHARE * mesh.extents, _LEAST_THICKNESS_MM)))
     if overlaps and (length(gap) < reach.millimetres or 2 * len(cluster.rows) < len(stronger.rows)):
         return False
     together = len(cluster.frames & stronger.frames)
-    return together >= max(2, 0.6 * len(cluster.frames) * len(stronger.frames) / frame_count)
+    return together >= max(2, _TOGETHER_SHARE * len(cluster.frames) * len(stronger.frames) / frame_count)
 
 
 def _chance_of_agreeing(seen: Sightings, reach: _Reach) -> float:
     """That two stray estimates, anywhere among the parts and turned at random, fall within the reach."""
     symmetry = seen.shapes[seen.kind[0]].symmetry
     low, high = np.quantile(seen.centres, [0.1, 0.9], axis=0)
+    # A ball over the box of the parts, and the share of all rotations, or of all directions, within the angle.
     place = 4.2 * reach.millimetres**3 / np.prod(high - low + 2 * max(seen.radii[0], 3 * reach.millimetres))
     turn = {0: reach.angle**3 / (6 * np.pi), 1: reach.angle**2 / 4}.get(len(symmetry.axes), 1.0)
     return float(place * min(1.0, turn * len(symmetry.branches)))

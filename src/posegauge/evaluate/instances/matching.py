@@ -7,7 +7,7 @@ import numpy as np
 from posegauge.batches import in_batches
 from posegauge.evaluate.run import Run
 from posegauge.geometry.neighbours import Tree
-from posegauge.geometry.poses import Floats, Indices, Mask, length, step_between
+from posegauge.geometry.poses import Floats, Indices, Mask, are_known, length, step_between
 from posegauge.kinematics.sightings import Sightings, first_of_each
 
 PAPER_GATE_MM, PAPER_GATE_ANGLE = 10.0, np.radians(10)
@@ -94,7 +94,7 @@ def match(run: Run, seen: Sightings, scores: Floats, expected: Sightings) -> Mat
 
 def _owners(run: Run, seen: Sightings, scores: Floats, expected: Sightings) -> Indices:
     owner = np.full(len(seen), -1, dtype=np.intp)
-    known = np.flatnonzero(np.isfinite(expected.poses[:, 0, 0]))
+    known = np.flatnonzero(are_known(expected.poses))
     if len(known) == 0 or len(seen) == 0:
         return owner
     tree = Tree(expected.centres[known], run.groups(expected)[known])

@@ -26,6 +26,10 @@ _RIVAL_SIGHTINGS = 0.8
 # An instance that scores under this share of what the others do looks like a steady false pose.
 _WEAK_SCORE = 0.5
 _NEARLY_ALL = 0.99
+# The user's names follow the physical parts if this share of the estimates carries its cluster's usual one.
+_STEADY_NAMES = 0.85
+# Instances are numbered along a direction that no grid of parts is square to.
+_NUMBERED_ALONG = (1, 0.37, 0.11)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,21 +95,23 @@ def make_roster(run: Run, clusters: list[Cluster], expect: Mapping[str, int]) ->
         cause = f"{len(roster)} instances in {len(run.frames)} frames pass the limit of 2 million pairs"
         raise InputError(run.estimates.source, cause, "Evaluate fewer frames at a time")
 
-    claimed = np.full(len(run.estimates), -1, dtype=np.intp)
-    if is_named and run.estimates.instances is not None:
-        numbers = {(entry.kind, entry.name): number for number, entry in enumerate(roster)}
-        keys = zip(run.sightings.kind.tolist(), run.estimates.instances, strict=True)
-        claimed[:] = [numbers.get(key, -1) for key in keys]
     return Roster(
         np.array([entry.kind for entry in roster], dtype=np.intp),
         np.array([entry.name for entry in roster], dtype=object),
         np.array([entry.cluster.pose if entry.cluster else np.eye(4) for entry in roster]).reshape(-1, 4, 4),
         np.array([entry.cluster is not None for entry in roster], dtype=bool),
         np.array(is_doubtful, dtype=bool),
-        claimed,
+        _claimed(run, roster) if is_named else np.full(len(run.estimates), -1, dtype=np.intp),
         is_rival,
         findings,
     )
+
+
+def _claimed(run: Run, roster: list[_Member]) -> Indices:
+    assert run.estimates.instances is not None
+    numbers = {(entry.kind, entry.name): number for number, entry in enumerate(roster)}
+    keys = zip(run.sightings.kind.tolist(), run.estimates.instances, strict=True)
+    return np.array([numbers.get(key, -1) for key in keys], dtype=np.intp)
 
 
 def _named_by_user(run: Run, clusters: list[Cluster]) -> list[_Member] | None:
@@ -125,7 +131,7 @@ def _named_by_user(run: Run, clusters: list[Cluster]) -> list[_Member] | None:
         if holder is not cluster and 2 * len(holder.frames & cluster.frames) > len(cluster.frames):
             return None
         agreeing, total = agreeing + count, total + votes.total()
-    if agreeing < 0.85 * total:
+    if agreeing < _STEADY_NAMES * total:
         return None
     is_stray = run.is_shortlisted.copy()
     for cluster in clusters:
@@ -223,6 +229,6 @@ def _with_names(entries: list[_Member]) -> list[_Member]:
     """Number the nameless by their place on the carrier, which is the same from run to run."""
     taken = {entry.name for entry in entries}
     numbers = (str(number) for number in range(2 * len(entries)) if str(number) not in taken)
-    entries = sorted(entries, key=lambda entry: entry.cluster.centre @ (1, 0.37, 0.11) if entry.cluster else np.inf)
+    entries = sorted(entries, key=lambda one: one.cluster.centre @ _NUMBERED_ALONG if one.cluster else np.inf)
     named = [entry._replace(name=entry.name or next(numbers)) for entry in entries]
     return sorted(named, key=lambda entry: natural_order(entry.name))

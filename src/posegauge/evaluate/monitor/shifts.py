@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from posegauge.distributions import f_quantile, normal_quantile
+from posegauge.distributions import TAIL, f_quantile, normal_quantile
 from posegauge.evaluate.monitor.samples import Layout, Sample
 from posegauge.geometry.poses import Floats, Poses, cross_matrix, length, nudge, step_between, transform
 from posegauge.kinematics.chain import Chain
@@ -30,7 +30,7 @@ _RIDGE = 1e-10
 _UNSEEN = 1e-10
 # Twice the log of a likelihood ratio of 20.
 _CLEAR_LEAD = 6.0
-_TWO_SIDED, _ONE_SIDED = normal_quantile(0.975), normal_quantile(0.95)
+_TWO_SIDED, _ONE_SIDED = normal_quantile(1 - TAIL), normal_quantile(0.95)
 
 
 @dataclass(frozen=True)

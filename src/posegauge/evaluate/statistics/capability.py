@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from posegauge.distributions import chi_square_quantile, t_quantile
+from posegauge.distributions import TAIL, chi_square_quantile, t_quantile
 from posegauge.geometry.poses import Floats
 from posegauge.model.tolerances import Estimate
 
 GAUGE_SHARE = 0.2
 """Of the tolerance, which a type 1 study allows the gauge."""
-TAIL = 0.025
 
 # Beyond these, the share outside three standard deviations is several times that of a normal distribution.
 _MOST_SKEW, _MOST_EXCESS_KURTOSIS = 0.6, 1.2

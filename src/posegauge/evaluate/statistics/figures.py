@@ -5,15 +5,13 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from posegauge.distributions import t_quantile
+from posegauge.distributions import TAIL, t_quantile
 from posegauge.evaluate.options import Requirement
 from posegauge.evaluate.statistics import bounds
-from posegauge.geometry.poses import Floats, Indices, Mask
+from posegauge.geometry.poses import AXES, Floats, Indices, Mask
 from posegauge.model.poses import natural_order
 from posegauge.model.result import EXPECTED, LIMIT_USED, Status
 from posegauge.model.summaries import Distance, Distribution, Figures, Interval
-
-AXES = ("x_mm", "y_mm", "z_mm", "rx_deg", "ry_deg", "rz_deg")
 
 
 def in_current_format(errors: pl.DataFrame) -> pl.DataFrame:
@@ -184,7 +182,7 @@ def _figure(
         return figure, None
     deviations = values - figure if share is None else (values <= figure) - np.mean(values <= figure)
     error = np.sqrt(np.square(np.bincount(trials, deviations)).sum() * count / (count - 1)) / len(values)
-    factor = t_quantile(count - 1, 0.975)
+    factor = t_quantile(count - 1, 1 - TAIL)
     if share is None:
         gaps = np.full(2, factor * error)
     else:

@@ -3,8 +3,7 @@
 import numpy as np
 import polars as pl
 
-from posegauge.evaluate.statistics.figures import AXES
-from posegauge.geometry.poses import Floats, Poses, make_poses, rotation_from_vector, vector_from_rotation
+from posegauge.geometry.poses import AXES, Floats, Poses, make_poses, rotation_from_vector, vector_from_rotation
 
 ESTIMATE, CARRIER = "estimate", "carrier"
 """camera_from_part as it was given, and mount_from_carrier, where the mount is what holds the camera."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from posegauge.evaluate.run import Run
-from posegauge.geometry.poses import Indices
+from posegauge.geometry.poses import Indices, are_known
 from posegauge.kinematics.repeats import first_occurrences
 from posegauge.kinematics.sightings import Shape, Sightings, rows_by_value
 
@@ -22,7 +22,7 @@ def trials_of(run: Run, references: Sightings, is_labelled: bool) -> Indices:
 
 def _by_parts(references: Sightings, frame_count: int) -> Indices:
     """A frame repeats an earlier one if most instances of some part lie as they did there, as in an emptying bin."""
-    known = references[np.isfinite(references.poses[:, 0, 0])]
+    known = references[are_known(references.poses)]
     earlier = np.arange(frame_count)
     for shape, rows in known.each_shape():
         frames = known.frame[rows]

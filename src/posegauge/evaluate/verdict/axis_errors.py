@@ -12,6 +12,7 @@ from posegauge.geometry.poses import (
     Floats,
     Indices,
     Poses,
+    are_known,
     invert,
     length,
     quaternion_from_rotation,
@@ -73,7 +74,7 @@ def shares_of_limits(run: Run, measured: Measurement, pair: Indices, compared: S
     """For estimates of these pairs, under the symmetry of their shapes. A limit on the MVD is left to the caller."""
     spec, references = run.requirement.spec, measured.expected.poses[pair]
     assert spec is not None
-    is_known = np.isfinite(compared.poses[:, 0, 0] + references[:, 0, 0])
+    is_known = are_known(compared.poses, references)
     used, least, most = np.tile(np.where(is_known, 0.0, np.nan), (3, 1))
     columns = {name + end: np.full(len(pair), np.nan) for name in spec.columns for end in ("", "_low", "_high")}
     for kind, rows in compared.rows_by_kind.items():

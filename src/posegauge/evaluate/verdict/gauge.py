@@ -12,9 +12,10 @@ from typing import cast
 import numpy as np
 import polars as pl
 
+from posegauge.distributions import TAIL
 from posegauge.evaluate.options import Requirement
 from posegauge.evaluate.statistics import capability
-from posegauge.evaluate.statistics.capability import GAUGE_SHARE, TAIL, Form, Range
+from posegauge.evaluate.statistics.capability import GAUGE_SHARE, Form, Range
 from posegauge.evaluate.verdict.margins import characteristic
 from posegauge.geometry.poses import Floats, Indices
 from posegauge.model.part import Part

@@ -9,7 +9,7 @@ from posegauge.evaluate.reference.doubt import END_IN_SIGMAS
 from posegauge.evaluate.reference.measurement import Measurement, distances
 from posegauge.evaluate.run import Run
 from posegauge.evaluate.verdict.axis_errors import LimitShares, shares_of_limits
-from posegauge.geometry.poses import Floats, Indices, Mask, length, rotate, step_between
+from posegauge.geometry.poses import Floats, Indices, Mask, are_known, length, rotate, step_between
 from posegauge.kinematics.sightings import Sightings, ranks_within, rows_by_value
 from posegauge.model.poses import Names
 from posegauge.model.result import LIMIT_USED, Status, Unsure
@@ -77,7 +77,7 @@ def judge(run: Run, measured: Measurement) -> Judgement:
 def _handed_out(run: Run, measured: Measurement) -> tuple[Indices, Indices, Sightings]:
     """The pair, row and pose of every estimate that is judged."""
     tied = np.flatnonzero(measured.matches.is_tied)
-    tied = tied[np.isfinite(measured.compared[measured.matches.owner[tied], 0, 0])]
+    tied = tied[are_known(measured.compared[measured.matches.owner[tied]])]
     pair = np.append(np.arange(len(measured.expected)), measured.matches.owner[tied])
     poses = np.concatenate([measured.compared, run.sightings.poses[tied]])
     return pair, np.append(measured.estimate, tied), measured.expected[pair].with_poses(poses)
@@ -85,7 +85,7 @@ def _handed_out(run: Run, measured: Measurement) -> tuple[Indices, Indices, Sigh
 
 def _known_offsets(run: Run, compared: Sightings, expected: Sightings) -> Floats:
     steps = np.full((len(expected), 6), np.nan)
-    known = np.flatnonzero(np.isfinite(compared.poses[:, 0, 0] + expected.poses[:, 0, 0]))
+    known = np.flatnonzero(are_known(compared.poses, expected.poses))
     steps[known] = offsets(run, compared[known], expected[known])
     return steps
 

@@ -7,12 +7,11 @@ import polars as pl
 
 from posegauge.evaluate.reference.measurement import Measurement
 from posegauge.evaluate.run import Run
-from posegauge.evaluate.statistics.figures import AXES
 from posegauge.evaluate.statistics.slices import slice_columns
 from posegauge.evaluate.statistics.stored_poses import CARRIER, ESTIMATE, pose_columns
 from posegauge.evaluate.statistics.trials import trials_of
-from posegauge.evaluate.verdict.judging import judge
-from posegauge.geometry.poses import Floats, length
+from posegauge.evaluate.verdict.judging import Judgement, judge
+from posegauge.geometry.poses import AXES, Floats, length
 from posegauge.model.poses import Names
 from posegauge.model.result import Basis, Status
 
@@ -32,25 +31,7 @@ SCHEMA: dict[str, type[pl.DataType]] = {
 
 def error_table(run: Run, measured: Measurement, by: Sequence[str] = ()) -> pl.DataFrame:
     judged, seen = judge(run, measured), run.sightings
-    expected, count = measured.expected[judged.pair], len(measured.expected)
-    steps = judged.steps.copy()
-    steps[~run.has_mesh[expected.kind], 3:] = np.nan
-    unknown = np.full(count, np.nan)
-    is_scatter = measured.basis in (Basis.ROBOT_FITTED, Basis.CARRIER)
-    numbers = {
-        "mvd_mm": judged.mvd_mm,
-        "add_mm": judged.add_mm,
-        "paper_mvd_mm": unknown,
-        "scatter_mm": judged.mvd_mm if is_scatter else unknown,
-        "mvd_shift_mm": judged.fall_mm,
-        "mvd_rise_mm": judged.rise_mm,
-        "translation_mm": length(steps[:, :3]),
-        "rotation_deg": np.degrees(length(steps[:, 3:])),
-        **{f"error_{axis}_mm": steps[:, index] for index, axis in enumerate("xyz")},
-        **{f"error_r{axis}_deg": np.degrees(steps[:, 3 + index]) for index, axis in enumerate("xyz")},
-    }
-    numbers |= measured.extra | judged.of_spec
-
+    expected = measured.expected[judged.pair]
     strays = np.setdiff1d(np.arange(len(seen)), judged.estimate)
     frame, kind = np.append(expected.frame, seen.frame[strays]), np.append(expected.kind, seen.kind[strays])
 
@@ -75,7 +56,7 @@ def error_table(run: Run, measured: Measurement, by: Sequence[str] = ()) -> pl.D
             _texts("part", np.array([part.name for part in run.parts], dtype=object)[kind]),
             _texts("instance", instances),
             _texts("status", np.append(judged.status, stray_status)),
-            *(_numbers(name, padded(values, np.nan)) for name, values in numbers.items()),
+            *(_numbers(name, padded(values, np.nan)) for name, values in _error_columns(run, measured, judged).items()),
             *(_numbers(f"{axis}_mm", places[:, index]) for index, axis in enumerate("xyz")),
             _numbers("score", np.append(scores, np.nan)[estimate]),
             _numbers("weight", padded(judged.weight, 0)),
@@ -88,6 +69,26 @@ def error_table(run: Run, measured: Measurement, by: Sequence[str] = ()) -> pl.D
             *(_texts(f"by_{name}", values) for name, values in slices.items()),
         ]
     )
+
+
+def _error_columns(run: Run, measured: Measurement, judged: Judgement) -> dict[str, Floats]:
+    steps = judged.steps.copy()
+    steps[~run.has_mesh[measured.expected.kind[judged.pair]], 3:] = np.nan
+    unknown = np.full(len(measured.expected), np.nan)
+    is_scatter = measured.basis in (Basis.ROBOT_FITTED, Basis.CARRIER)
+    numbers = {
+        "mvd_mm": judged.mvd_mm,
+        "add_mm": judged.add_mm,
+        "paper_mvd_mm": unknown,
+        "scatter_mm": judged.mvd_mm if is_scatter else unknown,
+        "mvd_shift_mm": judged.fall_mm,
+        "mvd_rise_mm": judged.rise_mm,
+        "translation_mm": length(steps[:, :3]),
+        "rotation_deg": np.degrees(length(steps[:, 3:])),
+        **{f"error_{axis}_mm": steps[:, index] for index, axis in enumerate("xyz")},
+        **{f"error_r{axis}_deg": np.degrees(steps[:, 3 + index]) for index, axis in enumerate("xyz")},
+    }
+    return numbers | measured.extra | judged.of_spec
 
 
 def _texts(name: str, values: Names) -> pl.Series:

@@ -64,9 +64,8 @@ def as_grey(image: np.ndarray) -> NDArray[np.uint8]:
 def image_bytes(image: np.ndarray, suffix: str) -> bytes:
     """Grey or RGB. TIFF is left uncompressed, since OpenCV's default for colour floats loses precision."""
     settings = [cv2.IMWRITE_TIFF_COMPRESSION, 1] if suffix.startswith(".tif") else []
-    return cv2.imencode(suffix, image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2BGR), settings)[
-        1
-    ].tobytes()
+    ordered = image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(suffix, ordered, settings)[1].tobytes()
 
 
 def png_bytes(image: np.ndarray) -> bytes:

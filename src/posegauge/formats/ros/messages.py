@@ -73,7 +73,7 @@ def numbers_of(pose: Message) -> PoseNumbers:
     return shift.x, shift.y, shift.z, turn.x, turn.y, turn.z, turn.w
 
 
-def poses_from(numbers: Floats, source: str | Path, place: str, unit: str = "m") -> Poses:
+def poses_from(numbers: Floats, source: str | Path, place: str) -> Poses:
     """(n, 7) numbers as poses in millimetres."""
     norms = length(numbers[:, 3:].clip(-2, 2))
     is_valid = (np.abs(numbers).max(axis=1) < limits.OPTION_NUMBER) & (np.abs(norms - 1) <= _QUATERNION_SLACK)
@@ -83,7 +83,7 @@ def poses_from(numbers: Floats, source: str | Path, place: str, unit: str = "m")
         raise InputError(source, cause, "Check the node that publishes it", place=place)
     if len(numbers) == 0:
         return np.zeros((0, 4, 4))
-    return make_poses(XYZW.to_rotations(numbers[:, 3:]), numbers[:, :3] * MILLIMETRES_PER[unit])
+    return make_poses(XYZW.to_rotations(numbers[:, 3:]), numbers[:, :3] * MILLIMETRES_PER["m"])
 
 
 def filled_stamps(stamps: ArrayLike, recorded: ArrayLike) -> Floats:

@@ -5,6 +5,7 @@ from array import array
 
 import numpy as np
 
+from posegauge.batches import thinned
 from posegauge.errors import InputError
 from posegauge.formats.ros.detections import POSE_KINDS, poses_in
 from posegauge.formats.ros.frames import SAME_TIME_S, Route
@@ -25,11 +26,11 @@ _NOT_OF_THE_ARM = re.compile(r"finger|gripper|knuckle|jaw|wheel|caster", re.IGNO
 _UR_JOINTS = ("shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist_3")
 
 
-def frame_pair(frames: str, name: str = "robot_frames") -> tuple[str, str]:
-    """`frames` is the value of the parameter `name`: two frames, joined by a comma."""
+def frame_pair(frames: str) -> tuple[str, str]:
+    """`frames` are two names, joined by a comma."""
     names = [frame_name(each) for each in frames.split(",")]
     if len(names) != 2 or not all(names) or names[0] == names[1]:
-        raise InputError(parameter(name), f"`{frames}` is not two frames", "Give them as in base_link,tool0")
+        raise InputError(parameter("robot_frames"), f"`{frames}` is not two frames", "Give them as in base_link,tool0")
     return names[0], names[1]
 
 
@@ -78,7 +79,7 @@ def _with_stamps(route: Route, stamps: Floats) -> Floats:
     if len(route.moving) == 1 and len(samples) <= _MOST_SAMPLES:
         return samples
     is_dense = np.median(np.diff(samples)) <= _LONGEST_STEP_S
-    samples = samples[:: -(-len(samples) // _MOST_SAMPLES)]
+    samples = samples[thinned(len(samples), _MOST_SAMPLES)]
     times = np.union1d(samples, stamps[route.covers(stamps) & is_dense])
     return times[np.append(True, np.diff(times) > SAME_TIME_S)]
 

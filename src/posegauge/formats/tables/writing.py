@@ -45,9 +45,9 @@ def pose_cells(poses: Poses, format_name: str | None = None) -> dict[str, Floats
     return {**position, **{name + suffix: numbers[:, index] for index, name in enumerate(form.columns)}}
 
 
-def estimates_csv(table: Estimates, more: Mapping[str, ArrayLike] | None = None) -> bytes:
+def estimates_csv(table: Estimates) -> bytes:
     names = {"frame": table.frames, "time": table.times, "part": table.parts, "instance": table.instances}
-    cells = {**names, **pose_cells(table.camera_from_part), "score": table.scores, **table.columns, **(more or {})}
+    cells = {**names, **pose_cells(table.camera_from_part), "score": table.scores, **table.columns}
     return csv_bytes({name: column for name, column in cells.items() if column is not None})
 
 

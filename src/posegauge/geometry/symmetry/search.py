@@ -9,6 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
+from posegauge.batches import spread_rows
 from posegauge.geometry.mesh import Mesh
 from posegauge.geometry.poses import (
     Floats,
@@ -197,7 +198,7 @@ class _AxisSearch:
             return self._deviation(some_moves, self.tolerance, self.tolerance, points) <= self.tolerance
 
         probes = self.surface.probes
-        spread = moves[np.unique(np.linspace(0, len(moves) - 1, 3).astype(int))]
+        spread = moves[spread_rows(len(moves), 3)]
         return (
             within(moves[len(moves) // 3], probes[:128])
             and within(moves, probes[: max(64, 4096 // len(moves))])

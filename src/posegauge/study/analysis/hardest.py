@@ -6,6 +6,7 @@ from typing import TypedDict, cast
 import numpy as np
 import polars as pl
 
+from posegauge.batches import spread_rows
 from posegauge.evaluate.instances.matching import PAPER_GATE_MM
 from posegauge.evaluate.options import Requirement
 from posegauge.evaluate.statistics.figures import Rows
@@ -70,13 +71,7 @@ def hardest_parts(tables: Mapping[GridCell, pl.DataFrame], wanted: Requirement, 
     listed: list[HardPart] = []
     for part in chosen:
         seen = [next(found) for _ in examples[part]]
-        taken = [each.get("measures", {}) for each in seen]
-        names = dict.fromkeys(name for each in taken for name in each)
-        measures = {name: float(np.median([each[name] for each in taken if name in each])) for name in names}
-        failed = own[part].filter(~pl.col("is_within"))
-        measures["turned"] = (
-            failed.filter(pl.col("translation_mm") <= PAPER_GATE_MM, status=Status.WRONG.value).height / failed.height
-        )
+        measures = _measures(seen, own[part])
         listed.append(
             {
                 "part": part,
@@ -99,11 +94,21 @@ def hardest_parts(tables: Mapping[GridCell, pl.DataFrame], wanted: Requirement, 
     return listed
 
 
+def _measures(seen: list[Inspection], errors: pl.DataFrame) -> dict[str, float]:
+    """The medians over the examples, and the share of the failures that are in the right place but turned."""
+    taken = [each.get("measures", {}) for each in seen]
+    names = dict.fromkeys(name for each in taken for name in each)
+    measures = {name: float(np.median([each[name] for each in taken if name in each])) for name in names}
+    failed = errors.filter(~pl.col("is_within"))
+    turned = failed.filter(pl.col("translation_mm") <= PAPER_GATE_MM, status=Status.WRONG.value)
+    return measures | {"turned": turned.height / failed.height}
+
+
 def _examples(table: pl.DataFrame) -> list[HardCase]:
     """Failures spread over the run."""
     failed, keys = table.filter(~pl.col("is_within")), list(SeenPlace.__annotations__)
     rows = (
-        failed[np.unique(np.linspace(0, failed.height - 1, _EXAMPLES).astype(int))]
+        failed[spread_rows(failed.height, _EXAMPLES)]
         .select(*keys, "scene", "part", "instance", "status", "mvd_mm")
         .to_dicts()
     )

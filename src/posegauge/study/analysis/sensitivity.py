@@ -97,10 +97,10 @@ def judge_variation(
     if rigs[leader]["outcome"] in _MET:
         meeting = [each for each in found if _meets(rigs[each["rig"]], each["change"], recall)]
         winner, variation["is_met"] = meeting[0] if meeting else winner, bool(meeting)
-    elif (before := rigs[winner["rig"]])["outcome"] == Outcome.FAIL and (before["share"] or 0) < recall <= winner[
-        "share"
-    ]:
-        variation["is_met"] = True
+    else:
+        before = rigs[winner["rig"]]
+        if before["outcome"] == Outcome.FAIL and (before["share"] or 0) < recall <= winner["share"]:
+            variation["is_met"] = True
     variation["winner"] = winner["rig"]
     if variation["is_met"] and rigs[leader]["outcome"] not in _MET:
         is_real = winner["outcome"] == Change.BETTER
