@@ -24,6 +24,7 @@ _LOOSEST_FIT = 0.01
 _OUTLIER_MEDIANS = 5.0
 # A robot log in metres or inches that was read as millimetres, or the reverse, scales the motion too.
 _UNIT_MISTAKES = np.array([1 / 1000, 1 / 25.4, 1000])
+# A factor this near to one of those is left to the diagnosis of units.
 _UNIT_SLACK = 0.05
 # Shares of the size. A real robot's and lens's own errors can pass for 2 %, but not with a narrow margin.
 _NOTED_ERROR, _CLEAR_ERROR, _GROSS_ERROR = 0.003, 0.01, 0.03

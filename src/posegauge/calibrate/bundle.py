@@ -13,6 +13,7 @@ from posegauge.optimize.solver import Blocks, Linearised, NormalEquations
 CAMERA_UNITS = np.array([1, 1, 1, 1e-3, 1e-3, 1e-3, 1, 1, 1, 1, 1e-2, 1e-1, 1e-3, 1e-3, 1])
 _BOARD_UNITS = np.array([1, 1, 1, 1e-2, 1e-2, 1e-2])
 _LEAST_NOISE_PX = 0.01
+# The step of the numerical derivative.
 _PROBE_MM = 1e-3
 
 

@@ -57,7 +57,9 @@ OPENCV_METHODS = {
 _PROBE_LEVER_MM = 100 * (2 / 3) ** 0.5
 _FEWEST_FRAMES = 5
 _MOST_START_FRAMES, _MOST_FOLDS = 20, 40
+# A frame is an outlier if its residual is beyond both.
 _OUTLIER_MEDIANS, _LEAST_OUTLIER_MM = 5.0, 0.5
+# A fit that leaves more of the target's motion explains nothing.
 _WORST_SHARE_OF_MOTION = 0.2
 _MOST_ROBOT_ERROR_MM = 100.0
 

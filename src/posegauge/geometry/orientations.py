@@ -13,6 +13,9 @@ from posegauge.geometry.poses import (
     vector_from_rotation,
 )
 
+QUATERNION_SLACK = 0.01
+"""A file's rounding leaves a quaternion's length this near to 1."""
+
 
 @dataclass(frozen=True)
 class AngleForm:

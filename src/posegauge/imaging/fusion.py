@@ -21,6 +21,7 @@ from posegauge.parameters import parameter
 
 RADIANCE_METHODS = ("debevec", "robertson", "linear")
 
+# In a tone map: the knee in usual values, and the share of the brightest value below which a pixel is black.
 _KNEE, _DEEPEST_SHARE = 2.0, 1e-12
 _DARK_SHARE = 0.02
 

@@ -29,6 +29,7 @@ from posegauge.kinematics.sightings import Sightings, first_of_each, rows_by_val
 _PROBES = 192
 _MOST_CANDIDATES = 20_000
 _HYPOTHESES = 192
+# What turns a mismatch of angles into millimetres.
 _ANGLE_LEVER_MM = 300.0
 _TRACK_TRIALS, _TRACK_FRAMES = 12, 6
 

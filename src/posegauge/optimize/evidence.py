@@ -11,6 +11,7 @@ import numpy as np
 from posegauge.geometry.poses import Floats, Indices
 
 _MOST_ITERATIONS = 12
+# A smaller gain in log likelihood ends the iteration.
 _SETTLED = 0.1
 _LEAST_DETERMINED = 0.3
 _FIRST_SIGNAL_TO_NOISE = 3.0

@@ -13,6 +13,7 @@ from posegauge.raycast.silhouettes import PartRenderer, Silhouette, ray_lengths,
 from posegauge.raycast.visibility import TOOLKIT_OFFSET, is_visible, require_depth_in_range
 from posegauge.score.entries import Entries, group_keys, pairs_sharing
 
+# BOP's thresholds: in diameters, in millimetres, and in pixels of an image of the reference width.
 SHARES = np.arange(0.05, 0.51, 0.05)
 MILLIMETRES = np.arange(2.0, 21, 2)
 PIXELS = np.arange(5.0, 51, 5)

@@ -15,6 +15,7 @@ from posegauge.score.entries import Entries
 from posegauge.score.failures import Aims
 from posegauge.score.pose_errors import PosePairs
 
+# The usual threshold of ADD, in diameters.
 _ADD_SHARE = 0.1
 _FEWEST_SCENES = 5
 

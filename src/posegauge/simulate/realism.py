@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from posegauge.model.rig import DepthModel, Flaws, Sensor
 
 _CAMERA_FLAWS = {"flare": 0.01, "nonlinearity": 0.01}
+# The power of the cosine with which light falls off.
 _VIGNETTING = 3.0
 # The Gaussian that fits Airy's disc is 0.42 wavelengths times the f-number wide. The light is green.
 _DIFFRACTION_UM = 0.42 * 0.55

@@ -22,6 +22,7 @@ _CHANCE_OF_FALSE_MOVE = 1e-3
 # Covariances rest on the noise that a run measures, which a short one may underrate.
 _VARIANCE_SLACK = 2.0
 _PLACE = ("x_mm", "y_mm", "z_mm")
+# Without covariances, a move counts from this many standard errors.
 _NOISE_MULTIPLE = 5.0
 # An instance that is shifted and turned so far was put down anew. A bias or a bent tool turns less, and a flip more.
 _ELSEWHERE_MM, _ELSEWHERE_ANGLES = 10.0, np.radians([10, 177])

@@ -12,14 +12,17 @@ from posegauge.model.finding import Finding
 from posegauge.wording import counted
 
 _MM_PER_RADIAN = SAME_POSE_MM / SAME_POSE_ANGLE
+# Below this share of its travelling speed, the robot stands.
 _STILL_SHARE_OF_SPEED = 0.05
 # A pause is a way point if it is under half as long as the shorter captures, and no longer than braking and starting.
 _SHORT_CAPTURES, _WAY_POINT_SHARE, _LONGEST_WAY_POINT_S = 0.1, 0.5, 0.3
 # Nine gaps in ten lie within a quarter of a beat of a whole number of beats.
 _STEADY_SHARE, _BEAT_SLACK = 0.9, 0.25
+# Of the stream's time, before the first estimate and after the last.
 _MOST_IDLE_SHARE = 0.1
 # What one stop in ten achieves is what all should: the most captures, and the least wait before and after them.
 _BEST_STOPS = 0.1
+# The volume's margin is a share of its width, plus so many diameters over the number of poses.
 _MARGIN_SHARE_OF_WIDTH, _SPACING_IN_DIAMETERS = 0.1, 4.0
 _MOST_SHARE_OF_HOMES = 0.1
 # The robot comes home at least so often, and so many times as often as to a usual pose.

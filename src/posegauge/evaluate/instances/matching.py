@@ -18,7 +18,9 @@ _GATE_IN_TOLERANCES = PAPER_GATE_MM / 3
 _GATE_IN_DIAMETERS = 0.1
 # Well short of a quarter turn, so that no flip of a small part enters a fit.
 _WIDEST_GATE_ANGLE = np.radians(60)
+# The nearest instances that an estimate is held against.
 _CANDIDATES = 4
+# A stray within a diameter of a vacant instance, or within this, is a wrong pose of it.
 _LEAST_REACH_MM = 50.0
 
 

@@ -18,11 +18,13 @@ from posegauge.geometry.poses import (
 )
 from posegauge.kinematics.sightings import Sightings, first_of_each
 
+# The search draws so many pairs of estimates, and keeps the best so many at each later step.
 _PAIRS = 12
 _MOST_MATCHED_PAIRS = 96
 _MOST_HYPOTHESES = 400
 _FINALISTS = 12
 _REACH_MM, _REACH_ANGLE = 2 * PAPER_GATE_MM, 2 * PAPER_GATE_ANGLE
+# Two estimates may stand for two parts if their distances agree to this.
 _SAME_GAP_MM = 1.5 * PAPER_GATE_MM
 
 

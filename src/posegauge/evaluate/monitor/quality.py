@@ -14,6 +14,7 @@ _LEAST_NOISE_RATIO = 1.25
 # The camera's and the instances' fit takes up about this many trials.
 _FITTED_TRIALS = 2
 _DRAWS = 50_000
+# Misses that chance gives this rarely leave a check undecided.
 _SUSPICIOUS = 0.01
 
 

@@ -17,6 +17,7 @@ from posegauge.geometry.poses import Floats
 
 CONFIDENCE = 0.95
 
+# The midpoints of the integral in `_chance_below`, in stretches, so that it can stop once it has died away.
 _STEP = 0.15
 _FREQUENCIES = np.split((np.arange(2048) + 0.5) * _STEP, [48, 192, 640])
 _MOST_TRIALS = 10**7

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from posegauge import limits
 from posegauge.errors import InputError
-from posegauge.geometry.orientations import XYZW
+from posegauge.geometry.orientations import QUATERNION_SLACK, XYZW
 from posegauge.geometry.poses import Floats, Poses, length, make_poses
 from posegauge.model.pose_formats import MILLIMETRES_PER
 from posegauge.wording import counted, some_of
@@ -21,7 +21,6 @@ PoseNumbers: TypeAlias = tuple[float, float, float, float, float, float, float]
 """x, y, z, qx, qy, qz, qw."""
 
 MOST_LISTED = 40
-_QUATERNION_SLACK = 0.01
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ def numbers_of(pose: Message) -> PoseNumbers:
 def poses_from(numbers: Floats, source: str | Path, place: str) -> Poses:
     """(n, 7) numbers as poses in millimetres."""
     norms = length(numbers[:, 3:].clip(-2, 2))
-    is_valid = (np.abs(numbers).max(axis=1) < limits.OPTION_NUMBER) & (np.abs(norms - 1) <= _QUATERNION_SLACK)
+    is_valid = (np.abs(numbers).max(axis=1) < limits.OPTION_NUMBER) & (np.abs(norms - 1) <= QUATERNION_SLACK)
     if not is_valid.all():
         shown = some_of([f"{number:.4g}" for number in numbers[is_valid.argmin()]])
         cause = f"{shown} is not a position and a unit quaternion"

@@ -8,7 +8,7 @@ from posegauge.errors import InputError
 from posegauge.formats.robots import robot_formats
 from posegauge.formats.tables.headers import OrientationNames
 from posegauge.formats.tables.reading import Table
-from posegauge.geometry.orientations import ROLL_PITCH_YAW, ROTATION_VECTOR, AngleForm, QuaternionForm
+from posegauge.geometry.orientations import QUATERNION_SLACK, ROLL_PITCH_YAW, ROTATION_VECTOR, AngleForm, QuaternionForm
 from posegauge.geometry.poses import Floats, Poses, invert, length, make_poses
 from posegauge.model.choices import require_among
 from posegauge.model.pose_formats import (
@@ -21,8 +21,6 @@ from posegauge.model.pose_formats import (
 )
 from posegauge.model.poses import checked_poses
 from posegauge.parameters import parameter
-
-_QUATERNION_SLACK = 0.01
 
 
 @dataclass(frozen=True)
@@ -131,8 +129,8 @@ def _with_orientation(
         elif columns == [*range(columns[-1] + 1, columns[-1] + 4), columns[-1]]:
             form, numbers = QuaternionForm("wxyz"), np.roll(numbers, 1, axis=1)
         norms = length(np.clip(numbers, -1e100, 1e100))
-        if (np.abs(norms - 1) > _QUATERNION_SLACK).any():
-            row = int(np.argmax(np.abs(norms - 1) > _QUATERNION_SLACK))
+        if (np.abs(norms - 1) > QUATERNION_SLACK).any():
+            row = int(np.argmax(np.abs(norms - 1) > QUATERNION_SLACK))
             cause = f"the quaternion has length {norms[row]:.4g}, not 1"
             raise InputError(table.path, cause, "Check the row and the columns' names", place=table.places[row])
         return replace(provenance, orientation=form, numbers=numbers)

@@ -13,6 +13,7 @@ MOST_LEADING = 2
 # Loose enough for numbers that were printed with three decimals.
 _SLACK = 0.01
 _LARGEST_ANGLE_DEG, _FARTHEST_MM = 720, 1e5
+# A first column that rises in this share of the rows may be a count.
 _LEAST_ORDERED_SHARE = 0.9
 _JOINTS = 6
 

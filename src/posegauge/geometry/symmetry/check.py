@@ -25,6 +25,7 @@ from posegauge.geometry.symmetry.probed_mesh import ProbedMesh
 REACH_OF_DIAMETER = 0.01
 _FITTED_PROBES, _WORST_PROBES = 128, 32
 _MOST_FITS, _FIT_ROUNDS, _STEPS_A_ROUND = 8, 8, 12
+# Where under the first share of the probes miss, one counts only if it misses again in the second share of new moves.
 _STRAY_SHARE, _PERSISTENT_SHARE = 0.02, 0.3
 # No shift helps if more than this share of the probes land far from any face like their own.
 _LOST_SHARE = 0.1

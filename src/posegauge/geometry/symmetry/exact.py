@@ -29,6 +29,7 @@ from posegauge.geometry.symmetry.check import REACH_OF_DIAMETER, centred, check,
 from posegauge.geometry.symmetry.group import Symmetry
 from posegauge.geometry.symmetry.probed_mesh import ProbedMesh
 from posegauge.geometry.symmetry.search import (
+    EQUAL_MOMENTS,
     TOLERANCE_MM,
     NearSymmetry,
     deepest_dips,
@@ -47,7 +48,6 @@ _IN_PLANE = 0.05
 _SAG_BOUND = 3
 # Facets are of a circle around the axis if their width differs from its by less than this share.
 _OFF_CENTRE = 0.25
-_EQUAL_MOMENTS = 0.1
 _ORDERS = np.arange(limits.SYMMETRY_ORDER // 2, 1, -1)
 _FEATURE_PROBES, _TELLING_PROBES = 256, 16
 # An order stays plausible if its turns leave at most this share of the miss that other turns give a feature.
@@ -135,7 +135,7 @@ class _ExactSearch:
     def __init__(self, mesh: ProbedMesh, found: Symmetry, near: tuple[NearSymmetry, ...], cap_mm: float) -> None:
         self.mesh, self.found, self.near, self.cap_mm = mesh, found, near, cap_mm
         self.reach = REACH_OF_DIAMETER * mesh.diameter
-        self.is_tied = np.diff(mesh.moments) < _EQUAL_MOMENTS * mesh.moments[1:]
+        self.is_tied = np.diff(mesh.moments) < EQUAL_MOMENTS * mesh.moments[1:]
         self.gentle_bands = Bands(mesh, np.ones(len(mesh.facets.bends.angles), dtype=bool), cap_mm)
 
     def with_circles(self, *, may_be_larger: bool) -> Symmetry:

@@ -36,7 +36,8 @@ _ORDERS = np.arange(200, 1, -1)
 _CONTINUOUS_SHARES = np.append(np.arange(1, 12) * (3 - 5**0.5) / 2 % 1, 0.5)
 _TRIAL_SHARES = (0.38, 0.0, 0.23, 0.5)
 _NEAR_SHARE_OF_DIAMETER = 0.06
-_EQUAL_MOMENTS = 0.1
+# Principal moments that agree to this share do not fix their axes.
+EQUAL_MOMENTS = 0.1
 _FLIP_STEPS = 120
 _SAME_AXIS = np.cos(np.radians(3))
 
@@ -98,7 +99,7 @@ class _AxisSearch:
 
     def measured_axes(self) -> list[_Axis]:
         moments, columns = np.linalg.eigh(self.surface.second_moments)
-        is_tied = np.diff(moments) < _EQUAL_MOMENTS * moments[1:]
+        is_tied = np.diff(moments) < EQUAL_MOMENTS * moments[1:]
         directions = list(columns.T)
         if is_tied.all():
             directions += self._extreme_directions()
