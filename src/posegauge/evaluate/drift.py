@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 
+from posegauge.distributions import f_quantile
 from posegauge.evaluate.instances.matching import offsets
 from posegauge.evaluate.reference.measurement import Measurement
 from posegauge.evaluate.run import Run
@@ -17,6 +18,7 @@ from posegauge.model.finding import Finding
 _FEWEST_FRAMES = 10
 _FEWEST_ON_A_SIDE = 3
 _LEAST_T = 6.5
+_CHANCE = 1e-4
 _LEAST_NOISE_MULTIPLE = 3.0
 _LEAST_MM = 0.3
 
@@ -135,6 +137,9 @@ def _find_change(frames: Indices, values: Floats, views: Floats) -> _StepOrTrend
     views = views[is_kept] - views[is_kept].mean(axis=0)
     patterns = np.linalg.svd(views, full_matrices=False)[0][:, : count // 5]
     changes, trends = [], _trends(frames)
+    # Few frames give only a rough noise, and the move's six values are chosen to stand out of it.
+    freedoms = count - 2 - patterns.shape[1]
+    least_t = max(_LEAST_T, np.sqrt(6 * f_quantile(6, freedoms, 1 - _CHANCE)))
     # A quick warm-up is nearer to a step than to a steady trend, and would pass for a slip.
     for trend, course in enumerate([*trends, 1.0 * (np.arange(count) >= split)]):
         frame = None if trend < len(trends) else int(frames[split])
@@ -143,8 +148,8 @@ def _find_change(frames: Indices, values: Floats, views: Floats) -> _StepOrTrend
         move = own_course @ own_values / max(own_course @ own_course, 1e-12)
         size = max(float(length(move)), 1e-12)
         left_over = (own_values - np.outer(own_course, move)) @ move / size
-        noise = np.sqrt(left_over @ left_over / (count - 2 - patterns.shape[1]))
-        if size * length(own_course) > _LEAST_T * noise and size > max(_LEAST_MM, _LEAST_NOISE_MULTIPLE * noise):
+        noise = np.sqrt(left_over @ left_over / freedoms)
+        if size * length(own_course) > least_t * noise and size > max(_LEAST_MM, _LEAST_NOISE_MULTIPLE * noise):
             gain = float(np.square(course @ values).sum() / (course @ course))
             changes.append(_StepOrTrend(size, frame, gain, move, trend))
     return max(changes, key=lambda change: change.explained, default=None)
