@@ -59,10 +59,12 @@ def searched(scene, monkeypatch):
 
 
 def write_estimates(path, poses):
-    noise = make_poses(None, np.random.default_rng(0).normal(0, 0.1, (*poses.shape[:2], 3)))
+    """With noise that adds nothing to a part's bias."""
+    shifts = np.random.default_rng(0).normal(0, 0.1, (*poses.shape[:2], 3))
+    noise = make_poses(None, shifts - shifts.mean(axis=0))
     count = poses.shape[1]
     estimates = pg.Estimates(
-        np.repeat(range(FRAMES), count), [1, 2][:count] * FRAMES, (noise @ poses).reshape(-1, 4, 4)
+        np.repeat(range(FRAMES), count), [1, 2][:count] * FRAMES, (poses @ noise).reshape(-1, 4, 4)
     )
     path.write_bytes(estimates_csv(estimates))
     return path
@@ -140,7 +142,7 @@ def test_a_find_of_the_search_alone_is_a_miss_only_within_the_count(scene, is_fa
         poses = np.array([guess.carrier_from_part[0], make_poses(None, (0, 150, 0)) @ guess.carrier_from_part[0]])
         entries = [Surveyed(0, poses[0], 0, 0.6, True), Surveyed(0, poses[1], None, 0.4, True, is_faint)]
         ones = np.ones((FRAMES, 2))
-        seen = Placings((invert(camera) @ guess.mount_from_carrier)[:, None] @ poses, *[0.1 * ones] * 3)
+        seen = Placings((invert(camera) @ guess.mount_from_carrier)[:, None] @ poses, *[0.1 * ones] * 4)
         return CarrierSurvey(entries, seen, seen, invert(camera), ones, np.ones(FRAMES, bool), (0.1, 0.01))
 
     result = pg.evaluate_poses(
@@ -164,7 +166,7 @@ def test_an_instance_that_is_not_placed_leaves_the_error_without_an_upper_end(sc
 
     def surveyor(guess):
         poses, ones = guess.carrier_from_part, np.ones((FRAMES, 1))
-        seen = Placings((invert(camera) @ guess.mount_from_carrier)[:, None] @ poses[:1], *[0.1 * ones] * 3)
+        seen = Placings((invert(camera) @ guess.mount_from_carrier)[:, None] @ poses[:1], *[0.1 * ones] * 4)
         entries = [Surveyed(0, poses[0], 0, 0.6, is_placed=True), Surveyed(1, poses[1], 1, 0.1)]
         return CarrierSurvey(entries, seen, seen, invert(camera), ones, np.ones(FRAMES, bool), (0.1, 0.01))
 

@@ -72,6 +72,9 @@ class Outcome(StrEnum):
 LIMIT_USED = "limit_used"
 """Under a spec, the column with the largest share of any of its limits that a pose uses."""
 
+REFERENCE_NOISE = "reference_noise_mm"
+"""Against the run's images, the column with the root mean square of the reference's random error."""
+
 EXPECTED = [Status.CORRECT.value, Status.WRONG.value, Status.MISSED.value, Status.UNJUDGED.value]
 
 

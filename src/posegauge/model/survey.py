@@ -52,12 +52,14 @@ class Placings:
     """`camera_from_part` is (frames, instances, 4, 4), and the 95 % radii of its centre and its turn are beside it.
 
     `spreads_mm` are the standard deviations of a part's farthest point along its least certain direction.
+    `noises_mm` are the root mean squares of the fit's random error alone, with no allowance for what it cannot see.
     """
 
     camera_from_part: Poses
     margins_mm: Floats
     margins_deg: Floats
     spreads_mm: Floats
+    noises_mm: Floats
 
     def of(self, instances: Sequence[int]) -> "Placings":
         return Placings(*(each[:, instances] for each in vars(self).values()))

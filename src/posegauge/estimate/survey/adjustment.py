@@ -13,7 +13,16 @@ from posegauge.estimate.survey.look import Look
 from posegauge.estimate.survey.matches import STATE as EDGE_STATE
 from posegauge.estimate.survey.options import POLISH, PRIORS, PROFILES, RULES
 from posegauge.estimate.survey.profiles import Profiles
-from posegauge.estimate.survey.unknowns import GROWTH, INSTANCE, LENS, STATE, Arrangement
+from posegauge.estimate.survey.unknowns import (
+    DEPTH_ERROR,
+    GROWTH,
+    HELD,
+    INSTANCE,
+    LENS,
+    PHOTO_ERROR,
+    STATE,
+    Arrangement,
+)
 from posegauge.estimate.survey.views import Sight, sights_in
 from posegauge.geometry.poses import Floats, Indices, Mask, length
 
@@ -45,6 +54,7 @@ class Adjustment(EdgeFit):
         for _ in range(POLISH.most_readings):
             self.values[self._instance_columns] += ahead
             self._trust_sizes()
+            self._doubt_cues()
             self._read_profiles(rows)
             earlier, last = self._settle_twice(rows)
             ahead = _rest_of_the_way(earlier, last, POLISH.longest_leap_px * self.pixel_mm)
@@ -72,6 +82,18 @@ class Adjustment(EdgeFit):
         share = self.soundness(instance) if self._has_depth(instance) else 1
         return self._growth(share * self.values + (1 - share) * self.unpolished, instance)
 
+    def common_mm(self, instance: int) -> float:
+        """The standard deviation per axis of what all pictures of it may get wrong alike."""
+        edges = (self.instance == instance) & ~self.is_surface
+        if not edges.any():
+            return 0.0
+        pixels = np.maximum(RULES.common_px, RULES.common_scatters * self.scatter[edges])
+        for place, row in enumerate(np.flatnonzero(edges).tolist()):
+            if row in self.profiles:
+                pixels[place] = max(RULES.least_profiled_px, RULES.common_misfits * self.profiles[row].misfit)
+        weights = np.trace(self.normals[edges], 0, 1, 2) + 1e-12
+        return float(np.average(pixels * self.pixels_mm[edges], weights=weights))
+
     def _growth(self, values: Floats, instance: int) -> float:
         column = self.unknowns.columns.get((GROWTH, ImageEdges.kind, self.arrangement.kinds[instance]))
         return 0.0 if column is None else float(values[column[0]])
@@ -97,7 +119,8 @@ class Adjustment(EdgeFit):
         )
         is_sharp = np.array([not sight.is_round for sight, _ in self._pieces])
         of_edges = np.maximum(self._least_edge_shares[self.instance], (1 - soundness) ** PROFILES.yielding * is_sharp)
-        return np.where(has_depth, soundness, 1), of_edges * np.where(has_depth, likeness, 1)
+        of_photographs = np.where(has_depth, likeness, 1)
+        return of_photographs, of_edges * of_photographs
 
     def _edge_shares(self) -> Floats:
         """For each instance, the weight that plain edges keep. Their bias is above their noise unless views are few."""
@@ -106,6 +129,13 @@ class Adjustment(EdgeFit):
         freedoms = self.arrangement.freedoms
         variances = np.trace(freedoms @ np.linalg.inv(normals), 0, 1, 2) / np.trace(freedoms, 0, 1, 2)
         return variances / (variances + (PRIORS.edge_bias_px * self.pixel_mm) ** 2)
+
+    def _doubt_cues(self) -> None:
+        """Depth and photographs found the instance together. Now each counts by what it gets wrong in all views."""
+        for instance in self.unknowns.twice_seen:
+            scatter_mm = np.median(self.scatter[self.is_surface & (self.instance == instance)])
+            self.sigmas[self.unknowns.columns[DEPTH_ERROR, instance]] = HELD + PRIORS.depth_error_scatters * scatter_mm
+            self.sigmas[self.unknowns.columns[PHOTO_ERROR, instance]] = HELD + self.common_mm(instance)
 
     def _trust_sizes(self) -> None:
         """Parts that prove as large as their meshes give the range too, which one camera has only from the robot."""

@@ -59,8 +59,11 @@ def reaching(fit: Adjustment, given: Placings, freed: Placings) -> Placings:
     """With margins that also hold the poses under the lens that the images ask for, so that neither fails a cell."""
     turns_deg = np.degrees(angle_between(given.camera_from_part, freed.camera_from_part))
     moves_mm = _moves_mm(fit, given, freed)
-    return Placings(
-        given.camera_from_part, freed.margins_mm + moves_mm, freed.margins_deg + turns_deg, freed.spreads_mm + moves_mm
+    return replace(
+        given,
+        margins_mm=freed.margins_mm + moves_mm,
+        margins_deg=freed.margins_deg + turns_deg,
+        spreads_mm=freed.spreads_mm + moves_mm,
     )
 
 

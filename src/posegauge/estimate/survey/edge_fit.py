@@ -17,7 +17,7 @@ from posegauge.estimate.refine.descent import moved
 from posegauge.estimate.survey.matches import STATE as EDGE_STATE
 from posegauge.estimate.survey.matches import Matcher
 from posegauge.estimate.survey.options import BUDGET, PRIORS, RULES
-from posegauge.estimate.survey.unknowns import HAND_EYE, INSTANCE, LENS, ROBOT, STATE, Arrangement, Unknowns
+from posegauge.estimate.survey.unknowns import HAND_EYE, INSTANCE, ROBOT, STATE, Arrangement, Unknowns
 from posegauge.estimate.survey.views import Sight, pixel_mm
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert, nudge, step_between
 
@@ -31,7 +31,6 @@ _MEDIAN_CHI_SQUARE = 5.35
 # Depth has errors that stay with the part from view to view, so it counts for less than in a single one.
 _MOST_INDEPENDENT = 100
 _MOST_REVISION = 20.0
-_HELD = 1e-9
 _WIDEST, _WIDEST_SURFACE_PX = 3.0, 4.0
 # Of a piece, over what the refiner assumes. It counts as one piece when the data revise it.
 _USUAL_VARIANCE = 0.1
@@ -44,7 +43,6 @@ class EdgeFit:
         self.arrangement, self.sights = arrangement, sights
         self.unknowns = Unknowns(arrangement, sights)
         self.values, self.sigmas = np.zeros(len(self.unknowns.sigmas)), self.unknowns.sigmas.copy()
-        self.sigmas[self.unknowns.named(LENS)] = _HELD
         self.covariance = np.diag(self.sigmas**2)
         self._determined = np.zeros(len(self.values))
         pieces = [(sight, cue) for sight in sights for cue in sight.cues]

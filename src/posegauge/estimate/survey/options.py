@@ -37,6 +37,8 @@ class Priors:
     """Blur and glare make a part look larger or smaller, which must not be read as range."""
     growth_per_median: float = 1.5
     """In the end it is this multiple of what the parts show, if that is less. It takes a median to a deviation."""
+    shared_growth_px: float = 0.02
+    """What all parts gain or lose alike. Simulated ones lose 0.01 to 0.04."""
     edge_bias_px: float = 0.3
     """What plain edges get wrong of a pose in all views alike, by narrow walls and shading."""
     edge_shift_px: float = 1.5
@@ -49,6 +51,9 @@ class Priors:
     depth_scale: float = 0.01
     depth_slope: float = 0.005
     """A depth sensor's bias is fitted. These four limit it only where the views are too alike to show it."""
+    depth_error_scatters: float = 0.4
+    """Smoothing, fattened edges and reflections move and tilt a part alike in all views, by this share of the depth's
+    scatter on it. So no number of frames lets a coarse sensor overrule the photographs."""
     lens: float = 0.03
     """Of the focal length, the principal point over it, and the radial term, while the lens is tested."""
     strength: float = 2.0

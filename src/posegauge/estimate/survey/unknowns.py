@@ -23,6 +23,9 @@ from posegauge.geometry.poses import Floats, Indices, Poses, cross_matrix, trans
 from posegauge.model.survey import CarrierGuess
 
 HAND_EYE, ROBOT, INSTANCE, GROWTH, LENS = "hand-eye", "robot", "instance", "growth", "lens"
+DEPTH_ERROR, PHOTO_ERROR = "depth's error of pose", "photographs' error of pose"
+HELD = 1e-9
+"""The prior of an unknown that is not free yet."""
 UNREAD_FRAME = -1
 STATE = EDGE_STATE + LOOK
 """A piece's state is that of its edges, and then the look of its camera."""
@@ -111,6 +114,11 @@ class Unknowns:
         pieces = [(sight, cue) for sight in sights for cue in sight.cues]
         # The hand-eye transform places the first sensor that has images.
         self._first_view = min(cue.view for _, cue in pieces)
+        in_depth, in_photographs = (
+            {sight.instance for sight, cue in pieces if isinstance(cue, kind)} for kind in (DepthSurface, ImageEdges)
+        )
+        self.twice_seen = in_depth & in_photographs
+        """The instances that both depth and photographs show, so that each can take up some of the other's error."""
         for piece, (sight, cue) in enumerate(pieces):
             self._add_piece(piece, sight, cue)
         rows, columns, values = map(np.concatenate, zip(*self._entries, strict=True))
@@ -147,6 +155,9 @@ class Unknowns:
             key = (GROWTH, cue.kind, kind)
             sigma = PRIORS.growth_px * cue.noise.least_width / _SHARPEST_PX * pixel_mm(cue, model, pose) / model.radius
             terms[self._declare(key, [sigma], [key])] = -back @ centre[:, None]
+            # What makes one part look smaller does so to the others, so their number does not make sizes any surer.
+            shared = self._declare(("shared growth", cue.view, cue.kind), [PRIORS.shared_growth_px])
+            terms[shared] = terms[key] * pixel_mm(cue, model, pose) / model.radius
             if cue.view > self._first_view:
                 # Each camera blurs and glares in its own way.
                 terms[self._declare(("own growth", cue.view, cue.kind, kind), [sigma])] = terms[key]
@@ -155,7 +166,10 @@ class Unknowns:
                 terms[self._declare(("inset", cue.kind, kind), [PRIORS.inset_px])] = np.eye(STATE)[:, 7:8]
             elif isinstance(cue, ImageEdges):
                 terms[self._declare(("look", cue.view), PRIORS.look)] = np.eye(STATE)[:, EDGE_STATE:]
-        terms[self._declare((LENS, cue.view), [PRIORS.lens] * 4)] = _by_lens(centre, back, model.radius)
+        if sight.instance in self.twice_seen:
+            name = DEPTH_ERROR if isinstance(cue, DepthSurface) else PHOTO_ERROR
+            terms[self._declare((name, sight.instance), [HELD] * 6)] = placed.freedoms[sight.instance]
+        terms[self._declare((LENS, cue.view), [HELD] * 4)] = _by_lens(centre, back, model.radius)
         for name, matrix in terms.items():
             rows, columns = np.nonzero(matrix)
             self._entries.append((STATE * piece + rows, self.columns[name][columns], matrix[rows, columns]))

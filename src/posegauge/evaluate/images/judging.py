@@ -106,8 +106,7 @@ def _open_upwards(figures: Figures) -> None:
 
 def against_images(reference: ImageReference, options: Options) -> AgainstImages:
     """Estimates in the base frame hold the cell's hand-eye transform, so its error is in their figures."""
-    survey = reference.survey
-    run, measured = reference.measure(survey.believed if options.is_in_base else survey.seen)
+    run, measured = reference.measure(through_hand_eye=options.is_in_base)
     errors = error_table(run, measured, options.by)
     is_placed: Mask = measured.doubt.margins_mm > 0
     biases = part_biases(run, measured, is_placed)
@@ -130,9 +129,8 @@ def _on_hand_eye(reference: ImageReference, errors: pl.DataFrame, options: Optio
     text = f"The images put the hand-eye transform {gap:.2g} mm off at the parts."
     if not options.is_in_base:
         standard = Standard(options.requirement, options.fixed_sample)
-        own, through = (
-            decide(each, standard).parts for each in (errors, error_table(*reference.measure(survey.believed)))
-        )
+        with_hand_eye = error_table(*reference.measure(through_hand_eye=True))
+        own, through = (decide(each, standard).parts for each in (errors, with_hand_eye))
         ranks = list(Outcome)
         names = [name for name in own if ranks.index(through[name]["outcome"]) < ranks.index(own[name]["outcome"])]
         if names:

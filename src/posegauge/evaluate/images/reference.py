@@ -12,11 +12,12 @@ from posegauge.errors import InputError
 from posegauge.evaluate.options import Options
 from posegauge.evaluate.reference.measurement import Measurement, measure_against_labels
 from posegauge.evaluate.run import Run
-from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert
+from posegauge.geometry.poses import Floats, Indices, Poses, invert
 from posegauge.kinematics.sightings import Sightings
 from posegauge.model.benchmark import LEAST_VISIBLE
 from posegauge.model.part import Part
 from posegauge.model.poses import DERIVED_FROM, Labels, Names, natural_order
+from posegauge.model.result import REFERENCE_NOISE
 from posegauge.model.survey import CarrierGuess, CarrierSurvey, Placings, Surveyed, Surveyor
 from posegauge.parameters import parameter
 
@@ -78,42 +79,52 @@ class ImageReference:
             columns=columns,
         )
 
-    def measure(self, placings: Placings) -> tuple[Run, Measurement]:
+    def measure(self, *, through_hand_eye: bool) -> tuple[Run, Measurement]:
         """An instance that is out of the cameras' view is expected only where it has an estimate."""
-        labels, is_shown, spreads_mm = self._all_labels(placings)
+        placings = self.survey.believed if through_hand_eye else self.survey.seen
+        labels = self._all_labels(placings)
+        is_shown = self._padded(self.survey.in_view, 1) >= LEAST_VISIBLE
         run = replace(self.run, labels=labels)
         measured = measure_against_labels(run)
         if not (is_kept := is_shown | (measured.estimate >= 0)).all():
             run = replace(run, labels=labels.take(is_kept))
             measured = measure_against_labels(run)
-        return run, replace(measured, doubt=replace(measured.doubt, spreads_mm=spreads_mm[is_kept]))
+        doubt = replace(measured.doubt, spreads_mm=self._padded(placings.spreads_mm, 0)[is_kept])
+        # Through the cell's own transform, the estimates share the reference's errors, which then do not add to theirs.
+        extra = {} if through_hand_eye else {REFERENCE_NOISE: self._padded(placings.noises_mm, 0)[is_kept]}
+        return run, replace(measured, doubt=doubt, extra=extra)
 
-    def _all_labels(self, placings: Placings) -> tuple[Labels, Mask, Floats]:
-        """An instance that is not placed stays where its estimates agree, and one that is only counted is nowhere."""
+    @cached_property
+    def _roll(self) -> tuple[list[str], list[str]]:
+        """The part and the name of every instance, with those last that are only counted."""
         parts, names = [self.part_of(entry).name for entry in self.entries], list(self.names)
-        unplaced = np.array([entry.guess for entry in self.entries[len(self.placed) :]], dtype=np.intp)
         for part, count in self.expect.items():
             lacking = count - parts.count(part)
             parts, names = parts + [part] * lacking, names + [f"unseen {number + 1}" for number in range(lacking)]
+        return parts, names
+
+    def _padded(self, values: Floats, filler: float) -> Floats:
+        """From a column for each placed instance to a value for each label."""
+        return np.pad(values, [(0, 0), (0, len(self._roll[0]) - len(self.placed))], constant_values=filler).ravel()
+
+    def _all_labels(self, placings: Placings) -> Labels:
+        """An instance that is not placed stays where its estimates agree, and one that is only counted is nowhere."""
+        parts, names = self._roll
+        unplaced = np.array([entry.guess for entry in self.entries[len(self.placed) :]], dtype=np.intp)
         frames, placed = len(self.run.frames), len(self.placed)
         poses = np.full((frames, len(parts), 4, 4), np.nan)
         poses[:, :placed] = placings.camera_from_part
         poses[:, placed : len(self.entries)] = self.guessed.poses.reshape(frames, -1, 4, 4)[:, unplaced]
-
-        def padded(values: Floats, filler: float) -> Floats:
-            return np.pad(values, [(0, 0), (0, len(parts) - placed)], constant_values=filler).ravel()
-
         columns: dict[str, ArrayLike] = {
-            "uncertainty_mm": padded(placings.margins_mm, 0),
-            "uncertainty_deg": padded(placings.margins_deg, 0),
+            "uncertainty_mm": self._padded(placings.margins_mm, 0),
+            "uncertainty_deg": self._padded(placings.margins_deg, 0),
             DERIVED_FROM: [""] * (frames * len(parts)),
         }
         blank = np.broadcast_to(np.eye(4), (frames * len(parts), 4, 4))
         labels = Labels(
             np.repeat(self.run.frames, len(parts)), parts * frames, blank, instances=names * frames, columns=columns
         )
-        is_shown = padded(self.survey.in_view, 1) >= LEAST_VISIBLE
-        return labels.with_poses(poses.reshape(-1, 4, 4)), is_shown, padded(placings.spreads_mm, 0)
+        return labels.with_poses(poses.reshape(-1, 4, 4))
 
 
 def require_rig(run: Run, options: Options, is_hand_eye_given: bool) -> None:

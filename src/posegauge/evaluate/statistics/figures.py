@@ -10,8 +10,11 @@ from posegauge.evaluate.options import Requirement
 from posegauge.evaluate.statistics import bounds
 from posegauge.geometry.poses import AXES, Floats, Indices, Mask
 from posegauge.model.poses import natural_order
-from posegauge.model.result import EXPECTED, LIMIT_USED, Status
+from posegauge.model.result import EXPECTED, LIMIT_USED, REFERENCE_NOISE, Status
 from posegauge.model.summaries import Distance, Distribution, Figures, Interval
+
+# A reference that is noisier than the estimates cannot show how good they are, so this share of a square always stays.
+_LEAST_OWN_SHARE = 0.5
 
 
 def in_current_format(errors: pl.DataFrame) -> pl.DataFrame:
@@ -91,11 +94,18 @@ class Rows:
 
     def _sample(self, name: str, among: Mask) -> tuple[Floats, Indices, Floats]:
         values = self.column(name)
+        if REFERENCE_NOISE in self.errors and name in ("mvd_mm", "add_mm", "translation_mm"):
+            values = _without_noise(values, np.nan_to_num(self.column(REFERENCE_NOISE)))
         among = among & np.isfinite(values)
         shifts = np.zeros((2, np.count_nonzero(among)))
         if name in ("mvd_mm", "add_mm"):
             shifts = np.nan_to_num([self.column(side)[among] for side in ("mvd_shift_mm", "mvd_rise_mm")])
         return values[among], np.unique(self.trials[among], return_inverse=True)[1], shifts
+
+
+def _without_noise(lengths: Floats, noises: Floats) -> Floats:
+    """A reference's independent noise adds its square to that of an error, and so lengthens the small ones."""
+    return np.sqrt(np.maximum(lengths**2 - noises**2, _LEAST_OWN_SHARE * lengths**2))
 
 
 def summarise(errors: pl.DataFrame, requirement: Requirement, unplaced_misses: int = 0) -> Figures:

@@ -100,8 +100,8 @@ def judge_scene(plan: StudyPlan, cameras: str, scene: SeenScene, refined_scene: 
         refined = recording_of(plan, cameras, refined_scene).estimates if refined_scene else None
         rivals = rival_errors(reference, plan.parts, validation.label_jitter_mm, frames[0].scene, refined)
         if result.summary["basis"] == Basis.IMAGES:
-            errors = result.errors.filter(status=Status.CORRECT.value)["mvd_mm"]
-            rivals[IMAGES] = [float(errors.sum()), errors.count()]
+            read = result.summary["overall"]["mvd_mm"]
+            rivals[IMAGES] = [(read["mean"] or 0.0) * read["count"], read["count"]]
     return JudgedScene(
         result.errors.drop(POSE_COLUMNS, strict=False).to_dict(as_series=False),
         result.summary["basis"],
