@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+import trimesh
 from helpers import findings
 
 import posegauge as pg
@@ -179,6 +180,56 @@ def test_an_instance_that_is_not_placed_leaves_the_error_without_an_upper_end(sc
     ).summary
     figures = *(summary["parts"][name] for name in names), summary["overall"]
     assert [each["mvd_mm"]["mean_interval"][1] is None for each in figures] == [False, True, True]
+
+
+def test_a_flip_that_the_images_cannot_tell_comes_with_the_declaration_that_settles_it(scene, tmp_path):
+    _, session, truth = scene
+    camera = session.base_from_camera(session.rig.sensors[0])
+    body, pip = trimesh.creation.box((80, 40, 20)), trimesh.creation.box((6, 6, 8), make_poses(None, (25, 0, 10)))
+    (body + pip).export(tmp_path / "block.stl")
+    half_turn = make_poses(rotation_from_vector([0, 0, np.pi]), (0, 0, 0))
+
+    def surveyor(guess):
+        pose, ones = guess.carrier_from_part[0], np.ones((FRAMES, 1))
+        seen = Placings(truth[:, :1], *[0.1 * ones] * 4)
+        entry = Surveyed(0, pose, 0, 0.6, is_placed=True, rival=Surveyed(0, pose @ half_turn, None, 0.6))
+        return CarrierSurvey([entry], seen, seen, invert(camera), ones, np.ones(FRAMES, bool), (0.1, 0.01))
+
+    part = pg.read_parts(tmp_path)["block"]
+    summary = pg.evaluate_poses(
+        pg.Estimates(range(FRAMES), ["block"] * FRAMES, truth[:, 0]),
+        [part],
+        robot=pg.RobotLog(range(FRAMES), session.base_from_gripper),
+        hand_eye=camera,
+        reference=surveyor,
+    ).summary
+    (tmp_path / "block_symm.json").write_text(findings(summary)["instance_ambiguous"]["text"].splitlines()[-1])
+    poses = np.eye(4)[None], half_turn[None]
+    before, after = (pg.mvd(part.mesh, *poses, each.symmetry) for each in (part, pg.read_parts(tmp_path)["block"]))
+    assert after < 0.5 < 50 < before
+
+
+def test_the_references_noise_stays_out_of_the_mean_and_in_the_verdict(scene):
+    _, session, truth = scene
+    camera, part = session.base_from_camera(session.rig.sensors[0]), session.parts[0]
+
+    def surveyor(guess):
+        ones = np.ones((FRAMES, 1))
+        seen = Placings(make_poses(None, (0, 0, 0.3)) @ truth[:, :1], 0.6 * ones, 0 * ones, 0.3 * ones, 0.3 * ones)
+        entry = Surveyed(0, guess.carrier_from_part[0], 0, 0.6, is_placed=True)
+        return CarrierSurvey([entry], seen, seen, invert(camera), ones, np.ones(FRAMES, bool), (0.1, 0.01))
+
+    result = pg.evaluate_poses(
+        pg.Estimates(range(FRAMES), [part.name] * FRAMES, make_poses(None, (0.4, 0, 0)) @ truth[:, 0]),
+        [part],
+        robot=pg.RobotLog(range(FRAMES), session.base_from_gripper),
+        hand_eye=camera,
+        reference=surveyor,
+        options=pg.Options(pg.Requirement(tolerance_mm=1.05, recall=0.5), expect={part.name: 1}),
+    )
+    assert result.summary["overall"]["mvd_mm"]["mean"] == pytest.approx(0.4)
+    assert result.errors["mvd_mm"].to_numpy() == pytest.approx(0.5)
+    assert result.summary["verdict"]["outcome"] == "undecided"
 
 
 def test_images_that_gave_no_reference_are_not_advised(scene):

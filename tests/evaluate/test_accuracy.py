@@ -139,3 +139,8 @@ def test_scale_slip_and_drift_are_findings(faults, kinds):
         assert (found["slip"]["frame"], found["slip"]["size_mm"]) == ("15", pytest.approx(max(faults.slip_mm), abs=0.3))
     if "range_scale" in kinds:
         assert found["range_scale"]["percent"] == pytest.approx(1, abs=0.02)
+
+
+def test_a_short_run_seldom_shows_a_slip_by_chance():
+    summaries = [evaluate(pg.simulate_cell(frames=12, seed=seed)).summary for seed in range(30)]
+    assert sum(bool({"slip", "drift"} & set(findings(each))) for each in summaries) <= 1

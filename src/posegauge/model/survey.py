@@ -8,6 +8,9 @@ from posegauge.geometry.poses import Floats, Indices, Mask, Poses
 from posegauge.model.part import Part
 from posegauge.model.poses import Names
 
+SAME_PLACE_RADII = 0.5
+"""Two parts whose centres are nearer than this share of the larger radius may be two readings of one."""
+
 
 @dataclass(frozen=True, eq=False)
 class CarrierGuess:

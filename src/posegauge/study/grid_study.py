@@ -33,6 +33,9 @@ from posegauge.study.run.forecast import training_seconds
 from posegauge.study.run.sweep import Sweep
 from posegauge.wording import counted, duration
 
+_CellInScene = tuple[GridCell, int]
+_Group = tuple[_CellInScene, ...]
+
 
 class GridStudy:
     def __init__(self, plan: StudyPlan, dispatcher: Dispatcher) -> None:
@@ -125,21 +128,39 @@ class GridStudy:
         return scenes
 
     def _judged(self, failures: dict[GridCell, str]) -> dict[GridCell, Judged]:
-        wanted = {
-            (cell, scene): (cell.cameras, own, self._refined_scene(cell, scene))
-            for cell, scenes in self._scenes.items()
-            for scene, own in scenes.items()
-        }
-        found, unjudged = self._dispatcher.results(
-            "analysis.judging.judge_scene", wanted, lambda name: self._references(*name), "Judging scene"
-        )
-        for (cell, scene), failure in unjudged.items():
-            failures.setdefault(cell, f"Scene {scene} could not be judged. {failure}")
+        """Cells that share a scene's images also share their reference, and so are judged in one job."""
+        groups: dict[object, list[_CellInScene]] = {}
+        for cell, scenes in self._scenes.items():
+            for scene in scenes:
+                key = (cell.cameras, cell.lighting) if self._plan.settings.reference == "images" else cell
+                groups.setdefault((key, scene), []).append((cell, scene))
+        found, unjudged = self._judged_together(list(map(tuple, groups.values())))
+        # One cell's failure must not take the others with it.
+        shared = [group for group in unjudged if len(group) > 1]
+        singly, still_unjudged = self._judged_together([(each,) for group in shared for each in group])
+        for ((cell, scene), *others), failure in (unjudged | still_unjudged).items():
+            if not others:
+                failures.setdefault(cell, f"Scene {scene} could not be judged. {failure}")
+        found |= singly
         return {
-            cell: joined({scene: JudgedScene(*found[cell, scene]) for scene in scenes})
+            cell: joined({scene: found[cell, scene] for scene in scenes})
             for cell, scenes in self._scenes.items()
             if cell not in failures
         }
+
+    def _judged_together(self, groups: Sequence[_Group]) -> tuple[dict[_CellInScene, JudgedScene], dict[_Group, str]]:
+        def arguments(group: _Group) -> list[object]:
+            cells = [(self._scenes[cell][scene], self._refined_scene(cell, scene)) for cell, scene in group]
+            return [group[0][0].cameras, *cells]
+
+        found, unjudged = self._dispatcher.results(
+            "analysis.judging.judge_scene",
+            {group: arguments(group) for group in groups},
+            lambda group: self._references(*group[0]),
+            "Judging scene",
+        )
+        pairs = (pair for group, results in found.items() for pair in zip(group, results, strict=True))
+        return {name: JudgedScene(*result) for name, result in pairs}, unjudged
 
     def _refined_scene(self, cell: GridCell, scene: int) -> SeenScene | None:
         """For the validation of an unrefined cell, from the first refinement in the grid."""

@@ -13,10 +13,8 @@ from posegauge.estimate.survey.resolved import ResolvedModel
 from posegauge.geometry.distances.measures import mvd
 from posegauge.geometry.poses import Poses, invert, length, rotation_from_vector, transform, turn_about
 from posegauge.model.part import Part
-from posegauge.model.survey import Surveyed
+from posegauge.model.survey import SAME_PLACE_RADII, Surveyed
 
-# Two parts whose centres are nearer than this share of the larger radius may be two readings of one.
-_SAME_PLACE_RADII = 0.5
 _QUARTER_TURN = 4
 
 
@@ -89,7 +87,7 @@ class RollCall:
     ) -> _Entry:
         """The first placing against the rest, its flips and the search's finds, but for those of other guesses."""
         own, *beside = placings
-        near = [each for each in unaided if self._gap(each, own) < _SAME_PLACE_RADII]
+        near = [each for each in unaided if self._gap(each, own) < SAME_PLACE_RADII]
         if scouts is not self._scouts:
             models = {**dict(enumerate(self._models)), own.kind: own.model}
             near = [scouts.place(each.kind, models[each.kind], each.pose[None])[0] for each in near]
@@ -120,7 +118,7 @@ class RollCall:
                     entries.append(replace(entry, is_sure=False))
 
     def _is_free(self, placing: Placing, entries: Sequence[_Entry]) -> bool:
-        return all(self._gap(placing, other) >= _SAME_PLACE_RADII for other in _taken(entries))
+        return all(self._gap(placing, other) >= SAME_PLACE_RADII for other in _taken(entries))
 
     def _place(self, scouts: Scouts, kind: int, poses: Poses) -> list[Placing]:
         return scouts.place(kind, self._models[kind], poses)
@@ -168,7 +166,7 @@ class RollCall:
             row: self._gap(new.winner, each.winner)
             for row, each in enumerate(entries)
             if not each.is_placed
-            and (each.winner.kind == new.winner.kind or self._gap(new.winner, each.winner) < _SAME_PLACE_RADII)
+            and (each.winner.kind == new.winner.kind or self._gap(new.winner, each.winner) < SAME_PLACE_RADII)
         }
         if gaps:
             row = min(gaps, key=gaps.__getitem__)

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -16,6 +18,8 @@ from posegauge.wording import counted, some_of
 
 _FLIP_DEG = 30.0
 _SHIFTED_ORIGIN_MM = 10.0
+# A search for symmetries needs a tolerance a little above their deviation.
+_ROOM = 1.1
 
 UNCOUNTED = "images_uncounted"
 NOTHING_PLACED = Finding(
@@ -87,9 +91,11 @@ def _on_instance(reference: ImageReference, entry: Surveyed) -> Iterator[Finding
         yield Finding("instance_faint", text, details, True, (part.name,))
     if entry.rival is not None:
         if entry.rival.kind == entry.kind:
-            turn = _turn_deg(part, entry.carrier_from_part, entry.rival.carrier_from_part)
+            turn = _turn_deg(part.exact, entry.carrier_from_part, entry.rival.carrier_from_part)
             other = f"itself turned by {turn:.0f} degrees" if turn > _FLIP_DEG else "itself in a place close by"
             remedy = "Add views that show the difference, or declare the symmetry if it does not matter."
+            if turn > _FLIP_DEG:
+                remedy += _declaration(part, entry.carrier_from_part, entry.rival.carrier_from_part)
         else:
             other, remedy = (
                 f"the look-alike {reference.part_of(entry.rival).name}",
@@ -108,7 +114,7 @@ def _on_instance(reference: ImageReference, entry: Surveyed) -> Iterator[Finding
             f"A look-alike: what the estimator takes for {reference.guess.parts[kind].name} is {title} in the images."
         )
         yield Finding("look_alike", text, details)
-    elif (turn := _turn_deg(part, guessed, entry.carrier_from_part)) > _FLIP_DEG:
+    elif (turn := _turn_deg(part.exact, guessed, entry.carrier_from_part)) > _FLIP_DEG:
         text = f"A constant flip: the estimates of {title} are turned by {turn:.0f} degrees from what the images show."
         yield Finding("constant_flip", text, details)
     elif (gap := float(length(centres[0] - centres[1]))) > _SHIFTED_ORIGIN_MM:
@@ -150,7 +156,19 @@ def _on_meshes(reference: ImageReference) -> Iterator[Finding]:
 
 
 def _turn_deg(part: Part, one: Poses, other: Poses) -> float:
-    return float(np.degrees(angle_between(part.exact.symmetry.align(one[None], other[None])[0], other)))
+    return float(np.degrees(angle_between(part.symmetry.align(one[None], other[None])[0], other)))
+
+
+def _declaration(part: Part, one: Poses, other: Poses) -> str:
+    """Ready to paste, if the mesh nearly has the symmetry that takes one pose to the other."""
+    assert part.mesh is not None
+    searched = Part.from_mesh(part.name, part.mesh)
+    tolerances_mm = sorted(_ROOM * near.deviation_mm for near in searched.near_symmetries)
+    for looser in chain([searched.loosest], (Part.from_mesh(part.name, part.mesh, each) for each in tolerances_mm)):
+        if _turn_deg(looser, one, other) <= _FLIP_DEG:
+            declaration = replace(looser, unit=part.unit).declaration()
+            return f" To declare it, save this as {part.name}_symm.json beside the mesh:\n{declaration}"
+    return ""
 
 
 def blind_spots(reference: ImageReference) -> list[str]:

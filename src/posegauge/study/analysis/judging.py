@@ -20,6 +20,8 @@ from posegauge.model.poses import Estimates
 from posegauge.model.recording import Recording
 from posegauge.model.result import LIMIT_USED, Basis, Status
 from posegauge.model.summaries import LimitData, PartReferences
+from posegauge.model.survey import Surveyor
+from posegauge.study.analysis.shared_survey import SharedSurveyor
 from posegauge.study.analysis.validation import IMAGES, rival_errors
 from posegauge.study.plan import StudyPlan
 from posegauge.study.run.estimations import PlainPoses
@@ -73,8 +75,15 @@ def recording_of(plan: StudyPlan, cameras: str, scene: SeenScene) -> Recording:
     return plan.source.reference(plan.camera_sets[cameras], frames, estimates)
 
 
-def judge_scene(plan: StudyPlan, cameras: str, scene: SeenScene, refined_scene: SeenScene | None) -> JudgedScene:
-    """`refined_scene` serves only the validation."""
+def judge_scene(plan: StudyPlan, cameras: str, *cells: tuple[SeenScene, SeenScene | None]) -> list[JudgedScene]:
+    """For each of some cells: what it found in this scene and, for the validation, what its refinement did."""
+    surveyor = _surveyor(plan, cameras, frames_of(cells[0][0])) if plan.settings.reference == "images" else None
+    return [_judge(plan, cameras, scene, refined_scene, surveyor) for scene, refined_scene in cells]
+
+
+def _judge(
+    plan: StudyPlan, cameras: str, scene: SeenScene, refined_scene: SeenScene | None, surveyor: Surveyor | None
+) -> JudgedScene:
     frames, reference = frames_of(scene), recording_of(plan, cameras, scene)
     labels = None if plan.settings.reference in ("robot", "images") else reference.labels or None
     if not len(reference.estimates):
@@ -92,7 +101,7 @@ def judge_scene(plan: StudyPlan, cameras: str, scene: SeenScene, refined_scene: 
         robot=reference.robot,
         hand_eye=reference.hand_eye,
         labels=labels,
-        reference=_surveyor(plan, cameras, frames) if plan.settings.reference == "images" else None,
+        reference=surveyor,
         options=options,
     )
     rivals = {}
@@ -138,14 +147,14 @@ def joined(scenes: Mapping[int, JudgedScene]) -> Judged:
     )
 
 
-def _surveyor(plan: StudyPlan, cameras: str, frames: Sequence[Frame]) -> ImageSurveyor:
+def _surveyor(plan: StudyPlan, cameras: str, frames: Sequence[Frame]) -> Surveyor:
     own, by_name = plan.camera_sets[cameras], {frame.name: frame for frame in frames}
 
     def views_of(name: str) -> list[View]:
         frame = by_name[name]
         return [plan.source.view(own, frame, number) for number in range(len(plan.source.facts(own, frame)))]
 
-    return ImageSurveyor(by_name, views_of, plan.cache_folder / "parts")
+    return SharedSurveyor(ImageSurveyor(by_name, views_of, plan.cache_folder / "parts"))
 
 
 def _absent_parts(plan: StudyPlan, reference: Recording) -> set[str]:
