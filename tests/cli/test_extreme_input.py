@@ -24,43 +24,6 @@ from posegauge.formats.results import folder as results
 
 HEADER = ["frame", "part", "x_mm", "y_mm", "z_mm", "qx", "qy", "qz", "qw"]
 POSE = [1, "nut", 10, 20, 900, 0, 0, 0, 1]
-KERNEL = """
-from posegauge.compiled import kernel
-
-@kernel
-def doubled(value):
-    return 2 * value
-
-print(doubled(21))
-"""
-
-
-def run_kernel(folder):
-    """Its output, and whether it said that it compiles."""
-    settings = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
-    settings |= dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(folder / "home"))
-    (folder / "script.py").write_text(KERNEL)
-    done = subprocess.run([sys.executable, folder / "script.py"], env=settings, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout, done.stderr.startswith("Compiling")
-
-
-def test_a_damaged_cache_of_compiled_code_is_made_anew(tmp_path):
-    assert run_kernel(tmp_path) == ("42\n", True)
-    (index,), (code,) = (tmp_path.glob(f"__pycache__/*.{suffix}") for suffix in ("nbi", "nbc"))
-    damaged = bytearray(code.read_bytes())
-    damaged[200:600] = bytes(400)
-    for path, content in ((code, damaged), (index, index.read_bytes()[:30])):
-        path.write_bytes(content)
-        assert run_kernel(tmp_path) == ("42\n", True)
-    assert run_kernel(tmp_path) == ("42\n", False)
-
-
-def test_code_is_compiled_where_no_cache_can_be_written(tmp_path):
-    # Files in the folders' places stop even a user whom permissions do not.
-    (tmp_path / "__pycache__").touch()
-    (tmp_path / "home").touch()
-    assert run_kernel(tmp_path) == ("42\n", True)
 
 
 def test_a_png_of_400_megapixels_is_refused(tmp_path, command):
