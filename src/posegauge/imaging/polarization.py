@@ -58,14 +58,16 @@ class Polarization:
     def edges(self, blur_px: float = 1.0) -> Image:
         """How fast (S1, S2) / S0 changes per pixel. That vector has no wrap, unlike the angle. 0 where invalid."""
         s0, s1, s2 = (cv2.GaussianBlur(each, (0, 0), blur_px) for each in (self.s0, self.s1, self.s2))
-        slopes = [
-            cv2.Sobel(each / np.maximum(s0, 1e-20), cv2.CV_32F, *order, scale=1 / 8)
-            for each in (s1, s2)
-            for order in ((1, 0), (0, 1))
-        ]
+        np.maximum(s0, 1e-20, out=s0)
+        squares = np.zeros(s0.shape, np.float32)
+        for share in (np.divide(s1, s0, out=s1), np.divide(s2, s0, out=s2)):
+            for order in ((1, 0), (0, 1)):
+                slope = cv2.Sobel(share, cv2.CV_32F, *order, scale=1 / 8)
+                squares += np.square(slope, out=slope)
         reach = np.ones((2 * int(2 * blur_px) + 3,) * 2, dtype=np.uint8)
-        strength = np.sqrt(sum(slope * slope for slope in slopes))
-        return np.asarray(strength * cv2.erode(self.valid.view(np.uint8), reach), np.float32)
+        strength = np.sqrt(squares, out=squares)
+        strength *= cv2.erode(self.valid.view(np.uint8), reach)
+        return strength
 
 
 def decode_polarization(

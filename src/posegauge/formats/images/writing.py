@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from posegauge.formats.output import require_replaceable_files, write_files
+from posegauge.formats.output import Pieces, require_replaceable_files, write_files
 
 _MARK = b"Software\0posegauge"
 # Files of format 1 have a mark without a hash.
@@ -42,14 +42,14 @@ def npz_bytes(arrays: Mapping[str, np.ndarray]) -> bytes:
     return content.getvalue()
 
 
-def _marked(content: bytes) -> bytes:
+def _marked(content: bytes) -> Pieces:
     """The mark is a text chunk in a PNG, a comment in a zip, and trailing bytes in the others."""
     mark, view = _MARK + b" " + hashlib.sha256(content).hexdigest().encode(), memoryview(content)
     if content.startswith(_PNG):
-        return b"".join([view[:_PNG_HEADER_BYTES], _png_chunk(mark), view[_PNG_HEADER_BYTES:]])
+        return [view[:_PNG_HEADER_BYTES], _png_chunk(mark), view[_PNG_HEADER_BYTES:]]
     if content.startswith(_ZIP):
-        return b"".join([view[: -_ZIP_COMMENT_LENGTH.size], _zip_comment(mark)])
-    return content + mark
+        return [view[: -_ZIP_COMMENT_LENGTH.size], _zip_comment(mark)]
+    return [content, mark]
 
 
 def _png_chunk(mark: bytes) -> bytes:

@@ -18,7 +18,7 @@ def require_own(path: Path) -> None:
 
 def write_estimates(path: Path, content: bytes, details: dict[str, object]) -> None:
     described = sealed(details | {"csv_sha256": hashlib.sha256(content).hexdigest()}, indent=None)
-    write_files({path: content, details_file(path): described}, partial(_is_own, path))
+    write_files({path: [content], details_file(path): [described]}, partial(_is_own, path))
 
 
 def _is_own(table: Path, path: Path) -> bool:

@@ -13,6 +13,8 @@ from posegauge.formats.output.locks import locked_name, require_folder
 
 Ownership: TypeAlias = Callable[[Path], bool]
 """Whether an existing file is still as posegauge wrote it."""
+Pieces: TypeAlias = list[bytes | memoryview]
+"""A file's content, which may be too large to be worth joining."""
 
 
 def require_replaceable_files(paths: Iterable[Path], is_own: Ownership) -> None:
@@ -30,16 +32,16 @@ def require_replaceable_files(paths: Iterable[Path], is_own: Ownership) -> None:
         places.append(place)
 
 
-def write_files(files: Mapping[Path, bytes], is_own: Ownership) -> None:
+def write_files(files: Mapping[Path, Pieces], is_own: Ownership) -> None:
     """For files that the user names. None arrives until all are ready."""
     require_replaceable_files(files, is_own)
     with ExitStack() as stack:
         # One order for all runs, so that no two wait for each other.
         staged = {path: stack.enter_context(locked_name(path)) for path in sorted(files, key=Path.resolve)}
-        for path, content in files.items():
+        for path, pieces in files.items():
             stack.callback(staged[path].unlink, missing_ok=True)
-            with opening(path):
-                staged[path].write_bytes(content)
+            with opening(path), staged[path].open("wb") as file:
+                file.writelines(pieces)
         require_replaceable_files(files, is_own)
         for path in files:
             with opening(path):
