@@ -1,6 +1,7 @@
 """The reference from a run's own images, through the commands, on a small simulated set."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from posegauge.estimate.survey.roll_call import Proposal
 from posegauge.estimate.survey.scouting import Scouting
 from posegauge.evaluate.images.findings import NOTHING_PLACED
 from posegauge.formats.meshes.reading import stl_bytes
-from posegauge.formats.tables.writing import estimates_csv
+from posegauge.formats.tables.writing import estimates_csv, hand_eye_csv, robot_csv
 from posegauge.geometry.poses import invert, make_poses, rotation_from_vector, turn_about
 from posegauge.model.survey import CarrierSurvey, Placings, Surveyed
 from posegauge.raycast.silhouettes import PartRenderer, whole_image
@@ -159,6 +160,26 @@ def test_a_find_of_the_search_alone_is_a_miss_only_within_the_count(scene, is_fa
     assert (result.errors["status"] == "missed").sum() == misses
     assert result.summary["verdict"]["outcome"] == outcome
     assert ("further_instance" in findings(result.summary)) == (misses == 0)
+
+
+def test_an_instance_with_estimates_is_not_called_never_found(scene):
+    _, session, truth = scene
+    camera, names = session.base_from_camera(session.rig.sensors[0]), [part.name for part in session.parts]
+
+    def surveyor(guess):
+        poses, ones = invert(invert(camera) @ guess.mount_from_carrier[0]) @ truth[0], np.ones((FRAMES, 2))
+        seen = Placings(truth, *[0.1 * ones] * 4)
+        entries = [Surveyed(kind, pose, None, 0.6, is_placed=True) for kind, pose in enumerate(poses)]
+        return CarrierSurvey(entries, seen, seen, invert(camera), ones, np.ones(FRAMES, bool), (0.1, 0.01))
+
+    summary = pg.evaluate_poses(
+        pg.Estimates(range(FRAMES), [names[0]] * FRAMES, truth[:, 0]),
+        session.parts,
+        robot=pg.RobotLog(range(FRAMES), session.base_from_gripper),
+        hand_eye=camera,
+        reference=surveyor,
+    ).summary
+    assert [each["part"] for each in summary["findings"] if each["kind"] == "never_found"] == names[1:]
 
 
 def test_an_instance_that_is_not_placed_leaves_the_error_without_an_upper_end(scene):
@@ -327,6 +348,36 @@ def test_a_wrong_lens_neither_passes_nor_fails_good_poses(scene, command, tmp_pa
     summary = command("evaluate", *words, *options).summary
     assert summary["overall"]["mvd_mm"]["mean"] > 3
     assert (summary["verdict"]["outcome"], "lens_misfit" in findings(summary)) == ("undecided", True)
+
+
+def with_images(scene, folder, order):
+    """The words of a run in plain folders, in which each frame has the image of that frame in `order`."""
+    root, session, truth = scene
+    own = root / "test/000000"
+    (folder / "images").mkdir()
+    for frame, other in enumerate(order):
+        shutil.copy(own / f"gray_top/{other:06}.png", folder / f"images/Cam 2 (left)_{frame:03}.PNG")
+    (folder / "robot.csv").write_bytes(robot_csv(pg.RobotLog(range(FRAMES), session.base_from_gripper)))
+    (folder / "hand_eye.csv").write_bytes(hand_eye_csv(session.base_from_camera(session.rig.sensors[0])))
+    return (
+        *(write_estimates(folder / "poses.csv", truth), "--parts", root / "models", "--reference", "images"),
+        *("--robot", folder / "robot.csv", "--hand-eye", folder / "hand_eye.csv"),
+        *("--images", folder / "images", "--intrinsics", own / "scene_camera_top.json"),
+    )
+
+
+@pytest.mark.usefixtures("searched")
+def test_frames_with_the_wrong_image_are_named_and_get_no_label(scene, command, tmp_path):
+    done = command("label", *with_images(scene, tmp_path, [0, 1, 2, 7, 4, 5, 6, 3, 8, 9, 10, 11]))
+    assert findings(done.summary)["images_unmatched"]["frames"] == ["3", "7"]
+    assert set(pg.read_labels(done.folder / "labels.csv").frames) == set(map(str, range(FRAMES))) - {"3", "7"}
+
+
+@pytest.mark.usefixtures("searched")
+@pytest.mark.parametrize(("shift", "word"), [(1, "before"), (-1, "after")])
+def test_images_that_are_one_stop_off_are_refused(scene, command, tmp_path, shift, word):
+    done = command("evaluate", *with_images(scene, tmp_path, np.roll(range(FRAMES), shift)))
+    assert (done.status, f"of the frame {word} its own" in done.err) == (2, True)
 
 
 def test_images_need_their_camera_and_exclude_labels(command, tmp_path):

@@ -146,6 +146,7 @@ def _from_images(reference: ImageReference | None, options: Options, findings: l
     )
     survey = reference.survey
     labels = reference.labels(survey.seen, origin.as_text(Basis.IMAGES))
+    labels = labels.take(~np.isin(frames_of(labels), reference.unmatched_frames))
     run = reference.run
     if options.is_in_base:
         run = replace(run, hand_eye=HandEye(invert(survey.camera_from_mount)))

@@ -93,6 +93,8 @@ class CarrierSurvey:
     is_fitted: Mask
     robot_scatter: tuple[float, float]
     lens: LensMisfit | None = None
+    unmatched: tuple[int, ...] = ()
+    """The frames that were read, and whose images do not show the parts where the robot puts them."""
 
     def without(self, entries: Sequence[Surveyed]) -> Self:
         kept = [row for row, entry in enumerate(self.instances) if entry.is_placed and entry not in entries]

@@ -123,6 +123,8 @@ class Rules:
     """Of four terms. It is far beyond chance, since a lens is never exactly its model."""
     further_lens_chi_square: float = 60.0
     """For the other cameras, whose lenses also take up how their edges differ from the first one's."""
+    unmatched_share: float = 0.2
+    """A frame with less than this share of the better frames' support has another frame's image, or none."""
     common_px: float = 0.1
     common_scatters: float = 0.3
     """The larger is the error that all views of an instance may share, so that no comparison of them shows it."""

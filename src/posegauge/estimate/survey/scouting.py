@@ -46,6 +46,7 @@ class Scouting:
         read: Callable[[int], list[View]],
     ) -> None:
         self._guess, self._models, self._read = guess, models, read
+        self._guesses = list(map(Proposal, guess.kinds.tolist(), guess.carrier_from_part))
         self._views = {frame: read(frame) for frame in progress.track(frames[: BUDGET.scouts], "Reading frame")}
         self._further = list(frames[BUDGET.scouts : BUDGET.second_look])
         self._cues = {frame: frame_cues(own) for frame, own in self._views.items()}
@@ -53,14 +54,17 @@ class Scouting:
         self.camera_from_mount, self.frame_error_px = guess.cameras_from_mount[0], np.inf
         self._camera_from_carrier = self.camera_from_mount @ self._mount_from_carrier
 
+    def aim_at_guesses(self) -> bool:
+        """Whether the images clearly show one of them."""
+        return self._aim(self._guesses)
+
     def roll_call(self, cache: Path | None) -> list[Surveyed]:
-        guesses = list(map(Proposal, self._guess.kinds.tolist(), self._guess.carrier_from_part))
-        is_aimed = self._aim(guesses)
+        is_aimed = self.aim_at_guesses()
         found = self._search(cache)
         if found and not is_aimed:
             self._aim(found)
         scouts = Scouts(list(self._cues.values()), self._camera_from_carrier)
-        return RollCall(scouts, self._more_scouts, self._guess.parts, self._models).take(guesses, found)
+        return RollCall(scouts, self._more_scouts, self._guess.parts, self._models).take(self._guesses, found)
 
     def _more_scouts(self, proposals: Sequence[Proposal]) -> list[Scouts]:
         if not proposals:

@@ -13,11 +13,18 @@ from posegauge.estimate.parts.outlines import solid_mesh
 from posegauge.estimate.survey.adjustment import Adjustment, sights_of
 from posegauge.estimate.survey.checks import lens_misfit, reaching, with_fit, with_misfits
 from posegauge.estimate.survey.margins import placings
-from posegauge.estimate.survey.options import BUDGET
+from posegauge.estimate.survey.options import BUDGET, RULES
 from posegauge.estimate.survey.resolved import ResolvedModel
 from posegauge.estimate.survey.scouting import Scouting
 from posegauge.estimate.survey.unknowns import Arrangement
-from posegauge.estimate.survey.views import first_with_images, frame_cues, loaded, sensor_from_first, spread_frames
+from posegauge.estimate.survey.views import (
+    Sight,
+    first_with_images,
+    frame_cues,
+    loaded,
+    sensor_from_first,
+    spread_frames,
+)
 from posegauge.geometry.poses import Floats, Indices, invert, transform
 from posegauge.model.capture import View
 from posegauge.model.survey import CarrierGuess, CarrierSurvey
@@ -28,6 +35,8 @@ _FEWEST_FRAMES = 3
 # How far off the poses may be as a round of the fit starts.
 _WIDE_ERROR_PX, _LEAST_ERROR_PX = 3.0, 1.2
 _PROBES = 64
+# Most images may be the wrong ones, so the usual support is this quantile of the frames'.
+_BETTER_FRAMES = 0.8
 
 
 class ImageSurveyor:
@@ -51,13 +60,12 @@ class ImageSurveyor:
         rig = self._views_of(guess.frames[known[0]])
         given = guess.cameras_from_mount[0]
         chosen, scouted = _choose(Arrangement(guess, given, models, guess.kinds, guess.carrier_from_part), known, rig)
-        scouting = Scouting(
-            guess, models, scouted, lambda frame: loaded(first_with_images(self._views_of(guess.frames[frame])))
-        )
+        scouting = Scouting(guess, models, scouted, lambda frame: self._first_views(guess.frames[frame]))
         entries = scouting.roll_call(self._cache)
         start, frame_error_px = scouting.camera_from_mount, scouting.frame_error_px
         del scouting
         if not (placed := [entry for entry in entries if entry.is_placed]):
+            self._refuse_shifted_images(guess, models, scouted)
             return None
 
         kinds, poses = zip(*((entry.kind, entry.carrier_from_part) for entry in placed), strict=True)
@@ -66,11 +74,11 @@ class ImageSurveyor:
             for frame in progress.track(chosen, "Reading frame")
         )
         arrangement = Arrangement(guess, start, models, kinds, np.array(poses))
-        fit = Adjustment(arrangement, sights_of(arrangement, cues))
         # Wide matches draw a faint instance onto the clutter beside it, so they serve only where the cameras need them.
-        if frame_error_px > _LEAST_ERROR_PX or len(rig) > 1:
-            fit.fit(_WIDE_ERROR_PX)
-        fit.fit(_LEAST_ERROR_PX)
+        is_wide = frame_error_px > _LEAST_ERROR_PX or len(rig) > 1
+        fit = _edge_fit(arrangement, sights_of(arrangement, cues), is_wide)
+        if unmatched := _unmatched(fit, chosen, rig):
+            fit = _edge_fit(arrangement, [sight for sight in fit.sights if sight.frame not in unmatched], is_wide)
         fit.polish()
         corrected, seen, given_from_start = fit.corrected(), placings(fit), given @ invert(start)
         survey = CarrierSurvey(
@@ -81,12 +89,27 @@ class ImageSurveyor:
             in_view=_in_view(corrected, rig),
             is_fitted=np.isin(np.arange(len(guess.frames)), fit.frame),
             robot_scatter=fit.robot_scatter(),
+            unmatched=unmatched,
         )
         # This changes the fit, so it comes last.
         if lens := lens_misfit(fit, seen):
             believed = reaching(fit, survey.believed, placings(fit, given_from_start))
             survey = replace(survey, seen=reaching(fit, seen, placings(fit)), believed=believed, lens=lens)
         return with_misfits(fit, survey)
+
+    def _first_views(self, frame: str) -> list[View]:
+        return loaded(first_with_images(self._views_of(frame)))
+
+    def _refuse_shifted_images(self, guess: CarrierGuess, models: Sequence[ResolvedModel], frames: list[int]) -> None:
+        """Images that are counted from 1 beside a log that is counted from 0 show nothing, and so do late ones."""
+        for shift, which in ((1, "before"), (-1, "after")):
+            names = {frame - shift: name for frame, name in enumerate(guess.frames) if name in self._frames}
+            own = [frame for frame in frames if frame in names][: BUDGET.scouts]
+            views = {frame: self._first_views(names[frame]) for frame in own}
+            if len(own) >= _FEWEST_FRAMES and Scouting(guess, models, own, views.__getitem__).aim_at_guesses():
+                cause = f"each shows the robot's pose of the frame {which} its own"
+                example = f"the image of frame {names[own[0]]} is that of frame {guess.frames[own[0]]}"
+                raise InputError(parameter("images"), cause, f"Number them anew: {example}")
 
     def _with_images(self, guess: CarrierGuess) -> Indices:
         known = np.flatnonzero([name in self._frames for name in guess.frames])
@@ -95,6 +118,22 @@ class ImageSurveyor:
             remedy = f"Its frames are {some_of(list(guess.frames))}, and the images' {some_of(list(self._frames))}"
             raise InputError(parameter("images"), cause, remedy)
         return known
+
+
+def _edge_fit(start: Arrangement, sights: Sequence[Sight], is_wide: bool) -> Adjustment:
+    fit = Adjustment(start, sights)
+    if is_wide:
+        fit.fit(_WIDE_ERROR_PX)
+    fit.fit(_LEAST_ERROR_PX)
+    return fit
+
+
+def _unmatched(fit: Adjustment, read: Sequence[int], rig: Sequence[View]) -> tuple[int, ...]:
+    """The frames that should show a part and do not, if enough others are left."""
+    supports, shown = fit.frame_supports()[read], _in_view(fit.arrangement, rig)[read].max(axis=1)
+    is_matched = supports >= RULES.unmatched_share * np.quantile(supports, _BETTER_FRAMES)
+    frames = np.array(read)[~is_matched & (shown == 1)]
+    return tuple(sorted(frames.tolist())) if is_matched.sum() >= _FEWEST_FRAMES else ()
 
 
 def _choose(start: Arrangement, known: Indices, rig: Sequence[View]) -> tuple[list[int], list[int]]:

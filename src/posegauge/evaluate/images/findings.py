@@ -25,7 +25,8 @@ UNCOUNTED = "images_uncounted"
 NOTHING_PLACED = Finding(
     "images_show_nothing",
     "The images gave no reference, so the figures are those of Robot Consistency. Either no estimates agree from frame "
-    "to frame, or the images show no part. Check the intrinsics, the meshes, and that each image belongs to its frame.",
+    "to frame, or the images show no part. Check the intrinsics, the meshes, that the images are from the camera "
+    "whose frame the estimates are in, and that each belongs to its frame.",
     blocks_pass=True,
 )
 
@@ -40,6 +41,14 @@ def find_in_reference(reference: ImageReference) -> list[Finding]:
             "Calibrate the camera again; if its calibration is sound, check the robot's."
         )
         found.append(Finding("lens_misfit", text, {"move_mm": lens.move_mm}, blocks_pass=True))
+    if frames := reference.unmatched_frames:
+        read = len(frames) + int(reference.survey.is_fitted.sum())
+        text = (
+            f"In {len(frames)} of the {read} frames that were read, the images do not show the parts where the robot "
+            f"puts them: {some_of(frames)}. Check that they are lit, and that image and robot pose belong together. "
+            "There the reference rests on the robot alone, and no label is made."
+        )
+        found.append(Finding("images_unmatched", text, {"frames": frames}))
     if names := [part.name for part in reference.run.parts if part.mesh is None]:
         text = f"There is no mesh for {some_of(names)}, so the images cannot place it and its estimates count as false."
         found.append(Finding("no_mesh", text, {"parts": names}, blocks_pass=True))
@@ -105,7 +114,8 @@ def _on_instance(reference: ImageReference, entry: Surveyed) -> Iterator[Finding
             "instance_ambiguous", f"The images cannot tell {title} from {other}. {remedy}", details, True, (part.name,)
         )
     if entry.guess is None:
-        yield Finding("never_found", f"The images show {title}, which the estimator never found.", details)
+        if not reference.has_estimate(entry):
+            yield Finding("never_found", f"The images show {title}, which the estimator never found.", details)
         return
     kind, guessed = reference.guess.kinds[entry.guess], reference.guess.carrier_from_part[entry.guess]
     centres = transform(np.array([guessed, entry.carrier_from_part]), part.shape.centre)

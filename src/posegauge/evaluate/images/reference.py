@@ -12,13 +12,13 @@ from posegauge.errors import InputError
 from posegauge.evaluate.options import Options
 from posegauge.evaluate.reference.measurement import Measurement, measure_against_labels
 from posegauge.evaluate.run import Run
-from posegauge.geometry.poses import Floats, Indices, Poses, invert
+from posegauge.geometry.poses import Floats, Indices, Poses, invert, length, transform
 from posegauge.kinematics.sightings import Sightings
 from posegauge.model.benchmark import LEAST_VISIBLE
 from posegauge.model.part import Part
 from posegauge.model.poses import DERIVED_FROM, Labels, Names, natural_order
 from posegauge.model.result import REFERENCE_NOISE
-from posegauge.model.survey import CarrierGuess, CarrierSurvey, Placings, Surveyed, Surveyor
+from posegauge.model.survey import SAME_PLACE_RADII, CarrierGuess, CarrierSurvey, Placings, Surveyed, Surveyor
 from posegauge.parameters import parameter
 
 
@@ -59,8 +59,19 @@ class ImageReference:
             names[row] = names[row] or next(str(n) for n in range(len(names) + 1) if str(n) not in taken)
         return names
 
+    @property
+    def unmatched_frames(self) -> list[str]:
+        return [str(self.run.frames[frame]) for frame in self.survey.unmatched]
+
     def title(self, entry: Surveyed) -> str:
         return f"{self.part_of(entry).name} {self.names[self.entries.index(entry)]}"
+
+    def has_estimate(self, entry: Surveyed) -> bool:
+        """Whether any estimate of its part lies in a placed instance's place. It may have given no guess."""
+        part, seen = self.part_of(entry), self.run.sightings
+        own = seen[seen.kind == self.run.parts.index(part)]
+        places = transform(self.survey.seen.camera_from_part[own.frame, self.placed.index(entry)], part.shape.centre)
+        return bool((length(own.centres - places) < SAME_PLACE_RADII * part.shape.radius).any())
 
     def labels(self, placings: Placings, origin: str) -> Labels:
         """Of the placed instances, frame by frame."""
