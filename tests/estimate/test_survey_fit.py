@@ -1,22 +1,25 @@
 """The joint fit, its margins and the support of an outline, on pictures that OpenCV draws."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 import trimesh
 
 import posegauge as pg
+from posegauge.estimate.cues.kinds.depth import DepthSurface
 from posegauge.estimate.cues.kinds.edges import ImageEdges
 from posegauge.estimate.parts.outlines import PartModel, model_of
 from posegauge.estimate.survey.adjustment import Adjustment, sights_of
-from posegauge.estimate.survey.margins import placings
+from posegauge.estimate.survey.margins import _radii, placings
 from posegauge.estimate.survey.options import RULES
 from posegauge.estimate.survey.placing import Placing, Scouts
 from posegauge.estimate.survey.resolved import ResolvedModel
 from posegauge.estimate.survey.roll_call import Proposal, RollCall
 from posegauge.estimate.survey.stretch import stretch_mm
 from posegauge.estimate.survey.unknowns import INSTANCE, Arrangement
-from posegauge.geometry.poses import invert, make_poses, rotation_from_vector, transform
+from posegauge.geometry.poses import angle_between, invert, make_poses, rotation_from_vector, transform
 from posegauge.model.survey import CarrierGuess
 
 SIDE, FINE, FRAMES = 240, 8, 8
@@ -42,7 +45,18 @@ def photograph(poses, scale, solids=PLATES):
     return np.sqrt(cv2.GaussianBlur(coarse, (0, 0), 0.6))[..., None]
 
 
-def fitted(scale, start_off_mm=0):
+def scan(poses, parts, random):
+    """A coarse depth image that shows every plate turned by a degree and a half."""
+    tilt = make_poses(rotation_from_vector([np.radians(1.5), 0, 0]), (0, 0, 0))
+    rays = CAMERA.rays(np.mgrid[:SIDE, :SIDE][::-1].reshape(2, -1).T.astype(float))
+    depth = np.zeros(SIDE**2, np.float32)
+    for part, back in zip(parts, invert(poses @ tilt), strict=True):
+        reaches, faces = model_of(part).caster.cast(back[:3, 3], rays @ back[:3, :3].T)
+        depth[faces >= 0] = random.normal(reaches[faces >= 0], 1.0)
+    return DepthSurface(CAMERA, np.eye(4), depth.reshape(SIDE, SIDE, 1))
+
+
+def fitted(scale, start_off_mm=0, with_depth=False):
     """The robot moves so little that it gives the range only to about a millimetre."""
     parts = [pg.Part(str(number), pg.Mesh(each.vertices, each.faces)) for number, each in enumerate(PLATES)]
     logged = make_poses(None, np.random.default_rng(1).normal(0, 0.1, (FRAMES, 3))) @ CAMERA_FROM_CARRIER
@@ -51,16 +65,31 @@ def fitted(scale, start_off_mm=0):
     start = Arrangement(
         guess, make_poses(None, (0, 0, start_off_mm)), list(map(model_of, parts)), kinds, CARRIER_FROM_PART
     )
-    cues = ((frame, [ImageEdges(CAMERA, np.eye(4), photograph(poses, scale))]) for frame, poses in enumerate(TRUTH))
-    fit = Adjustment(start, sights_of(start, cues))
+    cues = [[ImageEdges(CAMERA, np.eye(4), photograph(poses, scale))] for poses in TRUTH]
+    if with_depth:
+        random = np.random.default_rng(2)
+        grainy = [replace(own, image=random.normal(own.image, 0.04).astype(np.float32)) for (own,) in cues]
+        cues = [[own, scan(poses, parts, random)] for own, poses in zip(grainy, TRUTH, strict=True)]
+    fit = Adjustment(start, sights_of(start, enumerate(cues)))
     fit.fit(1.2)
     return fit
 
 
-def placed(scale, start_off_mm=0):
-    fit = fitted(scale, start_off_mm)
+def placed(scale, start_off_mm=0, with_depth=False):
+    fit = fitted(scale, start_off_mm, with_depth)
     fit.polish()
     return placings(fit)
+
+
+def test_a_tilt_that_all_depth_images_share_does_not_overrule_grainy_photographs():
+    turns = angle_between(placed(1, with_depth=True).camera_from_part, TRUTH)
+    assert np.degrees(turns).max() < 0.3
+
+
+@pytest.mark.parametrize("variances", [(1, 0, 0), (1, 1, 0), (1, 1, 1), (1, 0.2, 0.1)])
+def test_a_margin_holds_95_percent_of_errors_whatever_their_shape(variances):
+    errors = np.random.default_rng(0).normal(size=(20_000, 3)) * np.sqrt(variances)
+    assert np.mean(np.linalg.norm(errors, axis=1) < _radii(np.array(variances))) == pytest.approx(0.95, abs=0.005)
 
 
 def test_a_part_that_is_smaller_than_its_mesh_has_a_wider_margin():

@@ -83,7 +83,7 @@ def _between_views(fit: Adjustment, instance: int) -> Floats:
             share = np.linalg.inv(np.eye(6) + summed * sigmas**2)
             normal += share @ summed
             pull += share @ (pulls[own].sum(axis=0) + summed @ error)
-        return np.linalg.solve(normal, pull)
+        return np.linalg.solve(normal, pull).astype(float)
 
     sectors = _sectors(fit, instance, fit.frame[pieces])
     steps = np.array([step(sectors != sector) for sector in np.unique(sectors)])

@@ -167,8 +167,8 @@ class Unknowns:
             elif isinstance(cue, ImageEdges):
                 terms[self._declare(("look", cue.view), PRIORS.look)] = np.eye(STATE)[:, EDGE_STATE:]
         if sight.instance in self.twice_seen:
-            name = DEPTH_ERROR if isinstance(cue, DepthSurface) else PHOTO_ERROR
-            terms[self._declare((name, sight.instance), [HELD] * 6)] = placed.freedoms[sight.instance]
+            error = DEPTH_ERROR if isinstance(cue, DepthSurface) else PHOTO_ERROR
+            terms[self._declare((error, sight.instance), [HELD] * 6)] = placed.freedoms[sight.instance]
         terms[self._declare((LENS, cue.view), [HELD] * 4)] = _by_lens(centre, back, model.radius)
         for name, matrix in terms.items():
             rows, columns = np.nonzero(matrix)
