@@ -109,16 +109,15 @@ class Adjustment(EdgeFit):
     def _shares(self) -> tuple[Floats, Floats]:
         """For each piece, how much its profiles count and how much its plain edges do.
 
-        What is poorly explained errs alike in all views, so their agreement overrates it. Such profiles yield to sharp
-        edges and to depth, and the edges of a wrong mesh yield to depth too.
+        What is poorly explained errs alike in all views, so their agreement overrates it. Beside such profiles plain
+        edges count again, or a shiny part would creep after its reflections. A wrong mesh's photographs yield to depth.
         """
         numbers = range(len(self.arrangement.models))
         soundness, likeness, has_depth = (
             np.array([each(number) for number in numbers])[self.instance]
             for each in (self.soundness, self._likeness, self._has_depth)
         )
-        is_sharp = np.array([not sight.is_round for sight, _ in self._pieces])
-        of_edges = np.maximum(self._least_edge_shares[self.instance], (1 - soundness) ** PROFILES.yielding * is_sharp)
+        of_edges = np.maximum(self._least_edge_shares[self.instance], (1 - soundness) ** PROFILES.yielding)
         of_photographs = np.where(has_depth, likeness, 1)
         return of_photographs, of_edges * of_photographs
 

@@ -201,6 +201,8 @@ class Ends:
     reach_px: float = 10.0
     lead: float = 2.5
     """It lies elsewhere if it has so many times the support there. Shadows and walls give less."""
+    chance: float = 4.0
+    """A wire beside a small end reaches a support of up to this, over the root of the number of samples."""
 
 
 @dataclass(frozen=True)

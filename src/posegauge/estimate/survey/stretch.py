@@ -37,11 +37,11 @@ def stretch_mm(fit: Adjustment, instance: int, camera_from_part: Poses) -> float
 
 def _end_mm(evidence: Sequence[Evidence], axis: Floats, shifts: Floats, pixel_mm: float) -> float:
     """The shift under which the end shows clearly, if it hardly shows where it is."""
-    if sum(len(each.jacobians) for each in evidence) < ENDS.fewest_samples:
+    if (samples := sum(len(each.jacobians) for each in evidence)) < ENDS.fewest_samples:
         return 0.0
     matcher, widths = Matcher(evidence), np.full(len(evidence), RULES.support_px)
     states = np.pad(np.outer(shifts, axis), [(0, 0), (0, STATE - 3)])[:, None].repeat(len(evidence), axis=1)
     supports = np.array([np.average(matcher.support(each, widths), weights=matcher.counts) for each in states])
     here = supports[np.abs(shifts) < ENDS.least_px * pixel_mm].max()
-    is_elsewhere = supports.max() > max(RULES.faint_support, ENDS.lead * here)
+    is_elsewhere = supports.max() > max(RULES.faint_support, ENDS.lead * here, ENDS.chance / np.sqrt(samples))
     return float(shifts[supports.argmax()]) if is_elsewhere else 0.0
