@@ -10,6 +10,7 @@ from posegauge.estimate.lanes import LANES
 from posegauge.estimate.options import CHOICE
 from posegauge.estimate.verify.odds import joined
 from posegauge.estimate.verify.samples import OUTLINE, SURFACE, WHOLE, SignGroups
+from posegauge.learn.training.losses import reduced_precision
 
 # With depth, and without.
 _WIDTHS = {
@@ -86,7 +87,7 @@ class Batches:
         signs = outline, surface, whole[:, 0], torch.from_numpy(examples.sides[rows, :samples])
         counts = torch.from_numpy(counts)
         odds = torch.zeros((*counts.shape, 2))
-        with torch.autocast("cpu", torch.bfloat16):
+        with reduced_precision(outline.device):
             odds[counts] = torch_view_odds(*signs, weights).float()
         return joined(odds, counts, weights, torch)
 

@@ -8,8 +8,10 @@ from scipy.ndimage import gaussian_filter
 from posegauge.estimate.arithmetic import solve_in_place, turns_of
 from posegauge.estimate.cues.depth_images import depth_quality, halved_depth
 from posegauge.estimate.cues.edge_points import edge_points
+from posegauge.estimate.cues.kinds.depth import DepthEdges, DepthSurface
 from posegauge.estimate.cues.kinds.edges import ImageEdges
 from posegauge.estimate.cues.maps import layer_of, match_edge, pack_maps
+from posegauge.estimate.cues.surface_points import smooth_points
 from posegauge.estimate.lanes import LANES, load, store
 from posegauge.estimate.parts.aspects import DIRECTIONS, aspect_towards
 from posegauge.estimate.parts.tiles import tiled
@@ -71,6 +73,25 @@ def test_edges_under_a_spotlight_survive_the_noise_of_the_dark_around_it():
     columns, rows = edge_points(ImageEdges(camera, np.eye(4), picture.astype(np.float32)[..., None])).pixels.T
     assert np.count_nonzero(abs(np.maximum(abs(rows - 120), abs(columns - 270)) - 29.5) < 1) > 200
     assert np.count_nonzero(columns < 200) < 20
+
+
+@pytest.mark.parametrize(("kind", "ground", "wire", "part"), [(DepthEdges, 900, 800, 780), (ImageEdges, 0.1, 0.8, 0.4)])
+def test_a_part_keeps_its_edges_where_a_wire_basket_fills_the_image(kind, ground, wire, part):
+    is_part = (abs(ROWS - 120) < 30) & (abs(COLUMNS - 160) < 30)
+    image = np.where(is_part, part, np.where((ROWS % 8 < 2) | (COLUMNS % 8 < 2), wire, ground))
+    camera = Camera(camera_matrix(FOCAL, FOCAL, 160, 120), 320, 240)
+    columns, rows = edge_points(kind(camera, np.eye(4), image.astype(np.float32)[..., None]), has_depth=True).pixels.T
+    assert np.count_nonzero(abs(np.maximum(abs(rows - 120), abs(columns - 160)) - 29.5) < 2) > 120
+
+
+def test_a_bar_five_pixels_wide_has_points_with_its_normal():
+    depth = np.where(abs(COLUMNS - 160) <= 2, DISTANCE - 50, DISTANCE).astype(np.float32)
+    camera = Camera(camera_matrix(FOCAL, FOCAL, 160, 120), 320, 240)
+    points = smooth_points(DepthSurface(camera, np.eye(4), depth[..., None]))
+    on_bar = points[points[:, 2] < DISTANCE - 1]
+    assert len(on_bar) > 100
+    assert on_bar[:, 2] == pytest.approx(DISTANCE - 50)
+    assert on_bar[:, 5] == pytest.approx(-1)
 
 
 @numba.njit

@@ -20,13 +20,17 @@ class Resolution(NamedTuple):
 class Voting(NamedTuple):
     step_radii: float = 0.09
     """The scene is thinned to this, and distances are compared in such steps."""
-    surface_step_radii: float = 0.1
+    surface_step_radii: float = 0.12
     model_step_radii: float = 0.117
-    reference_step_radii: float = 0.28
-    """The spacing of the points that collect votes. Even a half-hidden part then has about ten."""
+    reference_step_radii: float = 0.45
+    """The spacing of the points that collect votes. Closer ones mostly repeat each other."""
     near_edge_radii: float = 0.25
     """Only points so near an edge collect votes."""
-    poses_each: int = 4
+    poses_each: int = 12
+    agreeing_radii: float = 0.45
+    agreeing_radians: float = 0.7
+    agreement_power: float = 0.3
+    """Poses in one such cell agree, and the best one's votes grow by this power of their number."""
     common_pairs: int = 500
     """A pair that the part has more often than this votes only now and then."""
 
@@ -49,8 +53,8 @@ class Search(NamedTuple):
     narrow_gap_px: int = 3
     """Beside depth, templates are tried only in its gaps, if these reach farther than this from any reading."""
     most_references: int = 20000
-    voted_poses: int = 4000
-    voted_share: float = 0.25
+    voted_poses: int = 3000
+    voted_share: float = 0.12
     """So many go on, or this share of them in a large scene."""
     matched_poses: int = 1500
     resting_poses: int = 1000
@@ -351,12 +355,13 @@ class Edges(NamedTuple):
 class DepthReading(NamedTuple):
     """How depth is read. A depth in pixels is in their width at that distance."""
 
-    stride_px: int = 3
-    reach_px: int = 3
+    stride_px: int = 2
+    reaches_px: tuple[int, int] = (3, 1)
+    """The first window gives the better normal. The second fits on a thin part, and between holes."""
     least_read_share: float = 0.65
     roughest_px: float = 1.0
     roughest_noises: float = 2.5
-    """A window is a plane if it is within either of these."""
+    """The first window is a plane if it is within either of these. The second must be flatter, in proportion."""
     least_edge_strength: float = 0.5
     least_facing: float = 0.25
     """The cosine beyond which readings are too grazing to trust."""

@@ -26,6 +26,8 @@ class Crossing(NamedTuple):
 class EdgeCue(Cue):
     least_slope: ClassVar[float]
     """Of an edge, in the image's values per pixel."""
+    sure_slope: ClassVar[float] = np.inf
+    """So steep an edge always counts. Where a wire basket fills the image, its edges would pass for noise."""
     sees_creases: ClassVar[bool] = True
     has_bright_side: ClassVar[bool] = False
     """Its larger values grow into their surroundings, as light does, which shifts its edges."""

@@ -65,7 +65,7 @@ def _thresholds(cue: EdgeCue, across: np.ndarray, down: np.ndarray, has_depth: b
             is_own = shades == shade
             noises[is_own] = np.minimum(noises[is_own], _noise_of(slopes[is_own], share))
     # A threshold that jumped at an edge would move the edge.
-    return cv2.blur(np.maximum(np.float32(cue.least_slope), EDGES.slope_noises * noises), (3, 3))
+    return cv2.blur(np.clip(EDGES.slope_noises * noises, cue.least_slope, cue.sure_slope), (3, 3))
 
 
 def _noise_of(slopes: np.ndarray, share: float) -> np.ndarray:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from posegauge.compiled import kernel
+from posegauge.compiled import kernel, lean
 from posegauge.estimate.cues.cue import Cue
 from posegauge.estimate.cues.depth_images import plane_through
 from posegauge.estimate.cues.edge_points import EdgePoints
@@ -47,22 +47,32 @@ def lifted_edges(edges: EdgePoints, cue: Cue, surface: Cue) -> Floats:
 def _local_planes(depth: np.ndarray, roughest: float) -> Floats:
     """The column, row, depth and two slopes of each window that a plane fits, within a share of the depth."""
     found, count = np.empty((depth.size // SCAN.stride_px**2 + 1, 5)), 0
-    for row in range(SCAN.reach_px, depth.shape[0] - SCAN.reach_px, SCAN.stride_px):
-        for column in range(SCAN.reach_px, depth.shape[1] - SCAN.reach_px, SCAN.stride_px):
-            middle = depth[row, column]
-            if not middle > 0:
+    widest = SCAN.reaches_px[0]
+    for row in range(widest, depth.shape[0] - widest, SCAN.stride_px):
+        for column in range(widest, depth.shape[1] - widest, SCAN.stride_px):
+            if not depth[row, column] > 0:
                 continue
-            n = sx = sy = sz = xx = xy = yy = xz = yz = zz = 0.0
-            for y in range(-SCAN.reach_px, SCAN.reach_px + 1):
-                for x in range(-SCAN.reach_px, SCAN.reach_px + 1):
-                    if depth[row + y, column + x] > 0:
-                        z = depth[row + y, column + x] - middle
-                        n, sx, sy, sz = n + 1, sx + x, sy + y, sz + z
-                        xx, xy, yy, xz, yz, zz = xx + x * x, xy + x * y, yy + y * y, xz + x * z, yz + y * z, zz + z * z
-            if n < SCAN.least_read_share * (2 * SCAN.reach_px + 1) ** 2:
-                continue
-            across, down, left = plane_through(n, sx, sy, sz, xx, xy, yy, xz, yz, zz)
-            if left < n * (roughest * middle) ** 2:
-                found[count] = float(column), float(row), middle + (sz - across * sx - down * sy) / n, across, down
-                count += 1
+            for reach in SCAN.reaches_px:
+                middle, across, down, scatter = _plane_around(depth, row, column, reach)
+                if scatter < roughest * middle * reach / widest:
+                    found[count] = float(column), float(row), middle, across, down
+                    count += 1
+                    break
     return found[:count]
+
+
+@lean
+def _plane_around(depth: np.ndarray, row: int, column: int, reach: int) -> tuple[float, float, float, float]:
+    """Its depth and two slopes, and the scatter of the readings about it. That is infinite if too few are read."""
+    middle = np.float64(depth[row, column])
+    n = sx = sy = sz = xx = xy = yy = xz = yz = zz = 0.0
+    for y in range(-reach, reach + 1):
+        for x in range(-reach, reach + 1):
+            if depth[row + y, column + x] > 0:
+                z = depth[row + y, column + x] - middle
+                n, sx, sy, sz = n + 1, sx + x, sy + y, sz + z
+                xx, xy, yy, xz, yz, zz = xx + x * x, xy + x * y, yy + y * y, xz + x * z, yz + y * z, zz + z * z
+    if n < SCAN.least_read_share * (2 * reach + 1) ** 2:
+        return middle, 0.0, 0.0, np.inf
+    across, down, left = plane_through(n, sx, sy, sz, xx, xy, yy, xz, yz, zz)
+    return middle + (sz - across * sx - down * sy) / n, across, down, np.sqrt(max(left, 0) / n)

@@ -228,8 +228,10 @@ def _richness(places: Floats, tangents: Floats) -> float:
     angles = np.rint(np.arctan2(tangents[:, 1], tangents[:, 0]) / np.pi * 12) % 12
     sines, cosines = np.sin(angles * np.pi / 12), np.cos(angles * np.pi / 12)
     across, along = places[:, 1] * cosines - places[:, 0] * sines, places[:, 0] * cosines + places[:, 1] * sines
-    pieces = np.unique(np.rint(np.column_stack([angles, 6 * across, 12 * along])), axis=0)
-    return float(np.sqrt(np.unique(pieces[:, :2], axis=0, return_counts=True)[1]).sum())
+    # Places are in radii, so each count stays under 100 and can be a digit of one key.
+    lines = 100 * angles + np.rint(6 * across)
+    pieces = np.unique(100 * lines + np.rint(12 * along))
+    return float(np.sqrt(np.unique(np.rint(pieces / 100), return_counts=True)[1]).sum())
 
 
 @kernel

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from posegauge.estimate.options import SEARCH
+from posegauge.estimate.search.agreement import agreed_votes
 from posegauge.estimate.search.context.ground import Ground
 from posegauge.estimate.search.landmarks import Landmarks, distances_to
 from posegauge.estimate.search.prepared import PreparedPart
@@ -78,6 +79,7 @@ class Lookout:
             own[are_in_boxes(transform(cue.camera_from_first, own[:, :3]), cue.camera, self._boxes)] for own in scan
         )
         poses, votes = self._prepared.pairs.vote(surface, edges, SEARCH.most_references)
+        votes = agreed_votes(self._prepared, poses, votes)
         count = max(SEARCH.voted_poses, round(SEARCH.voted_share * len(poses)))
         return poses[_best_here_and_there((cue.camera_from_first @ poses)[:, :3, 3], votes, self._radius, count)]
 

@@ -29,7 +29,7 @@ class Losses:
             {"boxes": own, "labels": tile.kinds + 1, "masks": tile.masks.byte()}
             for tile, own in zip(batch, boxes.split([len(tile.kinds) for tile in batch]), strict=True)
         ]
-        with _reduced_precision(masks.device):
+        with reduced_precision(masks.device):
             losses = network([tile.image for tile in batch], targets)
         return torch.stack(list(losses.values())).sum()
 
@@ -37,7 +37,7 @@ class Losses:
         """The divergence from the target heatmaps, with each crop counting alike however many keypoints it has."""
         pool = self._pool(share)
         images, kinds, maps = crops(pool, CROPS[pool.patches.device.type], self._kind)
-        with _reduced_precision(images.device):
+        with reduced_precision(images.device):
             logs = network(images, kinds)
         divergences = (maps * (maps.clamp(min=1e-12).log() - logs)).sum(dim=(1, 2, 3))
         return (divergences / maps.sum(dim=(1, 2, 3)).clamp(min=1)).mean()
@@ -46,7 +46,7 @@ class Losses:
         return self._validation.pool(0) if share is None else self._training.pool(share)
 
 
-def _reduced_precision(device: torch.device) -> torch.autocast:
+def reduced_precision(device: torch.device) -> torch.autocast:
     """bfloat16, unless it is emulated, which is slower."""
     if device.type == "cuda":
         is_native = torch.cuda.is_bf16_supported(including_emulation=False)

@@ -64,6 +64,7 @@ class DepthEdges(DepthCue, EdgeCue):
     kind = "depth edges"
     noise = Noise(least_width=0.7, width_per_scatter=1.35, trust=0.3, independent=2)
     least_slope = 0.04
+    sure_slope = 0.15
     sees_creases = False
     has_bright_side = True
 

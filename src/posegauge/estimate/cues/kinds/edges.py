@@ -13,6 +13,7 @@ class ImageEdges(EdgeCue):
     reads = ("rgb", "gray")
     noise = Noise(least_width=0.3, width_per_scatter=1.35, trust=1.0, independent=10)
     least_slope = 0.002
+    sure_slope = 0.03
     has_bright_side = shows_clutter = True
 
     @classmethod
