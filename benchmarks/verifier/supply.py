@@ -17,7 +17,7 @@ from posegauge.estimate.search.selection import guesses_of
 
 
 class Purpose(NamedTuple):
-    """The first seed of its scenes, and of each of its pools of parts."""
+    """The first seed of its scenes, and of each of its pools of parts. None is shared."""
 
     first: int
     pools: tuple[int, ...]
@@ -26,8 +26,7 @@ class Purpose(NamedTuple):
         return self.pools[number // 2 % len(self.pools)]
 
 
-# The verifier is surer of the parts that it was trained on, so the context and the calibration have others.
-TRAINING, CONTEXT = Purpose(50_000, (1200, 1300, 1400, 1500)), Purpose(40_000, (600, 700, 800))
+TRAINING, CONTEXT = (Purpose(first, (0, 100, 200, 300, 400)) for first in (30_000, 40_000))
 CALIBRATION, CHECK = Purpose(10_000, (600, 700)), Purpose(20_000, (1000, 1100))
 # With depth, one scene in so many also has several plain cameras, or has half the resolution.
 IMAGES_EVERY, COARSE_EVERY = 14, 11

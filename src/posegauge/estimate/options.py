@@ -147,6 +147,8 @@ class Choice(NamedTuple):
     """Nearer poses are judged as one."""
     background_spots: int = 9
     background_apart_radii: float = 0.6
+    background_range_ratio: float = 1.5
+    """Only spots at about a pose's distance say how well it could fit by chance. Far clutter fits almost anything."""
     context_share: float = 0.8
     """Of a pose's final odds. The rest are the verifier's own, since real scenes are laid out unlike simulated ones."""
     least_company_chance: float = 0.15

@@ -9,14 +9,14 @@ from posegauge.estimate.options import CHOICE, SIZES
 from posegauge.estimate.parts.aspects import SAMPLES
 from posegauge.estimate.refine.descent import Refined
 from posegauge.estimate.search.candidates import Candidates, FittedCandidates, distinct_rows, verified
+from posegauge.estimate.search.context.background import backgrounds_of
 from posegauge.estimate.search.context.guesses import Guesses
 from posegauge.estimate.search.context.relations import Relations
 from posegauge.estimate.search.context.standing import chances, odds_in_context
 from posegauge.estimate.search.context.traits import traits_of
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import PreparedCapture
-from posegauge.estimate.verify.odds import UNSEEN
-from posegauge.geometry.poses import Floats, Poses, invert, length
+from posegauge.geometry.poses import Floats, Poses, invert
 from posegauge.model.part import Part
 from posegauge.progress import track
 
@@ -64,7 +64,7 @@ def select(
 def guesses_of(scene: PreparedCapture, proposed: Sequence[tuple[PreparedPart, Candidates]]) -> Guesses:
     """The plausible and distinct ones, and at least each part's best."""
     kinds, poses, odds = [np.zeros(0, np.intp)], [np.zeros((0, 4, 4))], [np.zeros((0, 2))]
-    backgrounds = []
+    backgrounds = [np.zeros(0)]
     for kind, (prepared, candidates) in enumerate(proposed):
         centred = candidates.poses @ invert(prepared.centre_from_part)
         level = scene.suited_to(prepared.model.size)
@@ -75,21 +75,9 @@ def guesses_of(scene: PreparedCapture, proposed: Sequence[tuple[PreparedPart, Ca
         kinds.append(np.full(len(rows), kind))
         poses.append(centred[rows])
         odds.append(own[rows])
-        backgrounds.append(_background(centred[:, :3, 3] / prepared.model.radius, own[:, 0]))
-    parts, all_kinds = [prepared for prepared, _ in proposed], np.concatenate(kinds)
-    return Guesses(parts, all_kinds, np.concatenate(poses), np.concatenate(odds), np.array(backgrounds)[all_kinds])
-
-
-def _background(centres: Floats, odds: Floats) -> float:
-    """The usual odds of the few best spots that are doubtful. `centres` are in radii."""
-    is_free = np.ones(len(odds), bool)
-    found: list[float] = []
-    while is_free.any() and len(found) < CHOICE.background_spots:
-        best = np.argmax(np.where(is_free, odds, -np.inf))
-        is_free &= length(centres - centres[best]) > CHOICE.background_apart_radii
-        if odds[best] < 0:
-            found.append(odds[best])
-    return float(np.median(found + [UNSEEN] * (CHOICE.background_spots - len(found))))
+        backgrounds.append(backgrounds_of(centred[:, :3, 3] / prepared.model.radius, own[:, 0])[rows])
+    parts = [prepared for prepared, _ in proposed]
+    return Guesses(parts, *map(np.concatenate, (kinds, poses, odds, backgrounds)))
 
 
 def _chosen_then_refined(
