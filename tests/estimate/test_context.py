@@ -6,6 +6,7 @@ import trimesh
 
 import posegauge as pg
 from posegauge.estimate.cues.pictures import cues_of
+from posegauge.estimate.search.context.background import backgrounds_of
 from posegauge.estimate.search.context.ground import ground_under
 from posegauge.estimate.search.context.guesses import Guesses
 from posegauge.estimate.search.context.relations import Relations
@@ -71,3 +72,10 @@ def test_the_ground_is_the_floor_and_not_the_larger_plane_of_the_parts_tops(seed
     ground = ground_under(readings, np.array([[0, 0, 780.0]]), 60, 2, np.zeros(3))
     assert ground.heights(readings) == pytest.approx(heights, abs=0.3)
     assert ground.share == pytest.approx(0.36, abs=0.05)
+
+
+def test_far_clutter_that_fits_by_chance_casts_no_doubt_on_near_poses():
+    near, far = ([(2 * place, 0, distance) for place in range(-5, 5)] for distance in (30, 90))
+    odds = np.repeat([-5.0, -1.0], 10)
+    odds[0] = 3
+    assert backgrounds_of(np.array(near + far, float), odds).tolist() == [-5] * 10 + [-1] * 10

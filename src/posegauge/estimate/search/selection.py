@@ -77,7 +77,9 @@ def guesses_of(scene: PreparedCapture, proposed: Sequence[tuple[PreparedPart, Ca
         odds.append(own[rows])
         backgrounds.append(backgrounds_of(centred[:, :3, 3] / prepared.model.radius, own[:, 0])[rows])
     parts = [prepared for prepared, _ in proposed]
-    return Guesses(parts, *map(np.concatenate, (kinds, poses, odds, backgrounds)))
+    return Guesses(
+        parts, np.concatenate(kinds), np.concatenate(poses), np.concatenate(odds), np.concatenate(backgrounds)
+    )
 
 
 def _chosen_then_refined(
