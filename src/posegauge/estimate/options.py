@@ -52,6 +52,8 @@ class Search(NamedTuple):
     """Parts are looked for from so many viewpoints. The others only confirm."""
     narrow_gap_px: int = 3
     """Beside depth, templates are tried only in its gaps, if these reach farther than this from any reading."""
+    most_narrow_radius_px: float = 80.0
+    """Beside a larger part, a face that is a few pixels wide is mostly a wire, so it casts no votes."""
     most_references: int = 20000
     voted_poses: int = 3000
     voted_share: float = 0.12

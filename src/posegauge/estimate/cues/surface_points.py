@@ -9,15 +9,16 @@ from posegauge.estimate.cues.depth_images import plane_through
 from posegauge.estimate.cues.edge_points import EdgePoints
 from posegauge.estimate.cues.kinds.depth import DepthSurface
 from posegauge.estimate.options import SCAN
-from posegauge.geometry.poses import Floats, invert, transform, unit
+from posegauge.geometry.poses import Floats, Indices, invert, transform, unit
 
 
-def smooth_points(surface: DepthSurface) -> Floats:
-    """A point and its normal a row, in the first camera's frame."""
+def smooth_points(surface: DepthSurface, with_narrow: bool = True) -> Floats:
+    """A point and its normal a row, in the first camera's frame. `with_narrow` includes faces a few pixels wide."""
     camera = surface.camera
     planes = _local_planes(
         surface.image[..., 0],
         max(SCAN.roughest_px, SCAN.roughest_noises * surface.quality.noise_px) / camera.matrix[0, 0],
+        np.array(SCAN.reaches_px if with_narrow else SCAN.reaches_px[:1]),
     )
     rays = camera.rays(planes[:, :2])
     # The slopes are in depth per pixel; distortion barely turns them.
@@ -44,15 +45,15 @@ def lifted_edges(edges: EdgePoints, cue: Cue, surface: Cue) -> Floats:
 
 
 @kernel
-def _local_planes(depth: np.ndarray, roughest: float) -> Floats:
+def _local_planes(depth: np.ndarray, roughest: float, reaches: Indices) -> Floats:
     """The column, row, depth and two slopes of each window that a plane fits, within a share of the depth."""
     found, count = np.empty((depth.size // SCAN.stride_px**2 + 1, 5)), 0
-    widest = SCAN.reaches_px[0]
+    widest = reaches[0]
     for row in range(widest, depth.shape[0] - widest, SCAN.stride_px):
         for column in range(widest, depth.shape[1] - widest, SCAN.stride_px):
             if not depth[row, column] > 0:
                 continue
-            for reach in SCAN.reaches_px:
+            for reach in reaches:
                 middle, across, down, scatter = _plane_around(depth, row, column, reach)
                 if scatter < roughest * middle * reach / widest:
                     found[count] = float(column), float(row), middle, across, down

@@ -74,7 +74,7 @@ class Lookout:
         return self._first_from_cue @ poses[distances < np.inf]
 
     def _voted(self) -> Poses:
-        cue, scan = self._cue, self._level.scan(self._level.maps.depth_of[self._index])
+        cue, scan = self._cue, self._level.scan(self._level.maps.depth_of[self._index], self._radius)
         surface, edges = (
             own[are_in_boxes(transform(cue.camera_from_first, own[:, :3]), cue.camera, self._boxes)] for own in scan
         )

@@ -56,10 +56,8 @@ class PreparedCapture:
     def _middle(self) -> Floats | None:
         """The median of the depth; or where the cameras aim; or the median of what they show together, if anything."""
         for surface in surfaces_in(self.cues):
-            step = max(surface.image.shape) // 64 + 1
-            depths = surface.image[::step, ::step, 0]
-            if (depths > 0).any():
-                return transform(invert(surface.camera_from_first), np.array([0, 0, np.median(depths[depths > 0])]))
+            if depth := _usual_depth(surface):
+                return transform(invert(surface.camera_from_first), np.array([0, 0, depth]))
         if (spot := _meeting_point([self.cues[place] for place in sorted(set(self.places))])) is not None:
             return spot
         return np.median(self._coarse.cloud, axis=0) if len(self._coarse.cloud) else None
@@ -100,6 +98,13 @@ class PreparedCapture:
         raise InputError("boxes", f"view {view} has no image in use", "Give boxes in views that have one")
 
 
+def _usual_depth(surface: Cue) -> float:
+    """The median of a coarse grid of readings, or 0 if it has none."""
+    step = max(surface.image.shape) // 64 + 1
+    depths = surface.image[::step, ::step, 0]
+    return float(np.median(depths[depths > 0])) if (depths > 0).any() else 0.0
+
+
 def _meeting_point(cues: Sequence[Cue]) -> Floats | None:
     """The point nearest to the middle rays of all images, if these converge."""
     poses = invert(np.array([cue.camera_from_first for cue in cues]))
@@ -128,7 +133,7 @@ class Level:
         self.leading = [own for own in self.viewpoints if own[0] in self.anchors]
         """The viewpoints that suffice to screen rough poses."""
         self._edges: dict[int, Edges] = {}
-        self._scans: dict[int, tuple[Floats, Floats]] = {}
+        self._scans: dict[tuple[int, bool], tuple[Floats, Floats]] = {}
 
     def edges_beside(self, index: int) -> Edges:
         """All edges seen from a cue's place, in its axes, by their x."""
@@ -143,16 +148,18 @@ class Level:
             self._edges[index] = rays[order], tangents[order], strengths[order]
         return self._edges[index]
 
-    def scan(self, surface: int) -> tuple[Floats, Floats]:
-        """A depth image's smooth points, and the edges seen from its place, lifted onto it."""
-        if surface not in self._scans:
+    def scan(self, surface: int, radius: float) -> tuple[Floats, Floats]:
+        """A depth image's smooth points and the edges lifted onto it, as they suit a part of this radius."""
+        depth = self.cues[surface]
+        with_narrow = bool(radius * depth.camera.matrix[0, 0] < SEARCH.most_narrow_radius_px * _usual_depth(depth))
+        if (surface, with_narrow) not in self._scans:
             edges = [
-                lifted_edges(points, cue, self.cues[surface])
+                lifted_edges(points, cue, depth)
                 for cue, points, place in zip(self.cues, self.edges, self.places, strict=True)
                 if points and place == self.places[surface]
             ]
-            self._scans[surface] = smooth_points(*surfaces_in([self.cues[surface]])), np.vstack(edges)
-        return self._scans[surface]
+            self._scans[surface, with_narrow] = smooth_points(surfaces_in([depth])[0], with_narrow), np.vstack(edges)
+        return self._scans[surface, with_narrow]
 
     @cached_property
     def cloud(self) -> Floats:
