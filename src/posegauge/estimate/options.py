@@ -22,11 +22,11 @@ class Voting(NamedTuple):
     """The scene is thinned to this, and distances are compared in such steps."""
     surface_step_radii: float = 0.12
     model_step_radii: float = 0.117
-    reference_step_radii: float = 0.45
+    reference_step_radii: float = 0.36
     """The spacing of the points that collect votes. Closer ones mostly repeat each other."""
     near_edge_radii: float = 0.25
     """Only points so near an edge collect votes."""
-    poses_each: int = 12
+    poses_each: int = 8
     agreeing_radii: float = 0.45
     agreeing_radians: float = 0.7
     agreement_power: float = 0.3
@@ -56,7 +56,7 @@ class Search(NamedTuple):
     """Beside a larger part, a face that is a few pixels wide is mostly a wire, so it casts no votes."""
     most_references: int = 20000
     voted_poses: int = 3000
-    voted_share: float = 0.12
+    voted_share: float = 0.25
     """So many go on, or this share of them in a large scene."""
     matched_poses: int = 1500
     resting_poses: int = 1000
