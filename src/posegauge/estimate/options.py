@@ -17,16 +17,24 @@ class Resolution(NamedTuple):
     """Without depth, the distance is first found in images no larger than this."""
 
 
+class Ballot(NamedTuple):
+    reference_step_radii: float
+    """The spacing of the points that collect votes."""
+    poses_each: int
+    kept_share: float
+    """So many of the poses go on in a large scene."""
+
+
 class Voting(NamedTuple):
+    small_parts: Ballot = Ballot(reference_step_radii=0.45, poses_each=12, kept_share=0.12)
+    large_parts: Ballot = Ballot(reference_step_radii=0.36, poses_each=8, kept_share=0.25)
+    """Narrow faces vote only for parts that are small in the image. They add many points, so fewer must do."""
     step_radii: float = 0.09
     """The scene is thinned to this, and distances are compared in such steps."""
     surface_step_radii: float = 0.12
     model_step_radii: float = 0.117
-    reference_step_radii: float = 0.36
-    """The spacing of the points that collect votes. Closer ones mostly repeat each other."""
     near_edge_radii: float = 0.25
     """Only points so near an edge collect votes."""
-    poses_each: int = 8
     agreeing_radii: float = 0.45
     agreeing_radians: float = 0.7
     agreement_power: float = 0.3
@@ -56,8 +64,7 @@ class Search(NamedTuple):
     """Beside a larger part, a face that is a few pixels wide is mostly a wire, so it casts no votes."""
     most_references: int = 20000
     voted_poses: int = 3000
-    voted_share: float = 0.25
-    """So many go on, or this share of them in a large scene."""
+    """At least so many go on."""
     matched_poses: int = 1500
     resting_poses: int = 1000
     rank_power: float = 0.2

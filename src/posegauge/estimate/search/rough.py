@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from posegauge.estimate.options import SEARCH
+from posegauge.estimate.options import SEARCH, VOTING
 from posegauge.estimate.search.agreement import agreed_votes
 from posegauge.estimate.search.context.ground import Ground
 from posegauge.estimate.search.landmarks import Landmarks, distances_to
@@ -74,13 +74,15 @@ class Lookout:
         return self._first_from_cue @ poses[distances < np.inf]
 
     def _voted(self) -> Poses:
-        cue, scan = self._cue, self._level.scan(self._level.maps.depth_of[self._index], self._radius)
+        cue, depth_cue = self._cue, self._level.maps.depth_of[self._index]
+        scan = self._level.scan(depth_cue, self._radius)
+        ballot = VOTING.small_parts if self._level.shows_small(depth_cue, self._radius) else VOTING.large_parts
         surface, edges = (
             own[are_in_boxes(transform(cue.camera_from_first, own[:, :3]), cue.camera, self._boxes)] for own in scan
         )
-        poses, votes = self._prepared.pairs.vote(surface, edges, SEARCH.most_references)
+        poses, votes = self._prepared.pairs.vote(surface, edges, ballot, SEARCH.most_references)
         votes = agreed_votes(self._prepared, poses, votes)
-        count = max(SEARCH.voted_poses, round(SEARCH.voted_share * len(poses)))
+        count = max(SEARCH.voted_poses, round(ballot.kept_share * len(poses)))
         return poses[_best_here_and_there((cue.camera_from_first @ poses)[:, :3, 3], votes, self._radius, count)]
 
     def _distances(self, plane: Ground, height: float | Floats, rays: Floats) -> Floats:

@@ -148,10 +148,15 @@ class Level:
             self._edges[index] = rays[order], tangents[order], strengths[order]
         return self._edges[index]
 
+    def shows_small(self, surface: int, radius: float) -> bool:
+        """Whether a part of this radius is small in a depth image."""
+        depth = self.cues[surface]
+        return bool(radius * depth.camera.matrix[0, 0] < SEARCH.most_narrow_radius_px * _usual_depth(depth))
+
     def scan(self, surface: int, radius: float) -> tuple[Floats, Floats]:
         """A depth image's smooth points and the edges lifted onto it, as they suit a part of this radius."""
         depth = self.cues[surface]
-        with_narrow = bool(radius * depth.camera.matrix[0, 0] < SEARCH.most_narrow_radius_px * _usual_depth(depth))
+        with_narrow = self.shows_small(surface, radius)
         if (surface, with_narrow) not in self._scans:
             edges = [
                 lifted_edges(points, cue, depth)

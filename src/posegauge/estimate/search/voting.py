@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from posegauge.compiled import kernel, lean
 from posegauge.estimate.arithmetic import placed, turned, turns_of, vector_in
 from posegauge.estimate.lanes import LANES, any_lane, load, spread, store, truncated, where
-from posegauge.estimate.options import VOTING
+from posegauge.estimate.options import VOTING, Ballot
 from posegauge.estimate.parts.aspects import SAMPLES, Aspects
 from posegauge.estimate.parts.tiles import NORMAL, tiled
 from posegauge.estimate.threads import in_pieces
@@ -59,7 +59,7 @@ class PairTable:
         entries = _model_pairs(invert(self._frames), owners.reshape(len(rows), SAMPLES), seconds, self._step)
         self._pairs = _sorted_pairs(entries, len(firsts))
 
-    def vote(self, surface: Floats, edges: Floats, most_references: int) -> tuple[Poses, Floats]:
+    def vote(self, surface: Floats, edges: Floats, ballot: Ballot, most_references: int) -> tuple[Poses, Floats]:
         """Poses of the part's centre and their votes, from rows of a point and a normal."""
         surface = thinned(surface, self._step)
         edges = thinned(np.hstack([edges[:, :3], edges[:, 3:] * np.sign(edges[:, 3:4])]), self._step)
@@ -69,7 +69,7 @@ class PairTable:
         tree = KDTree(edges[:, :3], balanced_tree=False, compact_nodes=False)
         gaps = tree.query(surface[:, :3], distance_upper_bound=2 * VOTING.near_edge_radii * self._radius)[0]
         references = surface[gaps < VOTING.near_edge_radii * self._radius]
-        references = thinned(references, VOTING.reference_step_radii * self._radius)
+        references = thinned(references, ballot.reference_step_radii * self._radius)
         chosen = np.sort(np.random.default_rng(0).permutation(len(references))[:most_references])
         frames = _frames(references[chosen])
         surface = thinned(surface[np.isfinite(gaps)], VOTING.surface_step_radii * self._radius)
@@ -77,7 +77,7 @@ class PairTable:
         places = _strip_places(seconds[:, :2], self._step)
         order = np.argsort(places, kind="stable")
         seconds = np.column_stack([seconds[order], order >= len(surface)])
-        given = tiled(seconds), places[order], self._step, self._pairs, VOTING.poses_each
+        given = tiled(seconds), places[order], self._step, self._pairs, ballot.poses_each
         inverses, own_places = invert(frames), _strip_places(frames[:, :2, 3], self._step)
         pieces = in_pieces(
             lambda rows: _vote(inverses[rows], own_places[rows], *given),
