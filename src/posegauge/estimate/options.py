@@ -192,44 +192,6 @@ class Support(NamedTuple):
     """A corner so near the plane rests on it."""
 
 
-class Guidance(NamedTuple):
-    """Without depth, the sure poses of a first look are landmarks for a second."""
-
-    least_odds: float = 2.0
-    least_poses: int = 4
-    thickest_share: float = 0.06
-    """So many, within this share of their distance from one plane, show the layer in which the other parts lie."""
-    slope: float = 0.15
-    """How far that plane may be tilted."""
-    reach_radii: float = 3.0
-    """The second look reaches this far beyond the room between the landmarks."""
-    explained_px: int = 2
-
-
-class Resting(NamedTuple):
-    """Without depth, the ground is the plane on which sure poses rest."""
-
-    overhang_radii: float = 0.02
-    """The centre of mass is not known, so a part may rest even if it seems to overhang by this."""
-    least_poses: int = 3
-    tried_footings: int = 6
-    tilt_deg: float = 7.0
-    tried_slope: float = 0.05
-    fitted_slope: float = 0.01
-    """How far a plane may be tilted that one pose gives, and one that is fitted to several."""
-    refits: int = 2
-    most_footings: int = 16
-    yaws: int = 72
-    rounds: tuple[Screening, ...] = (
-        Screening(widths=(0.06, 0.05, 0.04, 0.03), samples=32, survivors=500, apart=0.06),
-        Screening(widths=(0.03, 0.025), samples=48, survivors=200, apart=0.06),
-    )
-    tremble_radii: tuple[float, ...] = (0.06, 0.035)
-    least_trembled: int = 6
-    sufficient_share: float = 0.7
-    """If so many landmarks rest on the ground, the second look is for resting poses only."""
-
-
 class Sizes(NamedTuple):
     """With depth, a part's size is tried in steps. Odds are the mean of the verifier's two."""
 
@@ -382,57 +344,6 @@ class DepthReading(NamedTuple):
     """A jump that counts half as much as the largest."""
 
 
-class Tiles(NamedTuple):
-    """Where templates are tried, without depth."""
-
-    distance_step: float = 1.12
-    nearest_radii: float = 3.0
-    least_radius_px: float = 10.0
-    least_radius_share: float = 0.04
-    """Of the image, where nothing tells the distance."""
-    least_edge_radii: float = 3.0
-    """A tile needs edges this long around some spot."""
-    least_cross_sizes: float = 0.5
-    """So much of them must run across the rest, since a joint in the floor is no part."""
-    distance_share: float = 0.08
-    """How far off the distance of a matched template may be."""
-    stereo_share: float = 0.02
-    """How far off that of the edges around it may be, since they borrow it."""
-    most_points: int = 5000
-    neighbours: int = 12
-    """Those edges are so many among a sample of the cloud."""
-
-
-class Stereo(NamedTuple):
-    """The matching of corners between images, which tells at what distances to search."""
-
-    side_px: int = 1300
-    corners: int = 1000
-    corners_across: int = 90
-    reach_px: int = 3
-    step_px: float = 0.8
-    nearest_baselines: float = 0.7
-    least_likeness: float = 0.75
-    hopeless_likeness: float = 0.4
-    """Of a patch's correlation: above the first it matches, and below the second no further view is tried."""
-    least_matches: int = 12
-    neighbours: int = 10
-    least_backers: int = 4
-    backing_share: float = 0.03
-    """A corner counts if so many of its neighbours are within this share of its depth; twice that if far aside."""
-    lenders: int = 6
-    """An edge borrows its depth from one of so many corners near it."""
-    least_strength: float = 0.55
-
-
 RESOLUTION, VOTING, SEARCH, NEAR, CHOICE = Resolution(), Voting(), Search(), NearSearch(), Choice()
-POLISH, DESCENT, FIT, EDGES, SCAN, TILES, STEREO = (
-    Polish(),
-    Descent(),
-    QuickFit(),
-    Edges(),
-    DepthReading(),
-    Tiles(),
-    Stereo(),
-)
-GROUND, LANDMARKS, RESTING, SIZES = Support(), Guidance(), Resting(), Sizes()
+POLISH, DESCENT, FIT, EDGES, SCAN = Polish(), Descent(), QuickFit(), Edges(), DepthReading()
+GROUND, SIZES = Support(), Sizes()

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from posegauge.estimate.options import RESTING
 from posegauge.estimate.parts.aspects import unlike_among
 from posegauge.estimate.parts.outlines import PartModel
+from posegauge.estimate.plain_options import RESTING
 from posegauge.geometry.poses import Floats, Indices, spread_directions
 from posegauge.geometry.symmetry.group import Symmetry
 

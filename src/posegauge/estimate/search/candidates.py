@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from posegauge.estimate.options import CHOICE, NEAR, RESTING, SEARCH, Screening
+from posegauge.estimate.options import CHOICE, NEAR, SEARCH, Screening
 from posegauge.estimate.parts.aspects import SAMPLES
+from posegauge.estimate.plain_options import RESTING
 from posegauge.estimate.repeats import distinct_poses
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import Level, PreparedCapture

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from posegauge.estimate.options import LANDMARKS
+from posegauge.estimate.plain_options import LANDMARKS
 from posegauge.estimate.search.context.ground import Ground, ground_of_poses, plane_through
 from posegauge.estimate.search.context.guesses import Guesses
 from posegauge.estimate.search.scene import Edges, Level

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from posegauge.estimate.options import RESTING, SEARCH
+from posegauge.estimate.options import SEARCH
+from posegauge.estimate.plain_options import RESTING
 from posegauge.estimate.search.candidates import (
     Candidates,
     finished,

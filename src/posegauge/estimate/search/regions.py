@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from posegauge.estimate.options import TILES
 from posegauge.estimate.parts.outlines import PartModel
+from posegauge.estimate.plain_options import TILES
 from posegauge.estimate.search.scene import Level, PreparedCapture
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Floats, Mask, length, transform, unit

@@ -12,7 +12,7 @@ from posegauge.compiled import kernel, lean
 from posegauge.estimate.cues.cue import Cue
 from posegauge.estimate.cues.edge_points import EdgePoints
 from posegauge.estimate.lanes import LANES, Lanes, any_lane, gathered_pairs, load, spread, store, truncated, where
-from posegauge.estimate.options import STEREO
+from posegauge.estimate.plain_options import STEREO
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Floats, Mask, Poses, invert, length, transform
 from posegauge.imaging.undistortion import undistorted

@@ -13,9 +13,9 @@ import numpy as np
 from posegauge.compiled import inlined, kernel
 from posegauge.estimate.arithmetic import dot, turned_back
 from posegauge.estimate.lanes import LANES, load, store
-from posegauge.estimate.options import RESTING
 from posegauge.estimate.parts.aspects import PLAINS, Aspects, aspect_towards, facing
 from posegauge.estimate.parts.footings import Footings
+from posegauge.estimate.plain_options import RESTING
 from posegauge.estimate.search.regions import TILE_RADII, SearchTile
 from posegauge.estimate.search.scene import Edges
 from posegauge.estimate.threads import in_threads

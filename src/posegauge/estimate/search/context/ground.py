@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from posegauge.estimate.options import GROUND, RESTING
+from posegauge.estimate.options import GROUND
+from posegauge.estimate.plain_options import RESTING
 from posegauge.estimate.search.context.guesses import Guesses
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.geometry.poses import Floats, Indices, Poses, length, unit

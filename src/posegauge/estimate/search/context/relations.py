@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from posegauge.estimate.options import CHOICE, LANDMARKS
+from posegauge.estimate.options import CHOICE
 from posegauge.estimate.parts.skin import CORE, TOUCHING, Clouds, shares_hidden, shares_inside
+from posegauge.estimate.plain_options import LANDMARKS
 from posegauge.estimate.search.context.guesses import Guesses, shown_points
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import PreparedCapture

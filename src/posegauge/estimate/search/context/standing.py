@@ -7,7 +7,8 @@ them. benchmarks/verifier fits the weights to simulated captures, so any change 
 import numpy as np
 from scipy.special import expit
 
-from posegauge.estimate.options import CHOICE, GROUND, RESTING
+from posegauge.estimate.options import CHOICE, GROUND
+from posegauge.estimate.plain_options import RESTING
 from posegauge.estimate.search.context.relations import Relations
 from posegauge.estimate.search.context.traits import Traits
 from posegauge.estimate.verify.network import Array, Weights
