@@ -144,3 +144,8 @@ def test_scale_slip_and_drift_are_findings(faults, kinds):
 def test_a_short_run_seldom_shows_a_slip_by_chance():
     summaries = [evaluate(pg.simulate_cell(frames=12, seed=seed)).summary for seed in range(30)]
     assert sum(bool({"slip", "drift"} & set(findings(each))) for each in summaries) <= 1
+
+
+def test_a_short_run_mostly_shows_a_slip_of_a_millimetre():
+    cells = [pg.simulate_cell(frames=12, faults=pg.Faults(slip_mm=(1, 0, 0)), seed=seed) for seed in range(20)]
+    assert sum("slip" in findings(evaluate(cell).summary) for cell in cells) >= 14

@@ -137,9 +137,8 @@ def _find_change(frames: Indices, values: Floats, views: Floats) -> _StepOrTrend
     views = views[is_kept] - views[is_kept].mean(axis=0)
     patterns = np.linalg.svd(views, full_matrices=False)[0][:, : count // 5]
     changes, trends = [], _trends(frames)
-    # Few frames give only a rough noise, and the move's six values are chosen to stand out of it.
     freedoms = count - 2 - patterns.shape[1]
-    least_t = max(_LEAST_T, np.sqrt(6 * f_quantile(6, freedoms, 1 - _CHANCE)))
+    rough_t = np.sqrt(6 * f_quantile(6, freedoms, 1 - _CHANCE))
     # A quick warm-up is nearer to a step than to a steady trend, and would pass for a slip.
     for trend, course in enumerate([*trends, 1.0 * (np.arange(count) >= split)]):
         frame = None if trend < len(trends) else int(frames[split])
@@ -147,9 +146,13 @@ def _find_change(frames: Indices, values: Floats, views: Floats) -> _StepOrTrend
         own_course, own_values = (series - patterns @ (patterns.T @ series) for series in (course, values))
         move = own_course @ own_values / max(own_course @ own_course, 1e-12)
         size = max(float(length(move)), 1e-12)
-        left_over = (own_values - np.outer(own_course, move)) @ move / size
-        noise = np.sqrt(left_over @ left_over / freedoms)
-        if size * length(own_course) > least_t * noise and size > max(_LEAST_MM, _LEAST_NOISE_MULTIPLE * noise):
+        left_over = own_values - np.outer(own_course, move)
+        noise = length(left_over @ move / size) / np.sqrt(freedoms)
+        usual_noise = np.linalg.norm(left_over) / np.sqrt(6 * freedoms)
+        # In few frames the noise along the move may be small by chance. So the move must also stand out of the noise
+        # in all six directions, or else stand out further.
+        least = max(_LEAST_T * noise, min(_LEAST_T * usual_noise, rough_t * noise))
+        if size * length(own_course) > least and size > max(_LEAST_MM, _LEAST_NOISE_MULTIPLE * noise):
             gain = float(np.square(course @ values).sum() / (course @ course))
             changes.append(_StepOrTrend(size, frame, gain, move, trend))
     return max(changes, key=lambda change: change.explained, default=None)
