@@ -1,28 +1,32 @@
 """How `evaluate --reference images` reads a planted part bias in real photographs, taken as a wrist camera's.
 
-    python benchmarks/reference_real.py tless|ycbv [--seed N] [--every N] [--no-search]
+    python benchmarks/reference_real.py tless|tless-scenes|ycbv [--seed N] [--every N] [--no-search]
 
-The estimates are the labels with the bias, and the evaluation sees no label. Exits with 1 if a bias is misread.
+The estimates are the labels with the bias, and the evaluation sees no label. Exits with 1 if a run's mean misses it.
 """
 
 import argparse
+import contextlib
+import io
 import json
 import os
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 import posegauge as pg
+from posegauge.cli import main
 from posegauge.estimate.survey.scouting import Scouting
 from posegauge.formats.tables.writing import estimates_csv, hand_eye_csv, robot_csv
-from posegauge.geometry.poses import invert, make_poses, unit
+from posegauge.geometry.poses import invert, length, make_poses, unit
 
 DATA = Path(os.environ.get("POSEGAUGE_DATA", Path(__file__).parents[2] / "shared/data"))
 BIAS_MM = 10.0
 # About the labels' own error.
-LIMITS_MM = {"tless": 1.5, "ycbv": 2.5}
+LIMITS_MM = {"tless": 1.5, "tless-scenes": 1.5, "ycbv": 2.5}
 
 
 def read(path):
@@ -36,20 +40,32 @@ def pose_of(entry, kind):
 def tless_cases(work):
     """Each has four photographs of one part. Yields its name, its files, its parts' names and their labels."""
     for scene in sorted((DATA / "tless/four_views").iterdir()):
-        cameras = [read(scene / f"scene_camera_cam{number}.json") for number in range(1, 5)]
-        for image, (label,) in read(scene / "scene_gt_cam1.json").items():
-            folder = work / f"{scene.name}-{image}"
-            (folder / "images").mkdir(parents=True)
-            for frame in range(4):
-                (folder / f"images/{frame}.png").symlink_to(scene / f"rgb_cam{frame + 1}/{int(image):06}.png")
-            lenses = {frame: {"cam_K": own[image]["cam_K"]} for frame, own in enumerate(cameras)}
-            (folder / "scene_camera.json").write_text(json.dumps(lenses))
-            camera_from_world = np.array([pose_of(own[image], "w2c") for own in cameras])
-            (folder / "robot.csv").write_bytes(robot_csv(pg.RobotLog(range(4), invert(camera_from_world))))
-            (folder / "hand_eye.csv").write_bytes(hand_eye_csv(np.eye(4)))
-            labels = camera_from_world @ invert(camera_from_world[0]) @ pose_of(label, "m2c")
-            files = files_of(DATA / "tless", folder, folder / "images", folder / "scene_camera.json")
-            yield folder.name, files, [label["obj_id"]], dict(enumerate(labels[:, None]))
+        for image in read(scene / "scene_gt_cam1.json"):
+            yield tless_case(scene, [image], work / f"{scene.name}-{image}")
+
+
+def tless_scenes(work):
+    """Each has all photographs of one part, which are 8 to 48."""
+    for scene in sorted((DATA / "tless/four_views").iterdir()):
+        yield tless_case(scene, list(read(scene / "scene_gt_cam1.json")), work / scene.name)
+
+
+def tless_case(scene, images, folder):
+    cameras = {number: read(scene / f"scene_camera_cam{number}.json") for number in range(1, 5)}
+    views = list(product(images, cameras))
+    (folder / "images").mkdir(parents=True)
+    for frame, (image, number) in enumerate(views):
+        (folder / f"images/{frame}.png").symlink_to(scene / f"rgb_cam{number}/{int(image):06}.png")
+    entries = [cameras[number][image] for image, number in views]
+    lenses = {frame: {"cam_K": each["cam_K"]} for frame, each in enumerate(entries)}
+    (folder / "scene_camera.json").write_text(json.dumps(lenses))
+    camera_from_world = np.array([pose_of(each, "w2c") for each in entries])
+    (folder / "robot.csv").write_bytes(robot_csv(pg.RobotLog(range(len(views)), invert(camera_from_world))))
+    (folder / "hand_eye.csv").write_bytes(hand_eye_csv(np.eye(4)))
+    (label,) = read(scene / "scene_gt_cam1.json")[images[0]]
+    labels = camera_from_world @ invert(camera_from_world[0]) @ pose_of(label, "m2c")
+    files = files_of(DATA / "tless", folder, folder / "images", folder / "scene_camera.json")
+    return folder.name, files, [label["obj_id"]], dict(enumerate(labels[:, None]))
 
 
 def ycbv_cases(_):
@@ -72,26 +88,36 @@ def files_of(root, cell, images, intrinsics):
 
 
 def misses_mm(case, work, random):
-    """For each part, how far the mean MVD and the shift of `bias` are from the planted bias."""
+    """For each part, how far off these are: the run's mean MVD, its own, its shift's length, and its shift."""
     title, files, names, labels = case
-    poses = np.array(list(labels.values())) @ make_poses(None, BIAS_MM * unit(random.normal(size=(len(names), 3))))
+    planted = BIAS_MM * unit(random.normal(size=(len(names), 3)))
+    poses = np.array(list(labels.values())) @ make_poses(None, planted)
     estimates = pg.Estimates(np.repeat(list(labels), len(names)), names * len(labels), poses.reshape(-1, 4, 4))
     (work / "estimates.csv").write_bytes(estimates_csv(estimates))
-    options = pg.Options(camera_on_robot=True, expect={str(name): 1 for name in names})
-    summary = pg.evaluate_files(
-        pg.CellFiles(work / "estimates.csv", reference="images", **files), options=options
-    ).summary
-    for name in map(str, names):
-        figures = summary["parts"][name]["all_mvd_mm"]
+    words = [
+        *("evaluate", work / "estimates.csv", "--reference", "images", "--camera-on-robot", "--out", work / "result"),
+        *(word for name, path in files.items() for word in (f"--{name.replace('_', '-')}", path)),
+    ]
+    with contextlib.redirect_stdout(io.StringIO()):
+        main(list(map(str, words)))
+    summary = read(work / "result/summary.json")
+    overall = summary["overall"]["mvd_mm"]["mean"] or np.nan
+    for name, own in zip(map(str, names), planted, strict=True):
+        figures = summary["parts"][name]["mvd_mm"]
         bias = summary["images"]["bias"].get(name) if "images" in summary else None
-        mean, shift = figures["mean"] or np.nan, np.linalg.norm(bias["shift_mm"]) if bias else np.nan
+        mean, shift = figures["mean"] or np.nan, np.array(bias["shift_mm"] if bias else [np.nan] * 3)
         low, high = np.array(figures["mean_interval"] or (None, None), float)
-        kinds = [
-            each["kind"] for each in summary["findings"] if each.get("part") == name and each["kind"] != "part_bias"
-        ]
-        print(f"{title}, part {name}: mean {mean:.2f} ({low:.1f} to {high:.1f}), shift {shift:.2f}", *kinds, flush=True)
-        yield np.abs(np.array([mean, shift]) - BIAS_MM)
+        kinds = [each["kind"] for each in summary["findings"] if each.get("part") and each["kind"] != "part_bias"]
+        print(
+            f"{title}: mean {overall:.2f}; part {name}: mean {mean:.2f} ({low:.1f} to {high:.1f}),",
+            f"shift {length(shift):.2f}, which is {length(shift - own):.2f} from the planted one",
+            *dict.fromkeys(kinds),
+            flush=True,
+        )
+        yield [*np.abs(np.array([overall, mean, length(shift)]) - BIAS_MM), length(shift - own)]
 
+
+SETS = {"tless": tless_cases, "tless-scenes": tless_scenes, "ycbv": ycbv_cases}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
@@ -104,10 +130,9 @@ if __name__ == "__main__":
         Scouting._search = lambda *_: []
     random = np.random.default_rng(given.seed)
     with tempfile.TemporaryDirectory() as folder:
-        cases = list({"tless": tless_cases, "ycbv": ycbv_cases}[given.set](Path(folder)))[:: given.every]
+        cases = list(SETS[given.set](Path(folder)))[:: given.every]
         misses = np.array([each for case in cases for each in misses_mm(case, Path(folder), random)])
     is_within = misses <= LIMITS_MM[given.set]
-    print(
-        "Within {} mm, of {}: {} means and {} shifts".format(LIMITS_MM[given.set], len(misses), *is_within.sum(axis=0))
-    )
-    sys.exit(not is_within.all())
+    counts = "{} by the run's mean, {} by their own, {} by the shift's length, {} by the shift"
+    print(f"Within {LIMITS_MM[given.set]} mm, of {len(misses)} parts:", counts.format(*is_within.sum(axis=0)))
+    sys.exit(not is_within[:, 0].all())

@@ -253,6 +253,31 @@ def test_the_references_noise_stays_out_of_the_mean_and_in_the_verdict(scene):
     assert result.summary["verdict"]["outcome"] == "undecided"
 
 
+@pytest.mark.parametrize(("shift_mm", "turn", "mean"), [(10, 0, 10), (25, 0, 25), (0, np.pi, None)])
+def test_a_bias_beyond_the_gate_is_read_and_a_flip_stays_wrong(scene, shift_mm, turn, mean):
+    _, session, truth = scene
+    camera, part = session.base_from_camera(session.rig.sensors[0]), session.parts[0]
+
+    def surveyor(guess):
+        ones = np.ones((FRAMES, 1))
+        seen = Placings(truth[:, :1], 0.1 * ones, 0 * ones, 0.1 * ones, 0 * ones)
+        entry = Surveyed(0, guess.carrier_from_part[0], 0, 0.6, is_placed=True)
+        return CarrierSurvey([entry], seen, seen, invert(camera), ones, np.ones(FRAMES, bool), (0.1, 0.01))
+
+    shifts = np.outer(shift_mm + 0.5 * (-1) ** np.arange(FRAMES), [1, 0, 0])
+    errors = make_poses(None, shifts) @ turn_about(rotation_from_vector([turn, 0, 0]), part.shape.centre)
+    summary = pg.evaluate_poses(
+        pg.Estimates(range(FRAMES), [part.name] * FRAMES, truth[:, 0] @ errors),
+        [part],
+        robot=pg.RobotLog(range(FRAMES), session.base_from_gripper),
+        hand_eye=camera,
+        reference=surveyor,
+        options=pg.Options(expect={part.name: 1}),
+    ).summary
+    assert summary["overall"]["mvd_mm"]["mean"] == pytest.approx(mean)
+    assert (summary["verdict"]["outcome"], summary["overall"]["recall"]) == ("fail", 0.5 * (shift_mm == 10))
+
+
 def test_images_that_gave_no_reference_are_not_advised(scene):
     _, session, truth = scene
     result = pg.evaluate_poses(

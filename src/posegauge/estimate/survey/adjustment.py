@@ -100,26 +100,32 @@ class Adjustment(EdgeFit):
 
     def _likeness(self, instance: int) -> float:
         """The same for its mesh alone."""
+        return _falling(self._mesh_misfit(instance))
+
+    def _mesh_misfit(self, instance: int) -> float:
+        """How far its size is from its mesh's, over what is allowed."""
         growth_mm = abs(self._growth(self.unpolished, instance)) * self.arrangement.models[instance].radius
-        return _falling(growth_mm / self.pixel_mm / RULES.most_growth_px)
+        return growth_mm / self.pixel_mm / RULES.most_growth_px
 
     def _has_depth(self, instance: int) -> bool:
         return instance in self.instance[self.is_surface]
 
     def _shares(self) -> tuple[Floats, Floats]:
-        """For each piece, how much its profiles count and how much its plain edges do.
+        """For each piece, how much its profiles or its depth count, and how much its plain edges do.
 
         What is poorly explained errs alike in all views, so their agreement overrates it. Beside such profiles plain
         edges count again, or a shiny part would creep after its reflections. A wrong mesh's photographs yield to depth.
+        Its depth counts less too, since from changing views its errors pass for the sensor's offset.
         """
         numbers = range(len(self.arrangement.models))
-        soundness, likeness, has_depth = (
+        soundness, likeness, misfit, has_depth = (
             np.array([each(number) for number in numbers])[self.instance]
-            for each in (self.soundness, self._likeness, self._has_depth)
+            for each in (self.soundness, self._likeness, self._mesh_misfit, self._has_depth)
         )
         of_edges = np.maximum(self._least_edge_shares[self.instance], (1 - soundness) ** PROFILES.yielding)
-        of_photographs = np.where(has_depth, likeness, 1)
-        return of_photographs, of_edges * of_photographs
+        of_depth = 1 / np.maximum(misfit, 1)
+        of_photographs = np.where(has_depth, likeness * of_depth, 1)
+        return np.where(self.is_surface, of_depth, of_photographs), of_edges * of_photographs
 
     def _edge_shares(self) -> Floats:
         """For each instance, the weight that plain edges keep. Their bias is above their noise unless views are few."""
@@ -166,8 +172,9 @@ class Adjustment(EdgeFit):
             state = start[row, _PROFILE_STATE]
             self._linearised[row] = state, *self.profiles[row].equations(state - self._profiled_at[row])
         is_profiled = np.isin(self._cue, self._cue[list(self.profiles)])
-        of_profiles, of_edges = self._shares()
-        self._credits[is_profiled] = PROFILES.curvature * of_profiles[is_profiled]
+        shares, of_edges = self._shares()
+        self._credits[is_profiled] = PROFILES.curvature * shares[is_profiled]
+        self._credits[self.is_surface] = shares[self.is_surface]
         edge_weights = self._edge_weights * of_edges * is_profiled
         edge_normals, edge_pulls, is_matched = self._edge_equations()
         normals, pulls, is_matched = self._with_profiles(edge_normals, edge_pulls, is_matched, is_profiled)

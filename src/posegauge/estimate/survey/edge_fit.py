@@ -14,6 +14,7 @@ from posegauge.estimate.cues.cue import Evidence
 from posegauge.estimate.cues.kinds.depth import DepthSurface
 from posegauge.estimate.parts.outlines import PartModel
 from posegauge.estimate.refine.descent import moved
+from posegauge.estimate.survey.grazing import on_all_faces
 from posegauge.estimate.survey.matches import STATE as EDGE_STATE
 from posegauge.estimate.survey.matches import Matcher
 from posegauge.estimate.survey.options import BUDGET, PRIORS, RULES
@@ -92,7 +93,9 @@ class EdgeFit:
             outline = whole.take(whole.is_round == sight.is_round)
             reach_mm = max(_REACH_WIDTHS * error_mm, _LEAST_REACH_PX * self.pixels_mm[len(evidence)])
             evidence += [
-                cue.evidence(model, own, outline, BUDGET.rays, reach_mm)
+                on_all_faces(cue, model, own)
+                if isinstance(cue, DepthSurface)
+                else cue.evidence(model, own, outline, 0, reach_mm)
                 for cue, own in zip(sight.cues, poses, strict=True)
             ]
         self._matcher = Matcher(evidence)

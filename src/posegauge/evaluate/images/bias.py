@@ -1,7 +1,11 @@
 """The error that all estimates of a part share in its own frame, apart from their scatter."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 import numpy as np
 
+from posegauge.evaluate.instances.matching import Gate, offsets
 from posegauge.evaluate.reference.measurement import Measurement
 from posegauge.evaluate.run import Run
 from posegauge.geometry.distances.measures import mvd
@@ -9,6 +13,7 @@ from posegauge.geometry.poses import Poses, frechet_mean, invert, length, step_b
 from posegauge.kinematics.sightings import Shape
 from posegauge.model.image_figures import PartBias
 from posegauge.model.part import Part
+from posegauge.model.result import Status
 
 _FEWEST_POSES = 3
 _MOST_CANDIDATES = 100
@@ -27,6 +32,18 @@ def part_biases(run: Run, measured: Measurement, is_placed: np.ndarray) -> dict[
             truths = measured.expected[rows].aligned_to(estimates)
             biases[part.name] = _bias(part, estimates, truths, float(measured.doubt.margins_mm[rows].mean()))
     return biases
+
+
+def gated_without_biases(run: Run, measured: Measurement, biases: Mapping[str, PartBias]) -> Measurement:
+    """A pose that is beyond the gate only by its part's bias is no blunder, so its error counts. A flip stays wrong."""
+    gate, status = Gate.of(run), measured.status.copy()
+    for kind, rows in measured.expected.rows_by_kind.items():
+        bias, wrong = biases.get(run.parts[kind].name), rows[status[rows] == Status.WRONG.value]
+        if bias and len(wrong) and np.radians(np.linalg.norm(bias["turn_deg"])) <= gate.angles[kind]:
+            expected = measured.expected[wrong]
+            corrected = expected.with_poses(measured.compared[wrong] @ np.array(bias["correction"]))
+            status[wrong[gate.admits(expected.kind, offsets(run, corrected, expected))]] = Status.CORRECT.value
+    return replace(measured, status=status)
 
 
 def _bias(part: Part, estimates: Poses, truths: Poses, reference_margin_mm: float) -> PartBias:

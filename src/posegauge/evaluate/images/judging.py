@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from posegauge.evaluate.images.bias import part_biases
+from posegauge.evaluate.images.bias import gated_without_biases, part_biases
 from posegauge.evaluate.images.findings import blind_spots, find_in_biases, find_in_reference
 from posegauge.evaluate.images.reference import ImageReference
 from posegauge.evaluate.options import Options
@@ -107,9 +107,10 @@ def _open_upwards(figures: Figures) -> None:
 def against_images(reference: ImageReference, options: Options) -> AgainstImages:
     """Estimates in the base frame hold the cell's hand-eye transform, so its error is in their figures."""
     run, measured = reference.measure(through_hand_eye=options.is_in_base)
-    errors = error_table(run, measured, options.by)
     is_placed: Mask = measured.doubt.margins_mm > 0
     biases = part_biases(run, measured, is_placed)
+    measured = gated_without_biases(run, measured, biases)
+    errors = error_table(run, measured, options.by)
     findings = [*find_in_reference(reference), *find_in_biases(biases)]
     if reference.guess.has_hand_eye:
         findings += _on_hand_eye(reference, errors, options)
