@@ -22,7 +22,7 @@ EdgeShifts: TypeAlias = Mapping[tuple[int, str], float]
 """How far bright regions grow, in pixels, by view and kind of cue."""
 
 
-_STARTS = np.vstack([np.zeros(6), np.random.default_rng(0).normal(size=(19, 6))])
+STARTS = np.vstack([np.zeros(6), np.random.default_rng(0).normal(size=(19, 6))])
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,10 +88,10 @@ def refine_one(
             counts = np.array([len(each.jacobians) for each in evidence])
             weights = np.minimum(independent / np.maximum(counts, 1), trust) if is_last else trust
             widths = np.maximum(np.outer(widths_mm, [each.per_mm for each in evidence]), noise)
-            aligner = Aligner(evidence, np.append(_step_to(model, pose, prior.start), usual_shifts), slack)
+            aligner = Aligner(evidence, np.append(step_to(model, pose, prior.start), usual_shifts), slack)
             found += [
                 (pose, aligner.align(np.append(error_mm * step, shifts), widths, weights))
-                for step in _STARTS[: plan.starts]
+                for step in STARTS[: plan.starts]
             ]
         if not found:
             return Refined(prior.start, reason="the part is out of view, or the images show nothing there")
@@ -100,7 +100,7 @@ def refine_one(
         shifts = best.shifts
         if plan.survivors == 1:
             noise = np.maximum(least, per_scatter * best.scatter)
-    spread = _spread(cues, model, poses[0], best)
+    spread = spread_of(cues, model, poses[0], best)
     shifts_by_name = dict(zip(names, shifts, strict=True))
     return Refined(poses[0], 0.0, covariance_of(spread), edge_shifts=shifts_by_name, spread=spread)
 
@@ -117,7 +117,7 @@ def _allow_bias(surface: Evidence, model: PartModel, camera_from_part: Poses) ->
     surface.candidates[2, :, 0] = normals @ unit(invert(camera_from_part)[:3, 3] - model.centre)
 
 
-def _spread(cues: Sequence[Cue], model: PartModel, pose: Poses, alignment: Alignment) -> Spread:
+def spread_of(cues: Sequence[Cue], model: PartModel, pose: Poses, alignment: Alignment) -> Spread:
     is_surface = np.array([isinstance(cue, DepthSurface) for cue in cues])
     eyes = invert(np.array([cue.camera_from_first for cue in cues]))[:, :3, 3]
     rays = transform(pose, model.centre) - eyes
@@ -139,7 +139,7 @@ def _in_front(cues: Sequence[Cue], model: PartModel, pose: Poses) -> list[Cue]:
     return [cue for cue in cues if transform(cue.camera_from_first @ pose, model.centre)[2] > model.radius]
 
 
-def _step_to(model: PartModel, pose: Poses, target: Poses) -> Floats:
+def step_to(model: PartModel, pose: Poses, target: Poses) -> Floats:
     move = invert(pose) @ target
     return np.append(transform(move, model.centre) - model.centre, model.radius * vector_from_rotation(move[:3, :3]))
 

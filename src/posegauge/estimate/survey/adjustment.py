@@ -8,9 +8,9 @@ from posegauge import progress
 from posegauge.estimate.cues.cue import Cue
 from posegauge.estimate.cues.kinds.edges import ImageEdges
 from posegauge.estimate.refine.descent import moved
+from posegauge.estimate.refine.matches import STATE as EDGE_STATE
 from posegauge.estimate.survey.edge_fit import EdgeFit
 from posegauge.estimate.survey.look import Look
-from posegauge.estimate.survey.matches import STATE as EDGE_STATE
 from posegauge.estimate.survey.options import POLISH, PRIORS, PROFILES, RULES
 from posegauge.estimate.survey.profiles import Profiles
 from posegauge.estimate.survey.unknowns import (

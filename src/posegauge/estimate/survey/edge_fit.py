@@ -14,9 +14,9 @@ from posegauge.estimate.cues.cue import Evidence
 from posegauge.estimate.cues.kinds.depth import DepthSurface
 from posegauge.estimate.parts.outlines import PartModel
 from posegauge.estimate.refine.descent import moved
+from posegauge.estimate.refine.matches import STATE as EDGE_STATE
+from posegauge.estimate.refine.matches import Matcher
 from posegauge.estimate.survey.grazing import on_all_faces
-from posegauge.estimate.survey.matches import STATE as EDGE_STATE
-from posegauge.estimate.survey.matches import Matcher
 from posegauge.estimate.survey.options import BUDGET, PRIORS, RULES
 from posegauge.estimate.survey.unknowns import HAND_EYE, INSTANCE, ROBOT, STATE, Arrangement, Unknowns
 from posegauge.estimate.survey.views import Sight, pixel_mm

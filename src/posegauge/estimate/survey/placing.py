@@ -11,7 +11,7 @@ from posegauge.estimate.cues.edge_cue import EdgeCue
 from posegauge.estimate.cues.kinds.depth import DepthEdges, surfaces_in
 from posegauge.estimate.options import Round
 from posegauge.estimate.refine.descent import Prior, refine_one
-from posegauge.estimate.survey.matches import INSET, STATE, Matcher
+from posegauge.estimate.refine.matches import INSET, STATE, Matcher
 from posegauge.estimate.survey.options import BUDGET, RULES
 from posegauge.estimate.survey.resolved import ResolvedModel
 from posegauge.estimate.survey.shifts import GRID_STEPS, fine_directions, likeliest_shifts, strong_directions

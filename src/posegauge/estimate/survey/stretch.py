@@ -6,8 +6,8 @@ import numpy as np
 
 from posegauge.estimate.cues.cue import Evidence
 from posegauge.estimate.cues.kinds.edges import ImageEdges
+from posegauge.estimate.refine.matches import STATE, Matcher
 from posegauge.estimate.survey.adjustment import Adjustment
-from posegauge.estimate.survey.matches import STATE, Matcher
 from posegauge.estimate.survey.options import BUDGET, ENDS, RULES
 from posegauge.geometry.poses import Floats, Poses, invert, unit
 

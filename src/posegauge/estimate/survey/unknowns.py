@@ -15,8 +15,8 @@ from posegauge.estimate.cues.cue import Cue
 from posegauge.estimate.cues.kinds.depth import DepthSurface
 from posegauge.estimate.cues.kinds.edges import ImageEdges
 from posegauge.estimate.parts.outlines import PartModel
+from posegauge.estimate.refine.matches import STATE as EDGE_STATE
 from posegauge.estimate.survey.look import LOOK
-from posegauge.estimate.survey.matches import STATE as EDGE_STATE
 from posegauge.estimate.survey.options import PRIORS
 from posegauge.estimate.survey.views import Sight, pixel_mm
 from posegauge.geometry.poses import Floats, Indices, Poses, cross_matrix, transform, unit
