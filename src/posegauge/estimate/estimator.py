@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from posegauge.estimate.search.regions import Box, whole_images
 from posegauge.estimate.search.scene import PreparedCapture
 from posegauge.estimate.search.selection import Found, Survey, select
 from posegauge.estimate.search.sizes import at_seeming_size
+from posegauge.estimate.threads import in_threads
 from posegauge.geometry.poses import Poses, transform
 from posegauge.model.capture import View
 from posegauge.model.part import Part
@@ -127,4 +129,11 @@ class Estimator:
         else:
             find = self._stages.initial_pose
             proposed = [(part, find(scene, part, boxes)) for part, boxes in track(sought, "Searching for part")]
-        return select(scene, proposed, self._stages.refinement, self._least_confidence)
+        return select(scene, proposed, partial(self._refined, scene), self._least_confidence)
+
+    def _refined(self, scene: PreparedCapture, starts: Sequence[tuple[PreparedPart, Poses]]) -> list[Refined]:
+        refine, doing = self._stages.refinement, "Refining pose"
+        # A stage from elsewhere need not be safe to run in threads.
+        if refine is refine_candidate:
+            return in_threads(lambda start: refine(scene, *start), starts, doing)
+        return [refine(scene, *start) for start in track(starts, doing)]

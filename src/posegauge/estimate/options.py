@@ -35,6 +35,8 @@ class Voting(NamedTuple):
     model_step_radii: float = 0.117
     near_edge_radii: float = 0.25
     """Only points so near an edge collect votes."""
+    far_medians: float = 1.2
+    """Beyond so many times their median distance, they are spaced evenly in the image, and no longer in space."""
     agreeing_radii: float = 0.45
     agreeing_radians: float = 0.7
     agreement_power: float = 0.3
@@ -75,6 +77,10 @@ class Search(NamedTuple):
         Screening(widths=(0.04, 0.03, 0.02, 0.02, 0.015, 0.01), samples=128, survivors=200, apart=0.04),
     )
     """In radii."""
+    sifted_steps: int = 2
+    sifted_share: float = 0.3
+    sifted_variations: float = 0.5
+    """With depth, only this share of the rough poses go on after so many steps and a glance, and this of variations."""
     template_widths: tuple[float, ...] = (0.09, 0.065, 0.045)
     """A matched template is fitted to its own image, so that the other images show its distance more sharply."""
     plain_widths: tuple[float, ...] = (0.09, 0.075, 0.06, 0.05, 0.04, 0.03)
@@ -93,6 +99,8 @@ class Search(NamedTuple):
     """At the end so many poses above these odds start again, and so many variations of each go on."""
     tremble_radii: tuple[float, ...] = (0.06, 0.03)
     trembles: int = 16
+    judged_trembles: int = 5
+    """With depth, the verifier sees only so many of those, which the fit scores best."""
     trembled_odds: float = -5.0
     most_trembled: int = 100
     tremble_widths: tuple[float, ...] = (0.025, 0.02, 0.015, 0.01)

@@ -7,18 +7,25 @@ from typing import TypeVar
 import cv2
 import numba
 
+from posegauge.progress import track
+
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 
-def in_threads(work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
-    """In the items' order. `cv2.setNumThreads` and NUMBA_NUM_THREADS both limit the number of threads."""
+def in_threads(work: Callable[[Item], Outcome], items: Sequence[Item], doing: str = "") -> list[Outcome]:
+    """In the items' order. `cv2.setNumThreads` and NUMBA_NUM_THREADS both limit the number of threads.
+
+    `doing` names the work in reports of its progress.
+    """
     count = min(cv2.getNumThreads(), numba.config.NUMBA_NUM_THREADS, len(items))  # type: ignore[attr-defined]
+    awaited = track(items, doing) if doing else items
     if count <= 1:
-        return [work(item) for item in items]
+        return [work(item) for item in awaited]
     pool = ThreadPoolExecutor(count)
     try:
-        return list(pool.map(work, items))
+        outcomes = pool.map(work, items)
+        return [next(outcomes) for _ in awaited]
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -38,6 +38,8 @@ def are_known(*poses: Poses) -> Mask:
 
 def rotate(rotations: Floats, vectors: Floats) -> Floats:
     """Turn vectors by 3 x 3 rotations, or by the rotation part of poses."""
+    if rotations.ndim == 2:
+        return vectors @ rotations[:3, :3].T
     return np.einsum("...ij,...j->...i", rotations[..., :3, :3], vectors)
 
 

@@ -1,10 +1,12 @@
 """From thousands of rough poses to a short list of distinct ones that are worth refining."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from posegauge.estimate.lanes import LANES
 from posegauge.estimate.options import CHOICE, NEAR, SEARCH, Screening
 from posegauge.estimate.parts.aspects import SAMPLES
 from posegauge.estimate.plain_options import RESTING
@@ -36,11 +38,11 @@ def short_list(level: Level, prepared: PreparedPart, rough: Poses) -> Candidates
 def screened_with_variations(level: Level, prepared: PreparedPart, rough: Poses, variation_rounds: int) -> Candidates:
     """Here, and until they are `finished`, the poses are those of the part's centre."""
     first, *later = SEARCH.rounds
-    poses, scores = _screened(level, prepared, rough, first)
+    poses, scores = _first_round(level, prepared, rough, SEARCH.sifted_share)
     for _ in range(variation_rounds):
         count = max(SEARCH.varied_poses, round(SEARCH.varied_share * len(poses)))
         best = _best_distinct(prepared, poses, scores, SEARCH.varied_apart_radii, count).poses
-        more = _screened(level, prepared, prepared.variations.around(best, level.has_depth), first)
+        more = _varied(level, prepared, best)
         poses, scores = np.concatenate([poses, more.poses]), np.concatenate([scores, more.scores])
         poses, scores = _survivors(prepared, poses, scores, first)
     for plan in later:
@@ -75,12 +77,27 @@ def finished(level: Level, prepared: PreparedPart, found: Candidates) -> Candida
 
 def _looked_again(level: Level, prepared: PreparedPart, found: Candidates) -> Candidates:
     """Only the finest round tells the instances from their echoes, so each of them is varied once more."""
-    first, *_, last = SEARCH.rounds
     best = _best_distinct(prepared, *found, SEARCH.varied_apart_radii, SEARCH.most_last_varied)
     if not len(starts := best.poses[best.scores > SEARCH.last_varied_odds]):
         return found
-    varied = _screened(level, prepared, prepared.variations.around(starts, level.has_depth), first).poses
-    return merged(prepared, [found, _screened(level, prepared, varied[: SEARCH.last_variations * len(starts)], last)])
+    varied = _varied(level, prepared, starts).poses[: SEARCH.last_variations * len(starts)]
+    return merged(prepared, [found, _screened(level, prepared, varied, SEARCH.rounds[-1])])
+
+
+def _varied(level: Level, prepared: PreparedPart, starts: Poses) -> Candidates:
+    return _first_round(level, prepared, prepared.variations.around(starts, level.has_depth), SEARCH.sifted_variations)
+
+
+def _first_round(level: Level, prepared: PreparedPart, poses: Poses, share: float) -> Candidates:
+    """Depth shows most poses to be hopeless at a glance, halfway through their fit. Only this `share` go on."""
+    plan = SEARCH.rounds[0]
+    if level.has_depth and share < 1:
+        poses = fitted(level, prepared, poses, plan.widths[: SEARCH.sifted_steps], plan.samples)
+        glances = verified(level, prepared, poses, LANES).mean(axis=1)
+        # Neighbours stay together, and find their pixels in the processor's cache.
+        poses = poses[np.sort(np.argsort(-glances, kind="stable")[: math.ceil(share * len(poses))])]
+        plan = plan._replace(widths=plan.widths[SEARCH.sifted_steps :])
+    return _screened(level, prepared, poses, plan)
 
 
 def _trembled(level: Level, prepared: PreparedPart, found: Candidates, spread: float) -> Candidates:
@@ -94,6 +111,9 @@ def _with_moves(
     level: Level, prepared: PreparedPart, found: Candidates, moved: Poses, leash: Leash = FREE
 ) -> Candidates:
     moved = fitted(level, prepared, moved, SEARCH.tremble_widths, SEARCH.plain_samples, leash)
+    if level.has_depth:
+        scores = _fit_scores(level, prepared, moved, SEARCH.plain_samples).reshape(-1, SEARCH.trembles)
+        moved = moved[((-scores).argsort(axis=1, kind="stable").argsort(axis=1) < SEARCH.judged_trembles).ravel()]
     return merged(prepared, [found, Candidates(moved, verified(level, prepared, moved, SAMPLES).mean(axis=1))])
 
 
@@ -141,15 +161,19 @@ def verified(level: Level, prepared: PreparedPart, poses: Poses, samples: int) -
     if samples < SAMPLES:
         return odds
     # The network forgives what poor sensors do. The fit's own score is sharper, and errs in other ways.
+    scores = _fit_scores(level, prepared, poses, samples)
+    right = CHOICE.score_in_right * np.clip(scores, -CHOICE.most_score, CHOICE.most_score)
+    return odds + np.column_stack([right, CHOICE.score_in_tight * scores])
+
+
+def _fit_scores(level: Level, prepared: PreparedPart, poses: Poses, samples: int) -> Floats:
     given = level.maps, prepared.tiles, prepared.model.radius
 
     def score(rows: slice) -> Floats:
         own = [score_poses(*given, poses[rows], width, samples, FREE) for width in CHOICE.score_widths]
         return np.sum(own, axis=0)
 
-    scores = np.concatenate(in_pieces(score, len(poses), POSES_A_PIECE)) / np.sqrt(len(level.viewpoints))
-    right = CHOICE.score_in_right * np.clip(scores, -CHOICE.most_score, CHOICE.most_score)
-    return odds + np.column_stack([right, CHOICE.score_in_tight * scores])
+    return np.concatenate(in_pieces(score, len(poses), POSES_A_PIECE)) / np.sqrt(len(level.viewpoints))
 
 
 def _viewpoints(level: Level, samples: int) -> list[Indices]:

@@ -21,6 +21,7 @@ from posegauge.estimate.search.regions import Box
 from posegauge.estimate.search.rough import Lookout, lookouts
 from posegauge.estimate.search.scene import PreparedCapture
 from posegauge.estimate.search.selection import guesses_of
+from posegauge.estimate.threads import in_threads
 from posegauge.geometry.poses import Poses
 from posegauge.progress import track
 
@@ -33,14 +34,15 @@ def search_together(scene: PreparedCapture, sought: Sequence[tuple[PreparedPart,
     """The candidates of each part, in its boxes."""
     posts = [(prepared, lookouts(scene, prepared, boxes)) for prepared, boxes in sought]
     if scene.has_depth or not scene.tells_range:
-        return [
-            short_list(scene.suited_to(prepared.model.size), prepared, _joined(each.anywhere() for each in own))
-            for prepared, own in track(posts, "Searching for part")
-        ]
+        return in_threads(lambda each: _only_look(scene, *each), posts, "Searching for part")
     firsts = [_first_look(scene, prepared, own[:1]) for prepared, own in track(posts, "Searching for part")]
     landmarks = _landmarks(scene, [prepared for prepared, _ in posts], firsts)
     rows = track(range(len(posts)), "Looking again for part")
     return [_second_look(scene, *posts[row], firsts[row], landmarks) for row in rows]
+
+
+def _only_look(scene: PreparedCapture, prepared: PreparedPart, posts: Sequence[Lookout]) -> Candidates:
+    return short_list(scene.suited_to(prepared.model.size), prepared, _joined(each.anywhere() for each in posts))
 
 
 def _first_look(scene: PreparedCapture, prepared: PreparedPart, posts: Sequence[Lookout]) -> Candidates:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -18,9 +19,9 @@ from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import PreparedCapture
 from posegauge.geometry.poses import Floats, Poses, invert
 from posegauge.model.part import Part
-from posegauge.progress import track
 
-Refinement = Callable[[PreparedCapture, PreparedPart, Poses], Refined]
+Refinement = Callable[[Sequence[tuple[PreparedPart, Poses]]], list[Refined]]
+"""Of several parts, each with its pose."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,20 +88,17 @@ def _chosen_then_refined(
 ) -> list[Found]:
     if not len(guesses.poses):
         return []
-    relations, found = Relations(scene, guesses), []
+    relations = Relations(scene, guesses)
     odds = odds_in_context(relations, traits_of(scene, guesses), guesses.odds, scene.weights)
     odds -= SIZES.doubt_odds * np.array([[part.size_share != 1] for part in guesses.parts])[guesses.kinds]
     leaders, confidences = relations.leaders(odds.sum(axis=1)), chances(odds[:, 0], scene.weights)
     is_kept = confidences[leaders] >= least_confidence
-    for row in track(leaders[is_kept].tolist(), "Refining pose"):
-        prepared = guesses.parts[guesses.kinds[row]]
-        refined = refine(scene, prepared, guesses.poses[row] @ prepared.centre_from_part)
-        confidence = 0.0 if refined.reason else float(confidences[row])
-        found.append(Found(prepared.part, refined.pose, confidence, refined.covariance, prepared.size_share))
-    for row in leaders[~is_kept]:
-        prepared = guesses.parts[guesses.kinds[row]]
-        pose = guesses.poses[row] @ prepared.centre_from_part
-        found.append(Found(prepared.part, pose, float(confidences[row]), None, prepared.size_share))
+    parts = [guesses.parts[kind] for kind in guesses.kinds[leaders]]
+    starts = [(part, pose @ part.centre_from_part) for part, pose in zip(parts, guesses.poses[leaders], strict=True)]
+    results, found = iter(refine(list(compress(starts, is_kept)))), []
+    for (part, pose), confidence, is_refined in zip(starts, confidences[leaders].tolist(), is_kept, strict=True):
+        own = next(results) if is_refined else Refined(pose)
+        found.append(Found(part.part, own.pose, 0.0 if own.reason else confidence, own.covariance, part.size_share))
     return found
 
 
@@ -112,7 +110,7 @@ def _refined_then_chosen(
     if not starts:
         return []
     parts, kinds = [prepared for prepared, _ in proposed], np.array([kind for kind, _ in starts])
-    results = [refine(scene, parts[kind], pose) for kind, pose in track(starts, "Refining candidate")]
+    results = refine([(parts[kind], pose) for kind, pose in starts])
     centred = [each.pose @ invert(parts[kind].centre_from_part) for kind, each in zip(kinds, results, strict=True)]
     relations = Relations(
         scene, Guesses(parts, kinds, np.array(centred), np.zeros((len(kinds), 2)), np.zeros(len(kinds)))

@@ -16,7 +16,17 @@ from posegauge.estimate.options import VOTING, Ballot
 from posegauge.estimate.parts.aspects import SAMPLES, Aspects
 from posegauge.estimate.parts.tiles import NORMAL, tiled
 from posegauge.estimate.threads import in_pieces
-from posegauge.geometry.poses import Floats, Indices, Poses, frame_along, invert, make_poses, rotation_from_vector, unit
+from posegauge.geometry.poses import (
+    Floats,
+    Indices,
+    Poses,
+    frame_along,
+    invert,
+    length,
+    make_poses,
+    rotation_from_vector,
+    unit,
+)
 
 # A pair's key is its distance and height in steps, and the tilt and bearing of its second normal. The last tilt
 # stands for an edge.
@@ -33,14 +43,17 @@ _VOTE_SCALE = 8
 
 
 class Pairs(NamedTuple):
-    """The `slots` of a key begin at its place in `starts`. A slot is a point of the model times _TURNS, plus a turn."""
+    """The `slots` of a key begin at its place in `starts`. A slot is a turn times `stride`, plus a point of the model.
+
+    The stride is a power of two, so that turns wrap around with one mask.
+    """
 
     starts: Indices
     slots: np.ndarray
     weights: np.ndarray
     spans: np.ndarray
     """Only one in so many of the scene's pairs with a key votes."""
-    owners: int
+    stride: int
 
 
 class PairTable:
@@ -56,8 +69,9 @@ class PairTable:
         seconds = np.concatenate([surfaces, np.concatenate([outlines[..., :3], planes], axis=2)], axis=1)
         are_edges = np.broadcast_to(np.arange(2 * SAMPLES) >= SAMPLES, seconds.shape[:2])
         seconds = tiled(np.dstack([seconds, are_edges]))
-        entries = _model_pairs(invert(self._frames), owners.reshape(len(rows), SAMPLES), seconds, self._step)
-        self._pairs = _sorted_pairs(entries, len(firsts))
+        stride = 1 << max(len(firsts) - 1, 0).bit_length()
+        entries = _model_pairs(invert(self._frames), owners.reshape(len(rows), SAMPLES), seconds, self._step, stride)
+        self._pairs = _sorted_pairs(entries, len(firsts), stride)
 
     def vote(self, surface: Floats, edges: Floats, ballot: Ballot, most_references: int) -> tuple[Poses, Floats]:
         """Poses of the part's centre and their votes, from rows of a point and a normal."""
@@ -69,7 +83,7 @@ class PairTable:
         tree = KDTree(edges[:, :3], balanced_tree=False, compact_nodes=False)
         gaps = tree.query(surface[:, :3], distance_upper_bound=2 * VOTING.near_edge_radii * self._radius)[0]
         references = surface[gaps < VOTING.near_edge_radii * self._radius]
-        references = thinned(references, ballot.reference_step_radii * self._radius)
+        references = references[_one_a_cell(_drawn_in(references), ballot.reference_step_radii * self._radius)]
         chosen = np.sort(np.random.default_rng(0).permutation(len(references))[:most_references])
         frames = _frames(references[chosen])
         surface = thinned(surface[np.isfinite(gaps)], VOTING.surface_step_radii * self._radius)
@@ -85,7 +99,7 @@ class PairTable:
             size=128,
         )
         slots, votes = map(np.concatenate, zip(*pieces, strict=True))
-        owners, turns = np.divmod(slots, _TURNS)
+        turns, owners = np.divmod(slots, self._pairs.stride)
         rolls = make_poses(rotation_from_vector(np.outer(np.arange(_TURNS), [-2 * np.pi / _TURNS, 0, 0])))
         poses = frames[:, None] @ rolls[turns] @ invert(self._frames)[owners]
         return poses[votes > 0], votes[votes > 0]
@@ -97,15 +111,15 @@ def _model_points(samples: Floats, step: float) -> tuple[Indices, Indices]:
     return (firsts, owners) if len(firsts) <= _MOST_OWNERS else _model_points(samples, 1.1 * step)
 
 
-def _sorted_pairs(entries: Indices, owners: int) -> Pairs:
+def _sorted_pairs(entries: Indices, owners: int, stride: int) -> Pairs:
     entries.sort()
-    keys, slots = np.divmod(entries, _TURNS * max(owners, 1))
+    keys, slots = np.divmod(entries, _TURNS * stride)
     starts = np.searchsorted(keys, np.arange(_KEYS + 1))
     shares = np.diff(starts) / (_TURNS * max(owners, 1))
     # A pair that the part has everywhere says little, and is the dearest to count.
     spans = 2 ** np.clip(np.floor(np.log2(np.diff(starts) / VOTING.common_pairs + 1)), 0, 4)
     weights = _VOTE_SCALE * np.log1p(1 / (shares + 0.001)) * np.sqrt(spans)
-    return Pairs(starts, slots.astype(np.uint16), weights.astype(np.uint16), spans.astype(np.uint8), owners)
+    return Pairs(starts, slots.astype(np.uint16), weights.astype(np.uint16), spans.astype(np.uint8), stride)
 
 
 def _strip_places(points: Floats, step: float) -> Floats:
@@ -117,14 +131,32 @@ def _frames(points: Floats) -> Poses:
     return make_poses(frame_along(points[:, 3:]), points[:, :3])
 
 
+@kernel
 def _cells(points: Floats, step: float) -> Indices:
-    cells = np.hstack([np.floor(points[:, :3] / step) % 4096, np.rint(1.4 * points[:, 3:]) + 1]).astype(np.intp)
-    return cells @ np.array([2**30, 2**18, 2**6, 16, 4, 1])[: cells.shape[1]]
+    """One number for each cube and way of facing. Cubes repeat only after thousands of steps."""
+    cells = np.zeros(len(points), np.intp)
+    for row, point in enumerate(points):
+        for place in point[:3]:
+            cells[row] = cells[row] << 12 | int(np.floor(place / step)) & 4095
+        for facing in point[3:]:
+            cells[row] = cells[row] << 2 | int(np.rint(1.4 * facing)) + 1
+    return cells
 
 
 def thinned(points: Floats, step: float) -> Floats:
     """One row for each cube and, if the rows have normals, each way of facing."""
-    return points[np.unique(_cells(points, step), return_index=True)[1]]
+    return points[_one_a_cell(points, step)]
+
+
+def _one_a_cell(points: Floats, step: float) -> Indices:
+    return np.unique(_cells(points, step), return_index=True)[1]
+
+
+def _drawn_in(points: Floats) -> Floats:
+    """With the far ones moved nearer. A room behind the parts has few pixels, but would have most of the cubes."""
+    distances = length(points[:, :3])
+    limit = VOTING.far_medians * np.median(distances) if len(points) else 0
+    return np.hstack([points[:, :3] * np.minimum(limit / distances, 1)[:, None], points[:, 3:]])
 
 
 @lean
@@ -153,8 +185,8 @@ def _describe(frame: Poses, seconds: np.ndarray, step: float, described: np.ndar
 
 
 @kernel
-def _model_pairs(frames: Poses, owners: Indices, seconds: np.ndarray, step: float) -> Indices:
-    """Each distinct key, first point and turn, as one number."""
+def _model_pairs(frames: Poses, owners: Indices, seconds: np.ndarray, step: float, stride: int) -> Indices:
+    """Each distinct key, turn and first point, as one number."""
     entries, count = np.empty(owners.size * seconds.shape[1] * LANES, np.int64), 0
     seen, described = np.zeros(_KEYS, np.uint32), np.zeros((2, LANES), np.int32)
     for owner, frame in enumerate(frames):
@@ -165,7 +197,7 @@ def _model_pairs(frames: Poses, owners: Indices, seconds: np.ndarray, step: floa
                     key, turn = described[0, lane], described[1, lane]
                     if key >= 0 and not seen[key] >> turn & 1:
                         seen[key] |= 1 << turn
-                        entries[count] = (key * len(frames) + owner) * _TURNS + turn
+                        entries[count] = (key * _TURNS + turn) * stride + owner
                         count += 1
     return entries[:count].copy()
 
@@ -176,46 +208,63 @@ def _vote(
 ) -> tuple[Indices, Floats]:
     """For each reference the best `count` slots. `seconds` are tiles of points, in the order of their `places`."""
     chosen, votes = np.zeros((len(inverses), count), np.intp), np.zeros((len(inverses), count))
-    tally, seen = np.zeros(pairs.owners * _TURNS, np.uint16), np.zeros(_KEYS, np.uint32)
-    described = np.zeros((2, LANES), np.int32)
+    tally, tops = np.zeros((_TURNS, pairs.stride), np.uint16), np.zeros(pairs.stride, np.uint16)
+    seen, described = np.zeros(_KEYS, np.uint32), np.zeros((2, LANES), np.int32)
+    listed = np.zeros((len(seconds) * LANES + 1, 2), np.uint32)
     for reference, inverse in enumerate(inverses):
-        tally[:] = 0
-        seen[:] = 0
+        filled = 0
         for strip in range(-2, 3):
             middle = own_places[reference] + strip * 2**20
             first, last = np.searchsorted(places, middle - _REACH_STEPS), np.searchsorted(places, middle + _REACH_STEPS)
             for tile in range(first // LANES, (last + LANES - 1) // LANES):
                 if _describe(inverse, seconds[tile], step, described):
-                    _tally(described, pairs, seen, tally)
-        _keep_best(tally, chosen[reference], votes[reference])
+                    filled = _list_new(described, pairs, seen, listed, filled)
+        tally[:] = 0
+        _tally(listed[:filled], pairs, seen, tally.reshape(-1))
+        _keep_best(tally, tops, chosen[reference], votes[reference])
     return chosen, votes
 
 
 @lean
-def _tally(described: np.ndarray, pairs: Pairs, seen: np.ndarray, tally: np.ndarray) -> None:
+def _list_new(described: np.ndarray, pairs: Pairs, seen: np.ndarray, listed: np.ndarray, filled: int) -> int:
+    """Adds each key and turn that votes and was not yet `seen`. It has no branch, since none could be predicted."""
     for lane in range(LANES):
-        key, turn = described[0, lane], described[1, lane]
-        if key < 0 or lane & (pairs.spans[key] - 1) or seen[key] >> turn & 1:
-            continue
-        seen[key] |= 1 << turn
-        weight, back, mask = pairs.weights[key], np.uint64(_TURNS - turn), np.uint64(_TURNS - 1)
-        for index in range(np.uint64(pairs.starts[key]), np.uint64(pairs.starts[key + 1])):
-            slot = np.uint64(pairs.slots[index])
-            tally[slot & ~mask | (slot + back) & mask] += weight
+        key, turn = np.uint64(max(described[0, lane], 0)), described[1, lane]
+        votes = (described[0, lane] >= 0) & (lane & (pairs.spans[key] - 1) == 0)
+        is_new = np.uint32(votes & (pairs.starts[key + 1] > pairs.starts[key])) & ~(seen[key] >> turn) & 1
+        seen[key] |= is_new << turn
+        listed[np.uint64(filled), 0], listed[np.uint64(filled), 1] = key, turn
+        filled += is_new
+    return filled
 
 
 @lean
-def _keep_best(tally: np.ndarray, chosen: Indices, votes: Floats) -> None:
-    """Each point of the model offers only its best turn."""
+def _tally(listed: np.ndarray, pairs: Pairs, seen: np.ndarray, tally: np.ndarray) -> None:
+    """It also clears `seen`."""
+    mask = np.uint64(len(tally) - 1)
+    for row in range(len(listed)):
+        key, turn = listed[row, 0], listed[row, 1]
+        weight, back = pairs.weights[key], np.uint64((_TURNS - turn) * pairs.stride)
+        seen[key] = 0
+        for index in range(np.uint64(pairs.starts[key]), np.uint64(pairs.starts[key + 1])):
+            tally[(np.uint64(pairs.slots[index]) + back) & mask] += weight
+
+
+@lean
+def _keep_best(tally: np.ndarray, tops: np.ndarray, chosen: Indices, votes: Floats) -> None:
+    """Each point of the model offers only its best turn. `tops` is scratch space."""
+    tops[:] = 0
+    for turn in range(_TURNS):
+        for owner in range(len(tops)):
+            tops[owner] = max(tops[owner], tally[turn, owner])
     weakest = 0
-    for first in range(0, len(tally), _TURNS):
-        best = np.uint16(0)
-        for turn in range(_TURNS):
-            best = max(best, tally[np.uint64(first + turn)])
-        if best > votes[weakest]:
-            slot = first
-            while tally[slot] != best:
-                slot += 1
-            votes[weakest], chosen[weakest] = best, slot
+    for owner in range(len(tops)):
+        if tops[owner] > votes[weakest]:
+            votes[weakest], chosen[weakest] = tops[owner], owner
             for place in range(len(votes)):
                 weakest = place if votes[place] < votes[weakest] else weakest
+    for place in range(len(chosen)):
+        owner, turn = chosen[place], 0
+        while tally[turn, owner] != tops[owner]:
+            turn += 1
+        chosen[place] = turn * len(tops) + owner

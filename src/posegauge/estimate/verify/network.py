@@ -10,6 +10,7 @@ from importlib.resources.abc import Traversable
 from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite.binding import get_host_cpu_features
 
 from posegauge.compiled import bare, kernel, lean
 from posegauge.estimate.cues.maps import Maps
@@ -23,8 +24,8 @@ Weights = Mapping[str, Array]
 
 SIDES = 4
 
-# So many units are summed side by side, which keeps the multipliers busy.
-_UNITS = 8
+# So many units are summed side by side, which keeps the multipliers busy. Only AVX-512 has the registers for eight.
+_UNITS = 8 if get_host_cpu_features().get("avx512f") else 4
 
 
 class Dense(NamedTuple):
@@ -203,12 +204,9 @@ def _apply(inputs: np.ndarray, weights: np.ndarray, biases: np.ndarray, live: np
                 c + value * own[row, 2],
                 d + value * own[row, 3],
             )
-            e, f, g, h = (
-                e + value * own[row, 4],
-                f + value * own[row, 5],
-                g + value * own[row, 6],
-                h + value * own[row, 7],
-            )
+            if _UNITS == 8:
+                e, f = e + value * own[row, 4], f + value * own[row, 5]
+                g, h = g + value * own[row, 6], h + value * own[row, 7]
         units = a, b, c, d, e, f, g, h
         for unit in range(_UNITS):
             store(outputs, first + unit, max(units[unit] + biases[first + unit], 0.0))
