@@ -55,7 +55,7 @@ def _chosen(scene, capture, guesses):
         if odds[leader, 0] > _LEAST_REFINED_ODDS:
             refined = refine_candidate(capture, prepared, pose)
             pose, spread = refined.pose, refined.spread
-            level = capture.suited_to(prepared.model.size)
+            level = capture.suited_to(prepared.model)
             lone_odds = verified(level, prepared, pose[None] @ invert(prepared.centre_from_part), SAMPLES)[0, 0]
         rows = [row for row in free if scene.parts[scene.part_rows[row]] is prepared.part]
         gaps = prepared.gaps(pose, sensed_poses(scene)[rows]) if rows else np.ones(1)

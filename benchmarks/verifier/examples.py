@@ -101,13 +101,13 @@ def searched_poses(capture, parts, random, can_search):
 def _fitted_rough_poses(capture, prepared, boxes, random):
     first, *_, last = SEARCH.rounds
     rough = random.permutation(Lookout(capture, prepared, boxes).anywhere())[:_SEARCHED]
-    level = capture.suited_to(prepared.model.size)
+    level = capture.suited_to(prepared.model)
     return fitted(level, prepared, rough, first.widths + last.widths, SAMPLES) @ prepared.centre_from_part
 
 
 def poses_to_learn_from(scene, capture, prepared, searched, random):
     """Of the part's centre. The coarse ones are as the first round of screening leaves them."""
-    level, (first, *_, last) = capture.suited_to(prepared.model.size), SEARCH.rounds
+    level, (first, *_, last) = capture.suited_to(prepared.model), SEARCH.rounds
     searched = searched @ invert(prepared.centre_from_part)
     # The best ones are the hardest.
     searched = searched[np.argsort(np.arange(1, len(searched) + 1) * random.random(len(searched)))[:_SEARCHED]]
@@ -148,7 +148,7 @@ def signs_in_view(level, cues, prepared, poses):
 
 def examples_at(scene, capture, prepared, poses):
     """Where a capture has depth, only those viewpoints count that have it."""
-    level, columns = capture.suited_to(prepared.model.size), []
+    level, columns = capture.suited_to(prepared.model), []
     for cues in (own for own in level.viewpoints if (level.maps.depth_of[own[0]] >= 0) == level.has_depth):
         *signs, sides, rows = signs_in_view(level, cues, prepared, poses)
         if not level.has_depth:

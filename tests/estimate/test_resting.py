@@ -105,7 +105,7 @@ def test_resting_templates_find_the_parts_that_are_no_landmarks_and_the_fit_keep
     up = CAMERA_FROM_TABLE[:3, 2]
     ground, landmarks = Ground(up, up @ CAMERA_FROM_TABLE[:3, 3], 1), Landmarks(guesses_at(step, POSES[:4]))
     rough = lookouts(scene, step, whole_images(scene, step))[0].on_ground(landmarks, ground)
-    held = fitted(scene.suited_to(step.model.size), step, rough, (0.06, 0.04, 0.03, 0.02, 0.02), 128, Leash(up=up))
+    held = fitted(scene.suited_to(step.model), step, rough, (0.06, 0.04, 0.03, 0.02, 0.02), 128, Leash(up=up))
     assert ground.heights(held[:, :3, 3]) == pytest.approx(ground.heights(rough[:, :3, 3]), abs=0.05)
     for truth in CAMERA_FROM_TABLE @ POSES[4:]:
         assert pg.mvd(step.model.mesh, held @ step.centre_from_part, truth).min() < 1.5

@@ -21,7 +21,7 @@ def test_the_compiled_network_gives_the_odds_of_the_fitted_one(kind):
     scene = random_scene(4, kind=kind, resolution=0.5)
     part = prepared_parts(scene, with_absent=0)[0]
     capture = PreparedCapture(cues_of(scene.views, USES))
-    level = capture.suited_to(part.model.size)
+    level = capture.suited_to(part.model)
     poses, cues = near_truth(scene, part, np.random.default_rng(0)), level.viewpoints[0]
     weights = fitted_weights(kind == "rgbd")
     compiled = view_odds(level.maps, cues, part.tiles, part.model.size, poses, SAMPLES, fitted_network(kind == "rgbd"))

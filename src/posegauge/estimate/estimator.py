@@ -67,7 +67,7 @@ def _at_own_sizes(
     """The default search. With depth it is repeated for a part that is not its mesh's size."""
     proposed = [(prepared, found) for (prepared, _), found in zip(sought, search_together(scene, sought), strict=True)]
     for (prepared, found), (_, boxes) in zip(proposed, sought, strict=True):
-        level, others = scene.suited_to(prepared.model.size), [each for each in proposed if each[0] is not prepared]
+        level, others = scene.suited_to(prepared.model), [each for each in proposed if each[0] is not prepared]
         resized = at_seeming_size(level, prepared, found, others) if scene.has_depth else prepared
         yield resized, found if resized is prepared else search_boxes(scene, resized, boxes)
 

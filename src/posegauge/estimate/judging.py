@@ -16,7 +16,7 @@ def judged(scene: PreparedCapture, prepared: PreparedPart, refined: Refined) -> 
     """With the probability that it is right, if no other pose is considered."""
     if refined.reason:
         return refined
-    level, centred = scene.suited_to(prepared.model.size), refined.pose @ invert(prepared.centre_from_part)
+    level, centred = scene.suited_to(prepared.model), refined.pose @ invert(prepared.centre_from_part)
     odds, tightness = verified(level, prepared, centred[None], SAMPLES)[0]
     return replace(refined, confidence=float(lone_chance(odds, scene.weights)), tightness=float(tightness))
 

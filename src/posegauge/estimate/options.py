@@ -7,6 +7,9 @@ class Resolution(NamedTuple):
     """The search halves each image until the part's size is under `most_size_px`, so resolution does not matter."""
 
     most_size_px: float = 60.0
+    slender_sizes: float = 2.0
+    most_slender_size_px: float = 50.0
+    """With depth, for a part whose radius is over so many sizes. Its length already spans many pixels."""
     least_size_px: float = 18.0
     most_doubled_pixels: int = 1_400_000
     """Beside depth, a picture of at most so many pixels is doubled for a smaller part, whose edges crowd each other."""

@@ -91,7 +91,7 @@ def _varied(level: Level, prepared: PreparedPart, starts: Poses) -> Candidates:
 def _first_round(level: Level, prepared: PreparedPart, poses: Poses, share: float) -> Candidates:
     """Depth shows most poses to be hopeless at a glance, halfway through their fit. Only this `share` go on."""
     plan = SEARCH.rounds[0]
-    if level.has_depth and share < 1:
+    if level.has_depth:
         poses = fitted(level, prepared, poses, plan.widths[: SEARCH.sifted_steps], plan.samples)
         glances = verified(level, prepared, poses, LANES).mean(axis=1)
         # Neighbours stay together, and find their pixels in the processor's cache.
@@ -120,7 +120,7 @@ def _with_moves(
 def hypotheses_near(scene: PreparedCapture, prepared: PreparedPart, start: Poses, search_mm: float) -> Poses:
     """The few best distinct poses of the part about `search_mm` and a few degrees from a start."""
     radius, middle = prepared.model.radius, start @ invert(prepared.centre_from_part)
-    level = scene.suited_to(min(prepared.model.size, NEAR.size_searches * search_mm))
+    level = scene.suited_to(prepared.model, NEAR.size_searches * search_mm)
     turn = np.clip(search_mm / radius, *np.radians(NEAR.turns_deg))
     steps = NEAR.scatter * np.random.default_rng(0).normal(size=(NEAR.poses - 1, 6)) * np.repeat([search_mm, turn], 3)
     poses = middle @ nudge(np.vstack([np.zeros(6), steps]), np.zeros(3))
@@ -181,7 +181,10 @@ def _viewpoints(level: Level, samples: int) -> list[Indices]:
 
 
 def _screened(level: Level, prepared: PreparedPart, poses: Poses, plan: Screening, leash: Leash = FREE) -> Candidates:
-    poses = fitted_in_round(level, prepared, poses, plan, leash)
+    starts, poses = poses, fitted_in_round(level, prepared, poses, plan, leash)
+    if level.has_depth and plan.samples == SAMPLES:
+        # Highlights and holes in the depth can lead the finest fit astray.
+        poses = np.concatenate([poses, starts])
     odds = verified(level, prepared, poses, plan.samples)
     if plan.samples == SAMPLES:
         return _best_distinct(prepared, poses, odds.mean(axis=1), plan.apart, len(poses))

@@ -42,11 +42,11 @@ def search_together(scene: PreparedCapture, sought: Sequence[tuple[PreparedPart,
 
 
 def _only_look(scene: PreparedCapture, prepared: PreparedPart, posts: Sequence[Lookout]) -> Candidates:
-    return short_list(scene.suited_to(prepared.model.size), prepared, _joined(each.anywhere() for each in posts))
+    return short_list(scene.suited_to(prepared.model), prepared, _joined(each.anywhere() for each in posts))
 
 
 def _first_look(scene: PreparedCapture, prepared: PreparedPart, posts: Sequence[Lookout]) -> Candidates:
-    level, rough = scene.suited_to(prepared.model.size), _joined(each.anywhere() for each in posts)
+    level, rough = scene.suited_to(prepared.model), _joined(each.anywhere() for each in posts)
     return screened_with_variations(level, prepared, rough, SEARCH.first_variation_rounds)
 
 
@@ -60,7 +60,7 @@ def _landmarks(scene: PreparedCapture, parts: Sequence[PreparedPart], firsts: Se
 def _second_look(
     scene: PreparedCapture, prepared: PreparedPart, posts: Sequence[Lookout], first: Candidates, landmarks: Landmarks
 ) -> Candidates:
-    level, ground, layer = scene.suited_to(prepared.model.size), landmarks.ground, landmarks.layer
+    level, ground, layer = scene.suited_to(prepared.model), landmarks.ground, landmarks.layer
     resting = []
     if ground:
         rough = _joined(each.on_ground(landmarks, ground) for each in posts)

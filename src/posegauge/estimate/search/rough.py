@@ -38,7 +38,7 @@ class Lookout:
 
     def __init__(self, scene: PreparedCapture, prepared: PreparedPart, boxes: Sequence[Box]) -> None:
         self._prepared, self._boxes, self._radius = prepared, boxes, prepared.model.radius
-        self._level: Level = scene.suited_to(prepared.model.size)
+        self._level: Level = scene.suited_to(prepared.model)
         self._index = scene.cue_of(boxes[0].view)
         self._cue = scene.cues[self._index]
         self._first_from_cue = invert(self._cue.camera_from_first)

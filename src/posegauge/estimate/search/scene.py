@@ -13,6 +13,7 @@ from posegauge.estimate.cues.kinds.depth import DepthCue, surfaces_in
 from posegauge.estimate.cues.maps import Layer, layer_of, pack_maps
 from posegauge.estimate.cues.surface_points import lifted_edges, smooth_points
 from posegauge.estimate.options import RESOLUTION, SEARCH
+from posegauge.estimate.parts.outlines import PartModel
 from posegauge.estimate.search.stereo import edges_in_space, sketch_of
 from posegauge.estimate.threads import in_threads
 from posegauge.estimate.verify.network import fitted_weights
@@ -35,13 +36,16 @@ class PreparedCapture:
         self._levels: dict[tuple[int, ...], Level] = {}
         self._lock = Lock()
 
-    def suited_to(self, size_mm: float) -> "Level":
-        """With as few pixels as a part of this size needs amid the scene. Parts share levels."""
+    def suited_to(self, model: PartModel, most_size_mm: float = np.inf) -> "Level":
+        """With as few pixels as this part needs amid the scene. Parts share levels."""
         if (spot := self._middle) is None:
             return self._coarse
+        size_mm = min(model.size, most_size_mm)
         distances = length(np.array([transform(cue.camera_from_first, spot) for cue in self.cues]))
         sizes_px = size_mm * np.array([cue.camera.matrix[0, 0] for cue in self.cues]) / np.maximum(distances, size_mm)
-        times = np.maximum(np.ceil(np.log2(sizes_px / RESOLUTION.most_size_px)), 0)
+        is_slender = self.has_depth and RESOLUTION.slender_sizes * model.size < model.radius
+        most_px = RESOLUTION.most_slender_size_px if is_slender else RESOLUTION.most_size_px
+        times = np.maximum(np.ceil(np.log2(sizes_px / most_px)), 0)
         is_small = np.array([cue.image[..., 0].size <= RESOLUTION.most_doubled_pixels for cue in self.cues])
         # Doubled depth would turn wires into surfaces.
         is_picture = np.array([not isinstance(cue, DepthCue) for cue in self.cues])

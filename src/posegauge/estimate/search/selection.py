@@ -68,7 +68,7 @@ def guesses_of(scene: PreparedCapture, proposed: Sequence[tuple[PreparedPart, Ca
     backgrounds = [np.zeros(0)]
     for kind, (prepared, candidates) in enumerate(proposed):
         centred = candidates.poses @ invert(prepared.centre_from_part)
-        level = scene.suited_to(prepared.model.size)
+        level = scene.suited_to(prepared.model)
         own = verified(level, prepared, centred, SAMPLES)
         least_odds = CHOICE.least_odds if level.has_depth else CHOICE.least_plain_odds
         rows = np.flatnonzero(own[:, 0] >= min(least_odds, own[:, 0].max(initial=-np.inf)))

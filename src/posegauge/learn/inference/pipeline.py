@@ -144,7 +144,7 @@ class LearnedModel:
         if not len((found := self.initial_pose(scene, prepared, boxes)).poses):
             return found
         centred = found.poses @ invert(prepared.centre_from_part)
-        return short_list(scene.suited_to(prepared.model.size), prepared, centred)
+        return short_list(scene.suited_to(prepared.model), prepared, centred)
 
     def no_refinement(self, scene: PreparedCapture, prepared: PreparedPart, pose: Poses) -> Refined:
         """Heatmaps show a part in any crop, so the confidence rests on the detector too."""

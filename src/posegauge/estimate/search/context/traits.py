@@ -40,7 +40,7 @@ class Traits(NamedTuple):
 def traits_of(scene: PreparedCapture, guesses: Guesses) -> Traits:
     ground, found = _ground_of(scene, guesses), []
     for part, rows in guesses.by_part():
-        level, poses = scene.suited_to(part.model.size), guesses.poses[rows]
+        level, poses = scene.suited_to(part.model), guesses.poses[rows]
         depth, is_hidden, is_unread = _depth_signs(level.maps, part, poses)
         colour, hues, shades = _colours(level.maps, part, poses, is_hidden)
         signs = [_view_signs(level, part, poses), depth, colour, _background_signs(guesses.taken(rows))]
@@ -118,7 +118,7 @@ def _ground_of(scene: PreparedCapture, guesses: Guesses) -> Ground | None:
         return ground_of_poses(sure_ones(scene, guesses)) if scene.tells_range else None
     best = guesses.odds[:, 0].argmax()
     model = guesses.parts[guesses.kinds[best]].model
-    level = scene.suited_to(model.size)
+    level = scene.suited_to(model)
     maps, cue = level.maps, int(np.argmax(level.maps.kinds == SURFACE))
     centres = guesses.poses[guesses.odds[:, 0] >= min(guesses.odds[best, 0], 0), :3, 3]
     pixel_mm = abs(transform(maps.camera_from_first[cue], centres[0])[2]) / maps.lenses[cue, 0]
