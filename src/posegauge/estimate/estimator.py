@@ -14,8 +14,9 @@ from posegauge.estimate.cues.pictures import DEFAULT_FUSION, Fusion, cues_of, re
 from posegauge.estimate.judging import judged, second_try
 from posegauge.estimate.options import POLISH
 from posegauge.estimate.parts.outlines import solid_mesh
-from posegauge.estimate.refine.descent import Prior, Refined, refine_one
+from posegauge.estimate.refine.descent import Prior, Refined, chosen_error_mm, refine_one
 from posegauge.estimate.search.candidates import Candidates
+from posegauge.estimate.search.joint import select_jointly
 from posegauge.estimate.search.looks import search_boxes, search_together
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.regions import Box, whole_images
@@ -23,7 +24,7 @@ from posegauge.estimate.search.scene import PreparedCapture
 from posegauge.estimate.search.selection import Found, Survey, select
 from posegauge.estimate.search.sizes import at_seeming_size
 from posegauge.estimate.threads import in_threads
-from posegauge.geometry.poses import Poses, transform
+from posegauge.geometry.poses import Poses
 from posegauge.model.capture import View
 from posegauge.model.part import Part
 from posegauge.model.sizes import require_plausible_size
@@ -43,8 +44,7 @@ def require_plausible(parts: Iterable[Part]) -> None:
 
 def refine_candidate(scene: PreparedCapture, prepared: PreparedPart, pose: Poses) -> Refined:
     """The pose after a fit to every cue at full resolution, with its confidence."""
-    pixel_mm = abs(transform(pose, prepared.model.centre)[2]) / scene.cues[0].camera.matrix[0, 0]
-    error_mm = max(POLISH.error_radii * prepared.model.radius, POLISH.least_error_px * pixel_mm)
+    error_mm = chosen_error_mm(scene.cues[0], prepared.model, pose)
     refined = judged(
         scene, prepared, refine_one(scene.cues, prepared.model, pose[None], error_mm, Prior(pose, 4 * error_mm))
     )
@@ -126,6 +126,8 @@ class Estimator:
         sought = [(prepared, self._stages.detection(scene, prepared)) for prepared in self._prepared]
         if self._stages.initial_pose is search_boxes:
             proposed = list(_at_own_sizes(scene, sought))
+            if scene.tells_range and not scene.has_depth and self._stages.refinement is refine_candidate:
+                return select_jointly(scene, proposed, self._least_confidence)
         else:
             find = self._stages.initial_pose
             proposed = [(part, find(scene, part, boxes)) for part, boxes in track(sought, "Searching for part")]

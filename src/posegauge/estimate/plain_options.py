@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from posegauge.estimate.options import Screening
+from posegauge.estimate.options import Round, Screening
 
 
 class Guidance(NamedTuple):
@@ -33,6 +33,8 @@ class Resting(NamedTuple):
     refits: int = 2
     most_footings: int = 16
     yaws: int = 72
+    coarse_radii: float = 1.5
+    """Templates read images that are halved as for a part of this size. In finer ones a wire grid fills every cell."""
     rounds: tuple[Screening, ...] = (
         Screening(widths=(0.06, 0.05, 0.04, 0.03), samples=32, survivors=500, apart=0.06),
         Screening(widths=(0.03, 0.025), samples=48, survivors=200, apart=0.06),
@@ -86,4 +88,60 @@ class Stereo(NamedTuple):
     least_strength: float = 0.55
 
 
+class Together(NamedTuple):
+    """The last fit to several plain cameras. Its widths are shares of a chosen pose's error."""
+
+    touch_sizes: float = 0.08
+    """Another part hides a point only if it is so far in front of it."""
+    rim_px: float = 0.75
+    rim_facing: float = 0.6
+    """A round silhouette has a rim if, so far inside it, the surface faces the camera by less than this cosine."""
+    rim_weight: float = 0.1
+    rim_supports: tuple[float, float] = (0.28, 0.42)
+    """A rim has that weight if its samples match no better than the first, and counts in full from the second on."""
+    rounds: tuple[Round, ...] = (
+        Round(widest=1.0, narrowest=0.33, outline_samples=250, rays=0, starts=6),
+        Round(widest=0.4, narrowest=0.0, outline_samples=400, rays=0),
+    )
+    steps: int = 17
+    reach_errors: float = 5.0
+    slack_errors: float = 4.0
+    """Edges are sought so far from the outline, and the start holds the pose within about so far."""
+    most_aligning: int = 16
+    aligning_samples: int = 120
+    aligning_widths: tuple[float, ...] = (1.0, 1.0, 0.8, 0.8, 0.6, 0.6, 0.5, 0.5, 0.4, 0.4, 0.4, 0.4, 0.4, 0.4)
+    """So many poses correct the cameras, with a step at each of these widths."""
+    calibration_px: float = 0.5
+    """How far an image is usually displaced."""
+
+
+class Appeal(NamedTuple):
+    """A pose that the verifier doubts is fitted at full resolution, and gains by the edges that it alone explains."""
+
+    sure_chance: float = 0.6
+    least_sure: int = 6
+    """So many poses that are this likely make a heap, unless they rest on one plane."""
+    least_odds: float = -2.2
+    most_poses: int = 48
+    most_rivals: int = 3
+    """So many of the other poses above these odds are tried, and only a few for one spot."""
+    error_gain: float = 1.5
+    rounds: tuple[Round, ...] = (
+        Round(widest=1.3, narrowest=0.3, outline_samples=150, rays=0, starts=12),
+        Round(widest=0.5, narrowest=0.0, outline_samples=200, rays=0),
+    )
+    """Such a pose is farther off than a sure one, so its fit is wider."""
+    samples: int = 300
+    beside_px: float = 2.5
+    drop_px: float = 12.0
+    """A sample counts if, so far to its outer side, the part's depth drops by this; and if no sure part is so near."""
+    match_px: float = 0.6
+    rim_match_px: float = 0.9
+    reach_px: float = 10.0
+    usual_support: float = 0.2
+    odds_per_support: float = 10.0
+    """Wrong poses reach the first by chance, and a pose gains this for what it has beyond."""
+
+
 LANDMARKS, RESTING, TILES, STEREO = Guidance(), Resting(), Tiles(), Stereo()
+TOGETHER, APPEAL = Together(), Appeal()

@@ -11,7 +11,7 @@ from scipy.linalg import block_diag
 from posegauge.estimate.cues.cue import Cue, Evidence, gather_evidence
 from posegauge.estimate.cues.edge_cue import EdgeCue
 from posegauge.estimate.cues.kinds.depth import DepthSurface, surfaces_in
-from posegauge.estimate.options import DESCENT, Round
+from posegauge.estimate.options import DESCENT, POLISH, Round
 from posegauge.estimate.parts.outlines import PartModel
 from posegauge.estimate.refine.alignment import Aligner, Alignment
 from posegauge.estimate.refine.uncertainty import Spread, covariance_of
@@ -21,7 +21,7 @@ from posegauge.geometry.poses import Floats, Poses, invert, length, nudge, trans
 EdgeShifts: TypeAlias = Mapping[tuple[int, str], float]
 """How far bright regions grow, in pixels, by view and kind of cue."""
 
-
+OUT_OF_VIEW = "the part is out of view, or the images show nothing there"
 STARTS = np.vstack([np.zeros(6), np.random.default_rng(0).normal(size=(19, 6))])
 
 
@@ -49,6 +49,12 @@ class Prior:
     start: Poses
     search_mm: float
     edge_shifts: EdgeShifts = field(default_factory=dict)
+
+
+def chosen_error_mm(first: Cue, model: PartModel, pose: Poses) -> float:
+    """About how far off a pose is that the search has chosen. `first` is the first camera's cue."""
+    pixel_mm = abs(transform(pose, model.centre)[2]) / first.camera.matrix[0, 0]
+    return float(max(POLISH.error_radii * model.radius, POLISH.least_error_px * pixel_mm))
 
 
 def refine_one(
@@ -94,7 +100,7 @@ def refine_one(
                 for step in STARTS[: plan.starts]
             ]
         if not found:
-            return Refined(prior.start, reason="the part is out of view, or the images show nothing there")
+            return Refined(prior.start, reason=OUT_OF_VIEW)
         found.sort(key=lambda each: -float(each[1].support @ trust))
         poses, best = _distinct(model, found, plan.survivors, error_mm * plan.narrowest), found[0][1]
         shifts = best.shifts

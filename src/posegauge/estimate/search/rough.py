@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from posegauge.estimate.options import SEARCH, VOTING
+from posegauge.estimate.plain_options import RESTING
 from posegauge.estimate.search.agreement import agreed_votes
 from posegauge.estimate.search.context.ground import Ground
 from posegauge.estimate.search.landmarks import Landmarks, distances_to
@@ -38,6 +39,7 @@ class Lookout:
 
     def __init__(self, scene: PreparedCapture, prepared: PreparedPart, boxes: Sequence[Box]) -> None:
         self._prepared, self._boxes, self._radius = prepared, boxes, prepared.model.radius
+        self._scene = scene
         self._level: Level = scene.suited_to(prepared.model)
         self._index = scene.cue_of(boxes[0].view)
         self._cue = scene.cues[self._index]
@@ -66,7 +68,8 @@ class Lookout:
         footings, up = self._prepared.footings, self._cue.camera_from_first[:3, :3] @ ground.normal
         templates = RestingTemplates(self._prepared.aspects, footings, self._radius, up)
         tiles = self._tiles_on(ground, float(np.median(templates.heights)), landmarks, is_from_above=True)
-        matches = templates.search(landmarks.other_edges(self._level, self._index), tiles)
+        coarse = self._scene.suited_to(self._prepared.model, least_size_mm=RESTING.coarse_radii * self._radius)
+        matches = templates.search(landmarks.other_edges(coarse, self._index), tiles)
         matches = self._best(matches, SEARCH.resting_poses)
         rays = unit(matches.centres)
         distances = self._distances(ground, templates.heights[matches.templates], rays)

@@ -36,11 +36,11 @@ class PreparedCapture:
         self._levels: dict[tuple[int, ...], Level] = {}
         self._lock = Lock()
 
-    def suited_to(self, model: PartModel, most_size_mm: float = np.inf) -> "Level":
+    def suited_to(self, model: PartModel, most_size_mm: float = np.inf, least_size_mm: float = 0.0) -> "Level":
         """With as few pixels as this part needs amid the scene. Parts share levels."""
         if (spot := self._middle) is None:
             return self._coarse
-        size_mm = min(model.size, most_size_mm)
+        size_mm = max(min(model.size, most_size_mm), least_size_mm)
         distances = length(np.array([transform(cue.camera_from_first, spot) for cue in self.cues]))
         sizes_px = size_mm * np.array([cue.camera.matrix[0, 0] for cue in self.cues]) / np.maximum(distances, size_mm)
         is_slender = self.has_depth and RESOLUTION.slender_sizes * model.size < model.radius

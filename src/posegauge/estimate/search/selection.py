@@ -57,7 +57,11 @@ def select(
         found = _chosen_then_refined(scene, guesses_of(scene, proposed), refine, least_confidence)
     else:
         found = _refined_then_chosen(scene, proposed, refine)
-    found.sort(key=lambda each: -each.confidence)
+    return survey_of(found, least_confidence)
+
+
+def survey_of(found: Sequence[Found], least_confidence: float) -> Survey:
+    found = sorted(found, key=lambda each: -each.confidence)
     count = sum(each.confidence >= least_confidence for each in found)
     return Survey(found[:count], found[count] if count < len(found) else None)
 

@@ -1,0 +1,104 @@
+"""The choice and the last fit for several plain cameras. Sure poses are fitted first, and then help the doubtful."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from posegauge.estimate.plain_options import APPEAL, RESTING
+from posegauge.estimate.refine.descent import Refined, chosen_error_mm
+from posegauge.estimate.refine.together.cameras import corrected_cues
+from posegauge.estimate.refine.together.fit import fitted_among
+from posegauge.estimate.refine.together.seen import Placed
+from posegauge.estimate.refine.together.support import own_support
+from posegauge.estimate.search.candidates import Candidates
+from posegauge.estimate.search.context.guesses import Guesses
+from posegauge.estimate.search.context.relations import Relations
+from posegauge.estimate.search.context.standing import chances, odds_in_context
+from posegauge.estimate.search.context.traits import Traits, traits_of
+from posegauge.estimate.search.prepared import PreparedPart
+from posegauge.estimate.search.scene import PreparedCapture
+from posegauge.estimate.search.selection import Found, Survey, guesses_of, survey_of
+from posegauge.estimate.threads import in_threads
+from posegauge.geometry.poses import Floats, Indices, invert
+
+
+def select_jointly(
+    scene: PreparedCapture, proposed: Sequence[tuple[PreparedPart, Candidates]], least_confidence: float
+) -> Survey:
+    return survey_of(_found(scene, guesses_of(scene, proposed), least_confidence), least_confidence)
+
+
+def _found(scene: PreparedCapture, guesses: Guesses, least_confidence: float) -> list[Found]:
+    """Those below `least_confidence` need not be refined, and only the best few of them are kept."""
+    if not len(guesses.poses):
+        return []
+    relations, traits = Relations(scene, guesses), traits_of(scene, guesses)
+    both = odds_in_context(relations, traits, guesses.odds, scene.weights)
+    leaders, odds = relations.leaders(both.sum(axis=1)), both[:, 0].copy()
+    sure = leaders[chances(odds[leaders], scene.weights) >= APPEAL.sure_chance]
+    heap = _Heap(scene, guesses, sure)
+    doubtful = _doubtful(relations, traits, both, sure)
+    odds[doubtful] += in_threads(heap.appeal, doubtful.tolist())
+    confidences = chances(odds, scene.weights)
+
+    # A fit may bring two poses together that were no rivals before it.
+    rows = np.union1d(leaders[: len(sure) + APPEAL.most_poses], doubtful)
+    rows = np.union1d(rows, leaders[confidences[leaders] >= least_confidence])
+    in_threads(heap.fit, [row for row in rows if confidences[row] >= least_confidence and row not in sure])
+    found = []
+    for row in rows[Relations(scene, heap.guesses(rows)).leaders(odds[rows])]:
+        part, refined = guesses.parts[guesses.kinds[row]].part, heap.results[row]
+        found.append(Found(part, refined.pose, 0.0 if refined.reason else float(confidences[row]), refined.covariance))
+    return found
+
+
+class _Heap:
+    """The guesses as they are fitted. The `sure` ones correct the cameras, and hide what lies behind them."""
+
+    def __init__(self, scene: PreparedCapture, guesses: Guesses, sure: Indices) -> None:
+        self._scene, self._guesses = scene, guesses
+        self._parts = [guesses.parts[kind] for kind in guesses.kinds]
+        starts = zip(self._parts, guesses.poses, strict=True)
+        self.results = [Refined(pose @ part.centre_from_part) for part, pose in starts]
+        self._sure = {row: self._placed(row) for row in sure.tolist()}
+        self._cues = corrected_cues(scene.cues, list(self._sure.values()))
+        in_threads(self.fit, list(self._sure), "Refining pose")
+        self._sure = {row: self._placed(row) for row in self._sure}
+
+    def fit(self, row: int) -> None:
+        others = [placed for other, placed in self._sure.items() if other != row]
+        self.results[row] = fitted_among(self._cues, self._placed(row), others).refined
+
+    def appeal(self, row: int) -> float:
+        """Fit a doubtful guess widely, and give the log odds that it gains."""
+        start, sure = self._placed(row), list(self._sure.values())
+        wide = start._replace(error_mm=APPEAL.error_gain * start.error_mm)
+        refined, edgings = fitted_among(self._cues, wide, sure, APPEAL.rounds)
+        support = own_support(self._cues, start._replace(pose=refined.pose), sure, edgings)
+        if refined.reason or support <= APPEAL.usual_support:
+            return 0.0
+        self.results[row] = refined
+        return APPEAL.odds_per_support * (support - APPEAL.usual_support)
+
+    def guesses(self, rows: Indices) -> Guesses:
+        poses = [self.results[row].pose @ invert(self._parts[row].centre_from_part) for row in rows]
+        return self._guesses.taken(rows)._replace(poses=np.array(poses))
+
+    def _placed(self, row: int) -> Placed:
+        model, pose = self._parts[row].model, self.results[row].pose
+        return Placed(model, pose, chosen_error_mm(self._scene.cues[0], model, pose))
+
+
+def _doubtful(relations: Relations, traits: Traits, odds: Floats, sure: Indices) -> Indices:
+    """In a heap, the likeliest guesses that no sure one rules out.
+
+    Where the parts lie apart, what is left with sharp edges is their shadows and the carrier's wires.
+    """
+    is_heap = len(sure) >= APPEAL.least_sure and traits.clearances[0, 0] < RESTING.sufficient_share
+    is_open = is_heap & ~relations.are_rivals[:, sure].any(axis=1)
+    rows = np.flatnonzero(is_open & (odds[:, 0] > APPEAL.least_odds))
+    chosen: list[int] = []
+    for row in rows[np.argsort(-odds[rows].sum(axis=1), kind="stable")]:
+        if relations.are_rivals[row, chosen].sum() < APPEAL.most_rivals:
+            chosen.append(row)
+    return np.array(chosen[: APPEAL.most_poses], np.intp)
