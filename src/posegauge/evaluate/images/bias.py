@@ -20,6 +20,8 @@ _MOST_CANDIDATES = 100
 # A pose this many times as far from the commonest error as most are is a failure of another kind.
 _OUTLIER_MEDIANS = 4.0
 _RADIUS_IN_RMS = 2.0
+# A smaller bias leaves most poses inside the gate, and then the figures stay those that labels would give.
+_LARGE_BIAS_GATES = 0.75
 
 
 def part_biases(run: Run, measured: Measurement, is_placed: np.ndarray) -> dict[str, PartBias]:
@@ -39,7 +41,10 @@ def gated_without_biases(run: Run, measured: Measurement, biases: Mapping[str, P
     gate, status = Gate.of(run), measured.status.copy()
     for kind, rows in measured.expected.rows_by_kind.items():
         bias, wrong = biases.get(run.parts[kind].name), rows[status[rows] == Status.WRONG.value]
-        if bias and len(wrong) and np.radians(np.linalg.norm(bias["turn_deg"])) <= gate.angles[kind]:
+        if bias is None or len(wrong) == 0:
+            continue
+        shift_mm, turn = np.linalg.norm(bias["shift_mm"]), np.radians(np.linalg.norm(bias["turn_deg"]))
+        if shift_mm >= _LARGE_BIAS_GATES * gate.millimetres[kind] and turn <= gate.angles[kind]:
             expected = measured.expected[wrong]
             corrected = expected.with_poses(measured.compared[wrong] @ np.array(bias["correction"]))
             status[wrong[gate.admits(expected.kind, offsets(run, corrected, expected))]] = Status.CORRECT.value
