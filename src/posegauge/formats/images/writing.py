@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import mmap
 import re
 import struct
 import zlib
@@ -69,8 +70,11 @@ def _is_own(path: Path) -> bool:
 @lru_cache(maxsize=4)
 def _has_whole_mark(path: Path, state: tuple[int, ...]) -> bool:
     """Arrays can be hundreds of megabytes, so the content around the mark is hashed where it lies."""
-    data = path.read_bytes()
-    is_png, view = data.startswith(_PNG), memoryview(data)
+    if path.stat().st_size == 0:
+        return False
+    with path.open("rb") as file:
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    is_png, view = data[: len(_PNG)] == _PNG, memoryview(data)
     start = _PNG_HEADER_BYTES + _PNG_CHUNK_HEAD_BYTES if is_png else data.rfind(_MARK)
     if (mark := _WHOLE_MARK.match(data, start)) is None or (not is_png and mark.end() < len(data)):
         return False
@@ -79,10 +83,10 @@ def _has_whole_mark(path: Path, state: tuple[int, ...]) -> bool:
     if is_png:
         place, framed = _PNG_HEADER_BYTES, _png_chunk(mark[0])
         rest = view[place + len(framed) :]
-    elif data.startswith(_ZIP):
+    elif data[: len(_ZIP)] == _ZIP:
         place, framed, rest = start - _ZIP_COMMENT_LENGTH.size, _zip_comment(mark[0]), memoryview(_zip_comment(b""))
     else:
         place, framed, rest = start, mark[0], view[:0]
     digest = hashlib.sha256(view[:place])
     digest.update(rest)
-    return data.startswith(framed, place) and digest.hexdigest().encode() == mark[1]
+    return data[place : place + len(framed)] == framed and digest.hexdigest().encode() == mark[1]
