@@ -7,10 +7,12 @@ from scipy.ndimage import gaussian_filter
 
 import posegauge as pg
 from posegauge.cli import main
+from posegauge.estimate.cues.kinds.depth import surfaces_in
 from posegauge.estimate.cues.kinds.edges import ImageEdges
 from posegauge.estimate.cues.pictures import cues_of
 from posegauge.estimate.parts.outlines import PartModel
-from posegauge.estimate.refine.descent import moved
+from posegauge.estimate.refine.descent import Refined, moved
+from posegauge.estimate.refiner import _usual_shifts
 from posegauge.formats.bop.results import bop_results_csv
 from posegauge.geometry.poses import invert, make_poses, nudge, rotation_from_vector, transform, unit
 from posegauge.raycast.silhouettes import whole_image
@@ -126,3 +128,28 @@ def test_the_command_needs_no_labels_and_overwrites_only_its_own_file(tmp_path, 
     assert np.shape(json.loads((tmp_path / "refined.csv.details.json").read_text())["rows"][2]["covariance"]) == (6, 6)
     out.write_text("edited")
     assert main([*words, str(out)]) == 2
+
+
+def test_ordinary_poses_reveal_the_edge_shifts_that_a_capture_shares():
+    tightnesses, shifts = [1, 2, 3, 4, 5, -3, -4], [-0.4, -0.5, -0.45, -0.6, -0.3, 2, 2]
+    results = [
+        Refined(TRUTH, edge_shifts={(0, "edges"): shift}, tightness=tightness)
+        for tightness, shift in zip(tightnesses, shifts, strict=True)
+    ]
+    assert _usual_shifts(results) == {(0, "edges"): -0.45}
+    assert _usual_shifts(results[1:]) == {}
+
+
+def test_the_share_of_a_part_that_depth_sees_through(part, view):
+    surface = surfaces_in(cues_of([view], ["depth"]))[0]
+    model, depth = PartModel(part.mesh), surface.image[..., 0]
+    silhouette = model.render(CAMERA, TRUTH).depth_over(whole_image(CAMERA)) > 0
+    is_changed = np.random.default_rng(0).random(depth.shape) < 0.4
+
+    def share(readings):
+        return replace(surface, image=np.atleast_3d(readings).astype(np.float32)).seen_through(model, TRUTH)
+
+    assert share(depth) == 0
+    assert share(np.where(silhouette & is_changed, 0, depth)) == 0
+    assert share(np.where(is_changed, depth - 100, depth)) == 0
+    assert share(np.where(is_changed, depth + 100, depth)) == pytest.approx(0.4, abs=0.06)

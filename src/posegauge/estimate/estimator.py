@@ -12,9 +12,9 @@ from posegauge.estimate.cues.kinds import USES
 from posegauge.estimate.cues.kinds.depth import surfaces_in
 from posegauge.estimate.cues.pictures import DEFAULT_FUSION, Fusion, cues_of, require_known
 from posegauge.estimate.judging import judged, second_try
-from posegauge.estimate.options import POLISH
+from posegauge.estimate.options import CHOICE, POLISH
 from posegauge.estimate.parts.outlines import solid_mesh
-from posegauge.estimate.refine.descent import Prior, Refined, chosen_error_mm, refine_one
+from posegauge.estimate.refine.descent import Prior, Refined, chosen_error_mm, in_front, refine_one
 from posegauge.estimate.search.candidates import Candidates
 from posegauge.estimate.search.joint import select_jointly
 from posegauge.estimate.search.looks import search_boxes, search_together
@@ -44,6 +44,8 @@ def require_plausible(parts: Iterable[Part]) -> None:
 
 def refine_candidate(scene: PreparedCapture, prepared: PreparedPart, pose: Poses) -> Refined:
     """The pose after a fit to every cue at full resolution, with its confidence."""
+    if _is_seen_through(scene, prepared, pose):
+        return Refined(pose, reason="the depth shows what lies behind it")
     error_mm = chosen_error_mm(scene.cues[0], prepared.model, pose)
     refined = judged(
         scene, prepared, refine_one(scene.cues, prepared.model, pose[None], error_mm, Prior(pose, 4 * error_mm))
@@ -54,6 +56,11 @@ def refine_candidate(scene: PreparedCapture, prepared: PreparedPart, pose: Poses
     if refined.tightness < before.tightness - POLISH.most_loss_odds:
         return replace(before, covariance=refined.covariance, spread=refined.spread)
     return refined
+
+
+def _is_seen_through(scene: PreparedCapture, prepared: PreparedPart, pose: Poses) -> bool:
+    surfaces = in_front(surfaces_in(scene.cues), prepared.model, pose)
+    return any(each.seen_through(prepared.model, pose) > CHOICE.most_through_share for each in surfaces)
 
 
 def keep_candidate(scene: PreparedCapture, prepared: PreparedPart, pose: Poses) -> Refined:

@@ -160,6 +160,10 @@ class Choice(NamedTuple):
     least_read_share: float = 0.1
     unread_odds: float = 1.0
     """What it loses if less of it has depth, and there is no second viewpoint. Real floors have many such gaps."""
+    through_rays: int = 2000
+    through_sizes: float = 0.5
+    most_through_share: float = 0.3
+    """No pose stands if depth reads so far behind so much of it. The verifier misses this on faces seen at a slant."""
     least_odds: float = -5.0
     least_plain_odds: float = -4.0
     """A pose that the verifier thinks less of is not judged again beside the others. The second is without depth."""
@@ -230,7 +234,7 @@ class Polish(NamedTuple):
     error_radii: float = 0.012
     """How far off a chosen pose is, but at least `least_error_px`."""
     least_error_px: float = 1.5
-    clear_odds: float = 12.0
+    clear_odds: float = 9.0
     """A pose whose log odds of being tight are lower gets a second, wider try."""
     most_loss_odds: float = 3.0
     """A fit that loses more of those odds has slipped, and is undone."""
@@ -238,8 +242,11 @@ class Polish(NamedTuple):
     """Of a given pose's error, after screening."""
     second_lead_odds: float = 1.0
     """A given pose's second try also knows the edge shifts, so it stands even if it seems this much worse."""
-    least_clear_poses: int = 5
-    """So many clear poses reveal the edge shifts."""
+    least_showing_poses: int = 5
+    """So many poses that are more likely tight than not reveal the edge shifts."""
+    most_shift_px: float = 1.0
+    usual_shift_px: float = 0.5
+    """A larger shift of a pose's own has taken up errors of the mesh, so its second try gets one of the usual size."""
     same_place_radii: float = 0.03
 
 

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from posegauge.errors import InputError
 from posegauge.estimate.cues.kinds import USES
+from posegauge.estimate.cues.kinds.edges import ImageEdges
 from posegauge.estimate.cues.pictures import DEFAULT_FUSION, Fusion, cues_of, require_known
 from posegauge.estimate.judging import judged, second_try
 from posegauge.estimate.options import POLISH
@@ -70,7 +71,8 @@ class Refiner:
         doubtful = [row for row in priors if results[row].tightness < POLISH.clear_odds]
         for row in track(doubtful, "Trying again for pose"):
             # A faint part gains from a wider search, and from the edge shifts that the clear ones reveal.
-            prior, prepared = replace(priors[row], edge_shifts=shifts), self._prepared(parts[row])
+            prior = replace(priors[row], edge_shifts=shifts or _bounded_shifts(results[row]))
+            prepared = self._prepared(parts[row])
             results[row] = second_try(scene, prepared, results[row], error_mm, prior, POLISH.second_lead_odds)
         return self._without_duplicates(parts, results)
 
@@ -91,9 +93,17 @@ class Refiner:
         return results
 
 
+def _bounded_shifts(refined: Refined) -> EdgeShifts:
+    return {
+        (view, kind): float(np.copysign(POLISH.usual_shift_px, shift))
+        for (view, kind), shift in refined.edge_shifts.items()
+        if kind == ImageEdges.kind and abs(shift) > POLISH.most_shift_px
+    }
+
+
 def _usual_shifts(results: list[Refined]) -> EdgeShifts:
     seen = defaultdict(list)
     for each in results:
-        for name, shift in each.edge_shifts.items() if each.tightness >= POLISH.clear_odds else ():
+        for name, shift in each.edge_shifts.items() if each.tightness > 0 else ():
             seen[name].append(shift)
-    return {name: float(np.median(own)) for name, own in seen.items() if len(own) >= POLISH.least_clear_poses}
+    return {name: float(np.median(own)) for name, own in seen.items() if len(own) >= POLISH.least_showing_poses}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -18,6 +18,7 @@ from posegauge.estimate.refine.uncertainty import Spread, covariance_of
 from posegauge.estimate.repeats import without_repeats
 from posegauge.geometry.poses import Floats, Poses, invert, length, nudge, transform, unit, vector_from_rotation
 
+Kind = TypeVar("Kind", bound=Cue)
 EdgeShifts: TypeAlias = Mapping[tuple[int, str], float]
 """How far bright regions grow, in pixels, by view and kind of cue."""
 
@@ -66,7 +67,7 @@ def refine_one(
     rounds: Sequence[Round] = (),
 ) -> Refined:
     """The best hypothesis is about `error_mm` off. The result has no confidence yet."""
-    cues = _in_front(cues, model, prior.start)
+    cues = in_front(cues, model, prior.start)
     rounds = rounds or (DESCENT.with_depth if surfaces_in(cues) else DESCENT.usual)
     least, per_scatter, trust, independent = np.reshape([cue.noise for cue in cues], (-1, 4)).T.copy()
     names = [(cue.view, cue.kind) for cue in cues]
@@ -141,7 +142,7 @@ def moved(model: PartModel, pose: Poses, step: Floats) -> Poses:
     return pose @ nudge(np.append(step[:3], step[3:] / model.radius), model.centre)
 
 
-def _in_front(cues: Sequence[Cue], model: PartModel, pose: Poses) -> list[Cue]:
+def in_front(cues: Sequence[Kind], model: PartModel, pose: Poses) -> list[Kind]:
     return [cue for cue in cues if transform(cue.camera_from_first @ pose, model.centre)[2] > model.radius]
 
 

@@ -11,7 +11,7 @@ from posegauge.estimate.cues.cue import Cue, Evidence, Noise, step_jacobians
 from posegauge.estimate.cues.depth_images import DepthQuality, depth_quality, halved_depth
 from posegauge.estimate.cues.edge_cue import EdgeCue
 from posegauge.estimate.cues.search_lines import PEAKS
-from posegauge.estimate.options import SCAN
+from posegauge.estimate.options import CHOICE, SCAN
 from posegauge.estimate.parts.outlines import Outline, PartModel
 from posegauge.geometry.poses import Floats, Poses, invert, length
 from posegauge.imaging.depth import require_millimetres
@@ -42,22 +42,33 @@ class DepthSurface(DepthCue):
 
     def distances(self, model: PartModel, pose: Poses, rays_wanted: int) -> Evidence:
         """Point to plane, along rays through pixel centres. A positive one is a reading in front of the part."""
-        camera_from_part = self.camera_from_first @ pose
-        part_from_camera = invert(camera_from_part)
-        window = model.window(self.camera, camera_from_part, whole_image(self.camera))
-        step = max(1, round(np.sqrt(np.prod(window.shape) / rays_wanted)))
-        rows, columns = np.mgrid[window.top : window.bottom : step, window.left : window.right : step].reshape(2, -1)
-        measured = self.image[rows, columns, 0]
-        pixels, measured = np.stack([columns, rows], axis=1)[measured > 0], measured[measured > 0]
-        rays = self.camera.rays(pixels.astype(float)) @ part_from_camera[:3, :3].T
-        depths, faces = model.caster.cast(part_from_camera[:3, 3], rays)
+        eye, rays, measured = self._readings(model, pose, rays_wanted)
+        rays, measured = rays[measured > 0], measured[measured > 0]
+        depths, faces = model.caster.cast(eye, rays)
         slants = np.vecdot(model.normals[faces], rays)
         hit = np.flatnonzero((faces >= 0) & (np.abs(slants) > SCAN.least_facing * length(rays)))
         normals = model.normals[faces[hit]] * -np.sign(slants[hit, None])
         found = np.zeros((3, len(hit), PEAKS))
         found[0, :, 0], found[1, :, 0] = (depths[hit] - measured[hit]) * np.abs(slants[hit]), 1
-        points = part_from_camera[:3, 3] + depths[hit, None] * rays[hit]
+        points = eye + depths[hit, None] * rays[hit]
         return Evidence(step_jacobians(model, points, normals), found, 1.0, np.zeros(len(hit)))
+
+    def seen_through(self, model: PartModel, pose: Poses) -> float:
+        """The share of the part's silhouette in which the readings lie well behind it."""
+        eye, rays, measured = self._readings(model, pose, CHOICE.through_rays)
+        depths, faces = model.caster.cast(eye, rays)
+        are_behind = measured > depths + CHOICE.through_sizes * model.size
+        return np.count_nonzero(are_behind) / max(np.count_nonzero(faces >= 0), 1)
+
+    def _readings(self, model: PartModel, pose: Poses, count: int) -> tuple[Floats, Floats, Floats]:
+        """In the part's frame: the eye, about `count` rays around the part, and the depth along each."""
+        camera_from_part = self.camera_from_first @ pose
+        part_from_camera = invert(camera_from_part)
+        window = model.window(self.camera, camera_from_part, whole_image(self.camera))
+        step = max(1, round(np.sqrt(np.prod(window.shape) / count)))
+        rows, columns = np.mgrid[window.top : window.bottom : step, window.left : window.right : step].reshape(2, -1)
+        rays = self.camera.rays(np.stack([columns, rows], axis=1, dtype=float)) @ part_from_camera[:3, :3].T
+        return part_from_camera[:3, 3], rays, self.image[rows, columns, 0]
 
 
 class DepthEdges(DepthCue, EdgeCue):
