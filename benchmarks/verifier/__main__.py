@@ -4,11 +4,11 @@
     python -m verifier fit WORK_FOLDER [--without-depth] [--scenes 1000] [--steps 18000] [--afresh]
     python -m verifier check [--without-depth] [--scenes 80]
 
-`fit` searches scenes with the present weights, and trains the verifier further on what it finds. It then fits the
-network that judges poses in context, calibrates both on other scenes and parts, and replaces the weights in
-src/posegauge/estimate/verify. It takes about an hour of CPU time, and resumes from what is in WORK_FOLDER. A second
-run with more scenes learns from the mistakes of the first. --afresh starts from random weights. After a change to the
-verifier's signs, give it with an empty folder, --no-search and 60 scenes, and then run again in full.
+`fit` searches scenes with the present weights, and trains the verifier further on what it finds. It then fits the scout
+that imitates it and the network that judges poses in context, calibrates on other scenes and parts, and replaces the
+weights in src/posegauge/estimate/verify. It takes about an hour of CPU time, and resumes from what is in WORK_FOLDER.
+A second run with more scenes learns from the mistakes of the first. --afresh starts from random weights. After a change
+to the verifier's signs, give it with an empty folder, --no-search and 60 scenes, and then run again in full.
 """
 
 import argparse
@@ -28,11 +28,14 @@ CONTEXT_SCENES, CALIBRATION_SCENES = 320, 140
 def fit(supply, scenes, steps, is_afresh):
     from verifier.context import case_of, fitted_context
     from verifier.fitting import trained_weights
+    from verifier.scout import scout_weights
 
     # The estimator reads this same dictionary, so each step works with the weights of those before it.
     weights = fitted_weights(supply.has_depth)
     examples = joined_examples([supply.examples(TRAINING, number) for number in counted(scenes)])
     weights |= trained_weights(examples, supply.has_depth, steps, None if is_afresh else weights)
+    if supply.has_depth:
+        weights |= scout_weights(examples, weights)
     del examples
     guessed = (supply.guesses(CONTEXT, number) for number in counted(min(scenes, CONTEXT_SCENES)))
     weights |= fitted_context([case_of(*each) for each in guessed if len(each[2].poses)], supply.has_depth)

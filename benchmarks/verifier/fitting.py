@@ -43,8 +43,8 @@ def _depth_rows(weights):
     return rows | {"outline whole": whole, "surface whole": whole}
 
 
-def first_weights(has_depth):
-    widths, (outline, surface, whole) = _WIDTHS[has_depth], columns_of(has_depth)
+def first_weights(has_depth, widths):
+    outline, surface, whole = columns_of(has_depth)
     shapes = {"head 3": (widths["head"][1], 2)}
     pooled = 4 * widths["outline"][1] + widths["surface"][1] + whole.total
     for name, count in (("outline", outline.total), ("surface", surface.total), ("head", pooled)):
@@ -116,7 +116,7 @@ def trained_weights(examples, has_depth, steps, start=None, seed=0):
     """Weights as numpy arrays, from those of `start` if it is given."""
     torch.manual_seed(seed)
     random, batches = np.random.default_rng(seed), Batches(examples, has_depth)
-    weights = first_weights(has_depth)
+    weights = first_weights(has_depth, _WIDTHS[has_depth])
     unused = {} if has_depth else _depth_rows(start or weights)
     if start:
         weights = {name: torch.tensor(np.delete(start[name], unused.get(name, []), axis=0)) for name in weights}

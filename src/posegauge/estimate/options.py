@@ -7,9 +7,8 @@ class Resolution(NamedTuple):
     """The search halves each image until the part's size is under `most_size_px`, so resolution does not matter."""
 
     most_size_px: float = 60.0
-    slender_sizes: float = 2.0
     most_slender_size_px: float = 50.0
-    """With depth, for a part whose radius is over so many sizes. Its length already spans many pixels."""
+    """With depth, for a slender part. Its length already spans many pixels."""
     least_size_px: float = 18.0
     most_doubled_pixels: int = 1_400_000
     """Beside depth, a picture of at most so many pixels is doubled for a smaller part, whose edges crowd each other."""
@@ -81,8 +80,8 @@ class Search(NamedTuple):
     )
     """In radii."""
     sifted_steps: int = 2
-    sifted_share: float = 0.3
-    sifted_variations: float = 0.5
+    sifted_share: float = 0.4
+    sifted_variations: float = 0.6
     """With depth, only this share of the rough poses go on after so many steps and a glance, and this of variations."""
     template_widths: tuple[float, ...] = (0.09, 0.065, 0.045)
     """A matched template is fitted to its own image, so that the other images show its distance more sharply."""
@@ -101,6 +100,8 @@ class Search(NamedTuple):
     last_variations: int = 5
     """At the end so many poses above these odds start again, and so many variations of each go on."""
     tremble_radii: tuple[float, ...] = (0.06, 0.03)
+    slender_tremble_radii: tuple[float, ...] = (0.1, 0.06, 0.03)
+    """With depth. A slender part's fit often rests half its width aside."""
     trembles: int = 16
     judged_trembles: int = 5
     """With depth, the verifier sees only so many of those, which the fit scores best."""

@@ -42,6 +42,7 @@ class PartModel(PartRenderer):
         self.radius = float(length(mesh.vertices - self.centre).max())
         # The radius of a disc as large as the part's mean silhouette, by Cauchy's formula. Tolerances are shares of it.
         self.size = min(float(np.sqrt(mesh.areas.sum() / (4 * np.pi))), self.radius)
+        self.is_slender = self.radius > 2 * self.size
         self.normals = unit(mesh.area_normals)
         solid = np.flatnonzero(mesh.areas > 0)
         ends = np.sort(mesh.faces[solid][:, [[0, 1], [1, 2], [2, 0]]].reshape(-1, 2), axis=1)

@@ -70,15 +70,16 @@ def merged(prepared: PreparedPart, lists: Sequence[Candidates]) -> Candidates:
 
 def finished(level: Level, prepared: PreparedPart, found: Candidates) -> Candidates:
     found = _looked_again(level, prepared, found)
-    for spread in SEARCH.tremble_radii:
+    for spread in (
+        SEARCH.slender_tremble_radii if level.has_depth and prepared.model.is_slender else SEARCH.tremble_radii
+    ):
         found = _trembled(level, prepared, found, spread)
     return FittedCandidates(found.poses @ prepared.centre_from_part, found.scores)
 
 
 def _looked_again(level: Level, prepared: PreparedPart, found: Candidates) -> Candidates:
     """Only the finest round tells the instances from their echoes, so each of them is varied once more."""
-    best = _best_distinct(prepared, *found, SEARCH.varied_apart_radii, SEARCH.most_last_varied)
-    if not len(starts := best.poses[best.scores > SEARCH.last_varied_odds]):
+    if not len(starts := _starts(level, prepared, found, SEARCH.last_varied_odds, SEARCH.most_last_varied)):
         return found
     varied = _varied(level, prepared, starts).poses[: SEARCH.last_variations * len(starts)]
     return merged(prepared, [found, _screened(level, prepared, varied, SEARCH.rounds[-1])])
@@ -101,10 +102,15 @@ def _first_round(level: Level, prepared: PreparedPart, poses: Poses, share: floa
 
 
 def _trembled(level: Level, prepared: PreparedPart, found: Candidates, spread: float) -> Candidates:
-    best = _best_distinct(prepared, *found, SEARCH.varied_apart_radii, SEARCH.most_trembled)
-    if not len(starts := best.poses[best.scores > SEARCH.trembled_odds]):
+    if not len(starts := _starts(level, prepared, found, SEARCH.trembled_odds, SEARCH.most_trembled)):
         return found
     return _with_moves(level, prepared, found, prepared.variations.closely_around(starts, spread))
+
+
+def _starts(level: Level, prepared: PreparedPart, found: Candidates, least_odds: float, most: int) -> Poses:
+    """The distinct poses above these odds. Where depth shows many likely ones, as many of the next best join them."""
+    poses, scores = _best_distinct(prepared, *found, SEARCH.varied_apart_radii, most)
+    return poses[: np.count_nonzero(scores > least_odds) + level.has_depth * np.count_nonzero(scores > 0)]
 
 
 def _with_moves(
@@ -157,7 +163,8 @@ def fitted_in_round(level: Level, prepared: PreparedPart, poses: Poses, plan: Sc
 
 def verified(level: Level, prepared: PreparedPart, poses: Poses, samples: int) -> Floats:
     """(n, 2): the log odds that poses of the part's centre are right, and that they are tight."""
-    odds = odds_of(level.maps, _viewpoints(level, samples), prepared.tiles, prepared.model.size, poses, samples)
+    given = level.maps, _viewpoints(level, samples), prepared.tiles, prepared.model.size
+    odds = odds_of(*given, poses, samples, is_scout=samples <= SEARCH.rounds[0].samples)
     if samples < SAMPLES:
         return odds
     # The network forgives what poor sensors do. The fit's own score is sharper, and errs in other ways.

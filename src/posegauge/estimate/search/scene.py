@@ -43,8 +43,7 @@ class PreparedCapture:
         size_mm = max(min(model.size, most_size_mm), least_size_mm)
         distances = length(np.array([transform(cue.camera_from_first, spot) for cue in self.cues]))
         sizes_px = size_mm * np.array([cue.camera.matrix[0, 0] for cue in self.cues]) / np.maximum(distances, size_mm)
-        is_slender = self.has_depth and RESOLUTION.slender_sizes * model.size < model.radius
-        most_px = RESOLUTION.most_slender_size_px if is_slender else RESOLUTION.most_size_px
+        most_px = RESOLUTION.most_slender_size_px if self.has_depth and model.is_slender else RESOLUTION.most_size_px
         times = np.maximum(np.ceil(np.log2(sizes_px / most_px)), 0)
         is_small = np.array([cue.image[..., 0].size <= RESOLUTION.most_doubled_pixels for cue in self.cues])
         # Doubled depth would turn wires into surfaces.

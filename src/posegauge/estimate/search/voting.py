@@ -34,8 +34,8 @@ _REACH_STEPS, _TILTS, _BEARINGS = 16, 6, 12
 _KEYS = _REACH_STEPS * (2 * _REACH_STEPS + 1) * (_TILTS + 1) * _BEARINGS
 _TILT_COSINES = np.cos((np.arange(_TILTS - 1) + 0.5) * np.pi / 8)
 _TURNS = 32
-# A slot fits in two bytes, so that more of the table stays in the processor's cache.
-_MOST_OWNERS = 2**16 // _TURNS
+# So few points of a model vote, that a slot fits in two bytes and the tally stays in the processor's cache.
+_MOST_OWNERS = 1024
 # The last row of a tile of second points.
 _IS_EDGE = 6
 # Votes are whole numbers, in these parts of a unit of information.

@@ -23,6 +23,8 @@ Array = Any
 Weights = Mapping[str, Array]
 
 SIDES = 4
+SCOUT = "scout "
+"""The names of a much smaller network's weights begin so. It imitates the one for viewpoints with depth."""
 
 # So many units are summed side by side, which keeps the multipliers busy. Only AVX-512 has the registers for eight.
 _UNITS = 8 if get_host_cpu_features().get("avx512f") else 4
@@ -68,8 +70,11 @@ def weights_file(has_depth: bool) -> Traversable:
     return files(__package__) / ("with_depth.npz" if has_depth else "without_depth.npz")
 
 
-def fitted_network(has_depth: bool) -> Network:
-    weights = fitted_weights(has_depth)
+def fitted_network(has_depth: bool, is_scout: bool = False) -> Network:
+    prefix = SCOUT if is_scout and has_depth else ""
+    weights = {
+        name.removeprefix(prefix): own for name, own in fitted_weights(has_depth).items() if name.startswith(prefix)
+    }
 
     def dense(name: str) -> Dense:
         groups = weights[name].reshape(len(weights[name]), -1, _UNITS)

@@ -19,14 +19,21 @@ _SAMPLES_A_PIECE = 8192
 
 
 def odds_of(
-    maps: Maps, places: Sequence[Indices], aspects: AspectTiles, size: float, poses: Poses, samples: int
+    maps: Maps,
+    places: Sequence[Indices],
+    aspects: AspectTiles,
+    size: float,
+    poses: Poses,
+    samples: int,
+    is_scout: bool = False,
 ) -> Floats:
     """(n, 2), for poses of the part's centre: that each is right, and that it is tight, as `Choice` defines these.
 
     `places` hold the cues of each viewpoint. Those with depth have one network, and those without have another.
+    With `is_scout`, the first is replaced by one that is quicker and rougher.
     """
     has_depth = maps.depth_of[[cues[0] for cues in places]] >= 0
-    networks = [fitted_network(bool(own)) for own in has_depth]
+    networks = [fitted_network(bool(own), is_scout) for own in has_depth]
 
     def judge(rows: slice) -> Floats:
         given = aspects, size, poses[rows], samples
