@@ -56,7 +56,7 @@ def test_pins_a_few_pixels_wide_are_found(data):
     view, labels = first_frame(data, "steel_pins")
     pin = replace(pg.read_parts(data / "rgbd/steel_pins/models", ["1"], "mm")["1"], name="1")
     right, false = right_and_false(pg.Estimator([pin]).estimate([reduced_view(view, 0.5)]), labels, pin.symmetry)
-    assert right >= 21
+    assert right >= 25
     assert false <= 1
 
 

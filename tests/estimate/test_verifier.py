@@ -14,6 +14,7 @@ def test_the_compiled_network_gives_the_odds_of_the_fitted_one(kind):
 
     from posegauge.estimate.cues.kinds import USES
     from posegauge.estimate.cues.pictures import cues_of
+    from posegauge.estimate.options import SEARCH
     from posegauge.estimate.parts.aspects import SAMPLES
     from posegauge.estimate.search.scene import PreparedCapture
     from posegauge.estimate.verify.network import fitted_network, fitted_weights, view_odds
@@ -31,3 +32,7 @@ def test_the_compiled_network_gives_the_odds_of_the_fitted_one(kind):
     assert len(rows) > 20
     assert np.flatnonzero(np.isfinite(compiled[:, 0])).tolist() == rows.tolist()
     assert compiled[rows] == pytest.approx(fitted.numpy(), abs=2e-3)
+    if kind == "rgbd":
+        given = level.maps, cues, part.tiles, part.model.size, poses[rows], SEARCH.rounds[0].samples
+        full, scouted = (view_odds(*given, fitted_network(True, is_scout)).mean(axis=1) for is_scout in (False, True))
+        assert np.corrcoef(full, scouted)[0, 1] > 0.85

@@ -80,9 +80,8 @@ class Search(NamedTuple):
     )
     """In radii."""
     sifted_steps: int = 2
-    sifted_share: float = 0.4
-    sifted_variations: float = 0.6
-    """With depth, only this share of the rough poses go on after so many steps and a glance, and this of variations."""
+    sifted_share: float = 0.5
+    """With depth, only this share of the first round's poses go on after so many steps and a glance."""
     template_widths: tuple[float, ...] = (0.09, 0.065, 0.045)
     """A matched template is fitted to its own image, so that the other images show its distance more sharply."""
     plain_widths: tuple[float, ...] = (0.09, 0.075, 0.06, 0.05, 0.04, 0.03)

@@ -38,7 +38,7 @@ def short_list(level: Level, prepared: PreparedPart, rough: Poses) -> Candidates
 def screened_with_variations(level: Level, prepared: PreparedPart, rough: Poses, variation_rounds: int) -> Candidates:
     """Here, and until they are `finished`, the poses are those of the part's centre."""
     first, *later = SEARCH.rounds
-    poses, scores = _first_round(level, prepared, rough, SEARCH.sifted_share)
+    poses, scores = _first_round(level, prepared, rough)
     for _ in range(variation_rounds):
         count = max(SEARCH.varied_poses, round(SEARCH.varied_share * len(poses)))
         best = _best_distinct(prepared, poses, scores, SEARCH.varied_apart_radii, count).poses
@@ -86,17 +86,17 @@ def _looked_again(level: Level, prepared: PreparedPart, found: Candidates) -> Ca
 
 
 def _varied(level: Level, prepared: PreparedPart, starts: Poses) -> Candidates:
-    return _first_round(level, prepared, prepared.variations.around(starts, level.has_depth), SEARCH.sifted_variations)
+    return _first_round(level, prepared, prepared.variations.around(starts, level.has_depth))
 
 
-def _first_round(level: Level, prepared: PreparedPart, poses: Poses, share: float) -> Candidates:
-    """Depth shows most poses to be hopeless at a glance, halfway through their fit. Only this `share` go on."""
+def _first_round(level: Level, prepared: PreparedPart, poses: Poses) -> Candidates:
+    """Depth shows most poses to be hopeless at a glance, halfway through their fit."""
     plan = SEARCH.rounds[0]
     if level.has_depth:
         poses = fitted(level, prepared, poses, plan.widths[: SEARCH.sifted_steps], plan.samples)
         glances = verified(level, prepared, poses, LANES).mean(axis=1)
         # Neighbours stay together, and find their pixels in the processor's cache.
-        poses = poses[np.sort(np.argsort(-glances, kind="stable")[: math.ceil(share * len(poses))])]
+        poses = poses[np.sort(np.argsort(-glances, kind="stable")[: math.ceil(SEARCH.sifted_share * len(poses))])]
         plan = plan._replace(widths=plan.widths[SEARCH.sifted_steps :])
     return _screened(level, prepared, poses, plan)
 
