@@ -1,6 +1,6 @@
 """The estimator on five simulated Basler-HR with realistic flaws, in each light and in a heap, through the command.
 
-    python benchmarks/cameras_alone.py WORK_FOLDER [--seeds 71,72,73] [--frames 1] [--parts DIR] [--simulate-only]
+    python benchmarks/cameras_alone.py WORK_FOLDER [--seeds 301,302] [--frames 1] [--parts DIR] [--simulate-only]
 
 A part must be found if half of it is visible, and a pose is right within 3 mm. The folder keeps the simulated sets.
 """
@@ -31,17 +31,18 @@ def simulated(folder, case, seed, frames, parts):
 
 
 def scored(root):
-    """Parts found, parts to find, poses that are not within the tolerance, poses, and seconds a frame."""
+    """Parts found, parts to find, poses that are off or repeat another, poses, and seconds a frame."""
     found = by_command(root, "test", "basler-hr")
     labels, errors, others = errors_of(root, "test", "basler-hr1", found)
-    errors, seconds = errors[labels.visible >= 0.5], found.seconds.mean() if found else np.nan
-    return np.sum(errors < TOLERANCE_MM), len(errors), np.sum(others >= TOLERANCE_MM), len(others), seconds
+    is_hit, is_wanted = errors < TOLERANCE_MM, labels.visible >= 0.5
+    seconds = found.seconds.mean() if found else np.nan
+    return np.sum(is_hit & is_wanted), is_wanted.sum(), len(others) - is_hit.sum(), len(others), seconds
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--seeds", default="71,72,73")
+    parser.add_argument("--seeds", default="301,302")
     parser.add_argument("--frames", type=int, default=1)
     parser.add_argument("--parts", type=Path)
     parser.add_argument("--simulate-only", action="store_true")

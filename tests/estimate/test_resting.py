@@ -10,7 +10,7 @@ import posegauge as pg
 from posegauge.cli import main
 from posegauge.estimate.cues.pictures import cues_of
 from posegauge.estimate.search.candidates import fitted
-from posegauge.estimate.search.context.ground import Ground, ground_of_poses
+from posegauge.estimate.search.context.ground import Ground, ground_of_poses, laid_down
 from posegauge.estimate.search.context.guesses import Guesses
 from posegauge.estimate.search.landmarks import Landmarks
 from posegauge.estimate.search.prepared import PreparedPart
@@ -91,6 +91,12 @@ def test_the_ground_is_the_plane_on_which_most_poses_rest(step):
     assert ground.heights(corners) == pytest.approx([0, 0, 7], abs=0.05)
     assert ground.share == pytest.approx(4 / 7)
     assert ground_of_poses(guesses_at(step, poses[:4])) is None
+
+
+def test_a_tilted_pose_is_laid_down_where_the_camera_sees_it(step):
+    truth, up = guesses_at(step, POSES).poses, CAMERA_FROM_TABLE[:3, 2]
+    tilted = make_poses(truth[:, :3, :3] @ rotation_from_vector([0.2, -0.1, 0]), 1.01 * truth[:, :3, 3])
+    assert laid_down(step, tilted, Ground(up, up @ CAMERA_FROM_TABLE[:3, 3], 1)) == pytest.approx(truth, abs=0.01)
 
 
 def test_parts_on_two_levels_give_no_layer(step):

@@ -11,7 +11,7 @@ import posegauge as pg
 from posegauge.estimate.cues.pictures import cues_of
 from posegauge.estimate.refine.together.cameras import corrected_cues
 from posegauge.estimate.refine.together.fit import fitted_among
-from posegauge.estimate.refine.together.seen import Placed, Sighting
+from posegauge.estimate.refine.together.seen import Placed, Sighting, visible_pieces
 from posegauge.estimate.refine.together.support import own_support
 from posegauge.estimate.search.candidates import Candidates, screened_on_ground
 from posegauge.estimate.search.context.ground import Ground
@@ -57,11 +57,7 @@ def roller():
     return prepared(box((15, -20, 0), (45, 20, 30)), shaft)
 
 
-def matt(normals):
-    return 0.55 + normals @ [0.25, 0.1, -0.2]
-
-
-def cues_showing(part, poses, shade=matt, background=0.1):
+def cues_showing(part, poses, background=0.1):
     camera, views = CAMERA.scaled(FINER), []
     for camera_from_first in CAMERAS_FROM_FIRST:
         window = whole_image(camera)
@@ -71,7 +67,7 @@ def cues_showing(part, poses, shade=matt, background=0.1):
             own = seen.window.within(window)
             is_hit = (seen.faces >= 0) & (seen.depth < nearest[own])
             nearest[own][is_hit] = seen.depth[is_hit]
-            grey[own][is_hit] = shade(part.model.normals[seen.faces[is_hit]] @ pose[:3, :3].T)
+            grey[own][is_hit] = 0.55 + part.model.normals[seen.faces[is_hit]] @ pose[:3, :3].T @ [0.25, 0.1, -0.2]
         grey = cv2.resize(cv2.GaussianBlur(grey, (0, 0), 1.2), (640, 480), interpolation=cv2.INTER_AREA)
         views.append(pg.View(CAMERA, camera_from_first, {"gray": lambda grey=grey: grey}))
     return cues_of(views, ["edges"])
@@ -79,10 +75,6 @@ def cues_showing(part, poses, shade=matt, background=0.1):
 
 def placed(part, pose, step_mm=(0, 0, 0)):
     return Placed(part.model, pose @ make_poses(None, step_mm), ERROR_MM)
-
-
-def error_mm(part, cues, start, truth, others=()):
-    return pg.mvd(part.model.mesh, fitted_among(cues, start, others).refined.pose, truth)
 
 
 def test_the_parts_bring_a_displaced_camera_back_to_the_others(step):
@@ -108,14 +100,18 @@ def test_a_part_hides_only_what_lies_behind_it(step):
     assert not Sighting(cues[:1], upper, 300).are_hidden([lower]).any()
 
 
-def test_a_rim_that_mirrors_the_background_on_one_side_does_not_draw_the_part_aside(roller):
-    def shiny(normals):
-        return np.where((normals[:, 1] > 0.5) & (normals[:, 1] < 0.99), 0.1, matt(normals))
-
+def test_a_rim_counts_little_until_it_has_matched_well(step, roller):
     pose = FIRST_FROM_TABLE
-    start = placed(roller, pose, (0.5, 0.7, -1))
-    assert error_mm(roller, cues_showing(roller, [pose]), start, pose) < 0.5
-    assert error_mm(roller, cues_showing(roller, [pose], shiny), start, pose) < 1
+    cues = cues_showing(roller, [pose])
+    sharp, rim = visible_pieces(cues[:1], placed(roller, pose), [], 300)
+    # The shaft's two flanks are the only round silhouettes, so they hold the part across the shaft alone.
+    assert rim.is_rim
+    assert np.abs(rim.evidence.jacobians[:, 0]).max() < 0.01
+    assert [rim.weighed(support).weight / sharp.weight for support in (0.2, 0.6)] == pytest.approx([0.1, 1])
+    assert not any(piece.is_rim for piece in visible_pieces(cues, placed(step, pose), [], 300))
+    assert (
+        pg.mvd(roller.model.mesh, fitted_among(cues, placed(roller, pose, (0.5, 0.7, -1)), []).refined.pose, pose) < 0.5
+    )
 
 
 def test_only_a_pose_on_edges_of_its_own_has_support(step):

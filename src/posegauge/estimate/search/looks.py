@@ -14,6 +14,7 @@ from posegauge.estimate.search.candidates import (
     screened_with_variations,
     short_list,
 )
+from posegauge.estimate.search.context.ground import laid_down
 from posegauge.estimate.search.context.relations import sure_ones
 from posegauge.estimate.search.landmarks import Landmarks
 from posegauge.estimate.search.prepared import PreparedPart
@@ -63,7 +64,9 @@ def _second_look(
     level, ground, layer = scene.suited_to(prepared.model), landmarks.ground, landmarks.layer
     resting = []
     if ground:
-        rough = _joined(each.on_ground(landmarks, ground) for each in posts)
+        # The landmarks' edges are set aside, so no template would right a landmark that is tilted.
+        tipped = laid_down(prepared, first.poses[first.scores > SEARCH.plausible_odds], ground)
+        rough = _joined([tipped, *(each.on_ground(landmarks, ground) for each in posts)])
         resting.append(screened_on_ground(level, prepared, rough, ground.normal))
     if ground and layer and ground.share >= RESTING.sufficient_share:
         rough = _joined([])

@@ -10,7 +10,7 @@ from posegauge.estimate.options import GROUND
 from posegauge.estimate.plain_options import RESTING
 from posegauge.estimate.search.context.guesses import Guesses
 from posegauge.estimate.search.prepared import PreparedPart
-from posegauge.geometry.poses import Floats, Indices, Poses, length, unit
+from posegauge.geometry.poses import Floats, Indices, Poses, length, make_poses, rotate, rotation_from_vector, unit
 
 
 class Ground(NamedTuple):
@@ -79,6 +79,16 @@ def ground_of_poses(sure: Guesses) -> Ground | None:
         ground = plane_through(feet, ups, radius, len(rows) / (len(poses) + 1))
         best = _resting_on(parts, poses, ground.normal, feet.mean(axis=0), RESTING.fitted_slope)
     return ground
+
+
+def laid_down(part: PreparedPart, poses: Poses, ground: Ground) -> Poses:
+    """Poses of the part's centre, tipped onto their nearest footings and moved along their rays onto the ground."""
+    rotations, centres = poses[:, :3, :3], poses[:, :3, 3]
+    footings = part.footings.nearest(ground.normal @ rotations)[0]
+    ups = rotate(rotations, part.footings.ups[footings])
+    tips = unit(np.cross(ups, ground.normal)) * np.arccos(np.clip(ups @ ground.normal, -1, 1))[:, None]
+    shares = (ground.level + part.footings.heights[footings]) / (centres @ ground.normal)
+    return make_poses(rotation_from_vector(tips) @ rotations, shares[:, None] * centres)
 
 
 def _resting_on(
