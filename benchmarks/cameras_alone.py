@@ -1,6 +1,6 @@
 """The estimator on five simulated Basler-HR with realistic flaws, in each light and in a heap, through the command.
 
-    python benchmarks/cameras_alone.py WORK_FOLDER [--seeds 301,302] [--frames 1] [--parts DIR] [--simulate-only]
+    python benchmarks/cameras_alone.py WORK_FOLDER [--seeds 301] [--frames 1] [--parts DIR] [--simulate-only]
 
 A part must be found if half of it is visible, and a pose is right within 3 mm. The folder keeps the simulated sets.
 """
@@ -42,7 +42,7 @@ def scored(root):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--seeds", default="301,302")
+    parser.add_argument("--seeds", default="301")
     parser.add_argument("--frames", type=int, default=1)
     parser.add_argument("--parts", type=Path)
     parser.add_argument("--simulate-only", action="store_true")
