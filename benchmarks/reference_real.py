@@ -64,7 +64,11 @@ def tless_case(scene, images, folder):
     (folder / "hand_eye.csv").write_bytes(hand_eye_csv(np.eye(4)))
     (label,) = read(scene / "scene_gt_cam1.json")[images[0]]
     labels = camera_from_world @ invert(camera_from_world[0]) @ pose_of(label, "m2c")
-    files = files_of(DATA / "tless", folder, folder / "images", folder / "scene_camera.json")
+    # The search takes a second for each mesh in the folder.
+    (folder / "models").mkdir()
+    for name in ("models_info.json", f"obj_{label['obj_id']:06}.ply"):
+        (folder / "models" / name).symlink_to(DATA / "tless/models" / name)
+    files = files_of(folder, folder, folder / "images", folder / "scene_camera.json")
     return folder.name, files, [label["obj_id"]], dict(enumerate(labels[:, None]))
 
 
