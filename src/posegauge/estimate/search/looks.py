@@ -33,17 +33,18 @@ def search_boxes(scene: PreparedCapture, prepared: PreparedPart, boxes: Sequence
 
 def search_together(scene: PreparedCapture, sought: Sequence[tuple[PreparedPart, Sequence[Box]]]) -> list[Candidates]:
     """The candidates of each part, in its boxes."""
-    posts = [(prepared, lookouts(scene, prepared, boxes)) for prepared, boxes in sought]
     if scene.has_depth or not scene.tells_range:
-        return in_threads(lambda each: _only_look(scene, *each), posts, "Searching for part")
+        return in_threads(lambda each: _only_look(scene, *each), sought, "Searching for part")
+    posts = [(prepared, lookouts(scene, prepared, boxes)) for prepared, boxes in sought]
     firsts = [_first_look(scene, prepared, own[:1]) for prepared, own in track(posts, "Searching for part")]
     landmarks = _landmarks(scene, [prepared for prepared, _ in posts], firsts)
     rows = track(range(len(posts)), "Looking again for part")
     return [_second_look(scene, *posts[row], firsts[row], landmarks) for row in rows]
 
 
-def _only_look(scene: PreparedCapture, prepared: PreparedPart, posts: Sequence[Lookout]) -> Candidates:
-    return short_list(scene.suited_to(prepared.model), prepared, _joined(each.anywhere() for each in posts))
+def _only_look(scene: PreparedCapture, prepared: PreparedPart, boxes: Sequence[Box]) -> Candidates:
+    rough = _joined(each.anywhere() for each in lookouts(scene, prepared, boxes))
+    return short_list(scene.suited_to(prepared.model), prepared, rough)
 
 
 def _first_look(scene: PreparedCapture, prepared: PreparedPart, posts: Sequence[Lookout]) -> Candidates:

@@ -58,7 +58,7 @@ class DepthSurface(DepthCue):
         eye, rays, measured = self._readings(model, pose, CHOICE.through_rays)
         depths, faces = model.caster.cast(eye, rays)
         are_behind = measured > depths + CHOICE.through_sizes * model.size
-        return np.count_nonzero(are_behind) / max(np.count_nonzero(faces >= 0), 1)
+        return int(are_behind.sum()) / max(int((faces >= 0).sum()), 1)
 
     def _readings(self, model: PartModel, pose: Poses, count: int) -> tuple[Floats, Floats, Floats]:
         """In the part's frame: the eye, about `count` rays around the part, and the depth along each."""
