@@ -2,7 +2,7 @@
 
     python benchmarks/reference_real.py tless|tless-scenes|ycbv [--seed N] [--every N] [--no-search]
 
-The estimates are the labels with the bias, and the evaluation sees no label. Exits with 1 if a run's mean misses it.
+The estimates are the labels with the bias, and the evaluation sees no label. Exits with 1 if a bias is misread.
 """
 
 import argparse
@@ -139,4 +139,4 @@ if __name__ == "__main__":
     is_within = misses <= LIMITS_MM[given.set]
     counts = "{} by the run's mean, {} by their own, {} by the shift's length, {} by the shift"
     print(f"Within {LIMITS_MM[given.set]} mm, of {len(misses)} parts:", counts.format(*is_within.sum(axis=0)))
-    sys.exit(not is_within[:, 0].all())
+    sys.exit(not is_within[:, :3].all())

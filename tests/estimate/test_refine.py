@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import trimesh
 from scipy.ndimage import gaussian_filter
 
 import posegauge as pg
@@ -153,3 +154,16 @@ def test_the_share_of_a_part_that_depth_sees_through(part, view):
     assert share(np.where(silhouette & is_changed, 0, depth)) == 0
     assert share(np.where(is_changed, depth - 100, depth)) == 0
     assert share(np.where(is_changed, depth + 100, depth)) == pytest.approx(0.4, abs=0.06)
+
+
+def test_steep_faces_give_depth_evidence_only_where_it_is_asked_for():
+    box = trimesh.creation.box([60, 60, 60])
+    model = PartModel(pg.Mesh(box.vertices, box.faces))
+    # One side is seen at a cosine of about 0.15.
+    pose = make_poses(rotation_from_vector(np.array([0, 0.2, 0])), [0, 0, 600])
+    depth = model.render(CAMERA, pose).depth_over(whole_image(CAMERA))
+    surface = surfaces_in(cues_of([pg.View(CAMERA, images={"depth": depth.copy})], ["depth"]))[0]
+    usual, steep = surface.distances(model, pose, 4000), surface.distances(model, pose, 4000, least_facing=0.05)
+    assert np.abs(usual.jacobians[:, 0]).max() == pytest.approx(0, abs=1e-6)
+    assert np.abs(steep.jacobians[:, 0]).max() == pytest.approx(1)
+    assert steep.candidates[0] == pytest.approx(0, abs=0.01)

@@ -16,7 +16,6 @@ from posegauge.estimate.parts.outlines import PartModel
 from posegauge.estimate.refine.descent import moved
 from posegauge.estimate.refine.matches import STATE as EDGE_STATE
 from posegauge.estimate.refine.matches import Matcher
-from posegauge.estimate.survey.grazing import on_all_faces
 from posegauge.estimate.survey.options import BUDGET, PRIORS, RULES
 from posegauge.estimate.survey.unknowns import HAND_EYE, INSTANCE, ROBOT, STATE, Arrangement, Unknowns
 from posegauge.estimate.survey.views import Sight, pixel_mm
@@ -93,7 +92,7 @@ class EdgeFit:
             outline = whole.take(whole.is_round == sight.is_round)
             reach_mm = max(_REACH_WIDTHS * error_mm, _LEAST_REACH_PX * self.pixels_mm[len(evidence)])
             evidence += [
-                on_all_faces(cue, model, own)
+                cue.distances(model, own, BUDGET.rays, RULES.least_facing)
                 if isinstance(cue, DepthSurface)
                 else cue.evidence(model, own, outline, 0, reach_mm)
                 for cue, own in zip(sight.cues, poses, strict=True)

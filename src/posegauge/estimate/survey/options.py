@@ -70,7 +70,8 @@ class Rules:
     """How near an edge must be to support a sample. The narrow width's matches by chance lie nearer too, where a wire
     has its second edge and a part's outline has none."""
     least_facing: float = 0.05
-    """The cosine under which a small step moves a ray of depth off its face."""
+    """The cosine under which a small step moves a ray of depth off its face. A single view stops far sooner, but where
+    all views look along a part's sides, only grazing readings say where it lies between them."""
     least_support: float = 0.3
     """Under this share of its outline, beyond chance, an instance cannot pass."""
     well_viewed_support: float = 0.27

@@ -40,13 +40,15 @@ class DepthSurface(DepthCue):
     def evidence(self, model: PartModel, pose: Poses, outline: Outline, rays: int, reach_mm: float) -> Evidence:
         return self.distances(model, pose, rays)
 
-    def distances(self, model: PartModel, pose: Poses, rays_wanted: int) -> Evidence:
+    def distances(
+        self, model: PartModel, pose: Poses, rays_wanted: int, least_facing: float = SCAN.least_facing
+    ) -> Evidence:
         """Point to plane, along rays through pixel centres. A positive one is a reading in front of the part."""
         eye, rays, measured = self._readings(model, pose, rays_wanted)
         rays, measured = rays[measured > 0], measured[measured > 0]
         depths, faces = model.caster.cast(eye, rays)
         slants = np.vecdot(model.normals[faces], rays)
-        hit = np.flatnonzero((faces >= 0) & (np.abs(slants) > SCAN.least_facing * length(rays)))
+        hit = np.flatnonzero((faces >= 0) & (np.abs(slants) > least_facing * length(rays)))
         normals = model.normals[faces[hit]] * -np.sign(slants[hit, None])
         found = np.zeros((3, len(hit), PEAKS))
         found[0, :, 0], found[1, :, 0] = (depths[hit] - measured[hit]) * np.abs(slants[hit]), 1
