@@ -160,6 +160,9 @@ class Choice(NamedTuple):
     least_read_share: float = 0.1
     unread_odds: float = 1.0
     """What it loses if less of it has depth, and there is no second viewpoint. Real floors have many such gaps."""
+    edge_on_share: float = 0.5
+    edge_on_odds: float = 1.0
+    """What it loses beside depth if it shows less than this share of the mean silhouette. Such a pose fits any rim."""
     through_rays: int = 2000
     through_sizes: float = 0.5
     most_through_share: float = 0.3

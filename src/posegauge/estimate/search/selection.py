@@ -11,13 +11,13 @@ from posegauge.estimate.parts.aspects import SAMPLES
 from posegauge.estimate.refine.descent import Refined
 from posegauge.estimate.search.candidates import Candidates, FittedCandidates, distinct_rows, verified
 from posegauge.estimate.search.context.background import backgrounds_of
-from posegauge.estimate.search.context.guesses import Guesses
+from posegauge.estimate.search.context.guesses import Guesses, aspects_at
 from posegauge.estimate.search.context.relations import Relations
 from posegauge.estimate.search.context.standing import chances, odds_in_context
 from posegauge.estimate.search.context.traits import traits_of
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import PreparedCapture
-from posegauge.geometry.poses import Floats, Poses, invert
+from posegauge.geometry.poses import Floats, Mask, Poses, invert
 from posegauge.model.part import Part
 
 Refinement = Callable[[Sequence[tuple[PreparedPart, Poses]]], list[Refined]]
@@ -95,6 +95,7 @@ def _chosen_then_refined(
     relations = Relations(scene, guesses)
     odds = odds_in_context(relations, traits_of(scene, guesses), guesses.odds, scene.weights)
     odds -= SIZES.doubt_odds * np.array([[part.size_share != 1] for part in guesses.parts])[guesses.kinds]
+    odds -= CHOICE.edge_on_odds * scene.has_depth * _are_edge_on(guesses)[:, None]
     leaders, confidences = relations.leaders(odds.sum(axis=1)), chances(odds[:, 0], scene.weights)
     is_kept = confidences[leaders] >= least_confidence
     parts = [guesses.parts[kind] for kind in guesses.kinds[leaders]]
@@ -104,6 +105,14 @@ def _chosen_then_refined(
         own = next(results) if is_refined else Refined(pose)
         found.append(Found(part.part, own.pose, 0.0 if own.reason else confidence, own.covariance, part.size_share))
     return found
+
+
+def _are_edge_on(guesses: Guesses) -> Mask:
+    are_edge_on = np.zeros(len(guesses.poses), bool)
+    for part, rows in guesses.by_part():
+        areas = part.aspects.shapes[:, 0]
+        are_edge_on[rows] = areas[aspects_at(part, guesses.poses[rows])] < CHOICE.edge_on_share * areas.mean()
+    return are_edge_on
 
 
 def _refined_then_chosen(
