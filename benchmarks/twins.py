@@ -1,7 +1,7 @@
 """Simulated twins of two real RGB-D sets, and how many parts two estimators find in each set and in its twin.
 
     python -m pip install --no-deps --target CONTRIB opencv-contrib-python-headless
-    PYTHONPATH=CONTRIB python benchmarks/twins.py [DATA] [--sets NAMES] [--only METHOD|none] [--seed N] --out DIR
+    PYTHONPATH=CONTRIB python benchmarks/twins.py [DATA] [--sets NAMES] [--only METHOD|none] [--seeds 0,1] --out DIR
 
 A twin has the real set's meshes, intrinsics and labelled poses, and the simulator's own realistic camera. The size of
 its bin and its colours are measured in each real frame. DIR gets each twin as a BOP set, and a picture of the real
@@ -12,7 +12,7 @@ import argparse
 import json
 import runpy
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import cv2
@@ -48,12 +48,15 @@ class Twin:
 
     camera: str
     table: Material
-    material: str | None = None
+    material: Material | None = None
     """Of the parts. Without one they are plastic, of the colour that each has in the real picture."""
     has_flash: bool = False
     """The projector lights the picture."""
     neighbours: tuple = ()
     """For each further bin its place in the row, and the mesh, the material and the count of what it holds."""
+    picture: dict = field(default_factory=dict)
+    """Where the real camera's settings differ from the model's."""
+    depth: dict = field(default_factory=dict)
 
 
 TWINS = {
@@ -61,13 +64,17 @@ TWINS = {
     "steel_pins": Twin(
         "structured-light",
         Material((0.02, 0.02, 0.02), 0.4),
-        material="polished-steel",
+        material=replace(MATERIALS["polished-steel"], roughness=0.1),
         has_flash=True,
         neighbours=(
             (-1, catalogue.bushing(30).mesh, "aluminium", 20),
             (1, catalogue.post(37, 55), "aluminium", 2),
             (2, catalogue.post(10, 75), "steel", 14),
         ),
+        # These and the roughness were fitted to the real grey level, gaps and depth at each distance from a pin's rim.
+        picture={"gamma": 1.5, "brightness": 1.0},
+        # The real pins' flanks show no mirrored floor. Their labels were fitted to the depth, and so share its scale.
+        depth={"false_share": 0.0, "glare_px": 4.0, "least_return": 0.005, "scale_error": 0.0},
     ),
 }
 
@@ -101,7 +108,7 @@ def build_scene(twin, sensor, picture, depth, meshes, random):
     bin_from_camera, half_size, height, is_floor = measure_bin(sensor.camera, depth, floor_from_camera, owners > 0)
     bodies = []
     for number, mesh in enumerate(meshes, 1):
-        material = MATERIALS[twin.material] if twin.material else plastic_like(picture[owners == number], sensor.gamma)
+        material = twin.material or plastic_like(picture[owners == number], sensor.gamma)
         bodies.append(Body(mesh.moved(bin_from_camera), material))
     empty = Body(bin_mesh(half_size, height, WALL_MM, RIM_MM), plastic_like(picture[is_floor], sensor.gamma))
     bodies.append(empty)
@@ -135,6 +142,7 @@ def write_twin(real, folder, seed):
         picture = cv2.imread(str(next((real / scene_folder / "rgb").glob(f"{number:06d}.*"))))[..., ::-1]
         sensor = replace(pg.read_rig().select([twin.camera]).sensors[0], camera=camera)
         sensor = Realism().of_sensor(sensor, np.mean([mesh.box_centre[2] for mesh in meshes]))
+        sensor = replace(sensor, **twin.picture, depth=replace(sensor.depth, **twin.depth))
         scene, camera_from_world = build_scene(twin, sensor, picture, depth, meshes, random)
         made = record_scene(make_renderer("soft"), sensor, scene, camera_from_world, random, random).images
         stored = np.rint(made["depth"] / entries[str(number)]["depth_scale"]).astype(np.uint16)
@@ -160,13 +168,15 @@ def main():
     parser.add_argument("data", type=Path, nargs="?", default=Path(__file__).parents[2] / "shared" / "data")
     parser.add_argument("--sets", default=",".join(TWINS))
     parser.add_argument("--only", choices=[*METHODS, "none"])
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seeds", default="0")
     parser.add_argument("--out", type=Path, required=True)
     arguments = parser.parse_args()
     count = runpy.run_path(arguments.data.parent / "bench" / "count_found.py")["count"]
     for name in arguments.sets.split(","):
-        roots = {"real": arguments.data / "rgbd" / name, "twin": arguments.out / name}
-        cv2.imwrite(str(arguments.out / f"{name}.png"), write_twin(roots["real"], roots["twin"], arguments.seed))
+        roots = {"real": arguments.data / "rgbd" / name}
+        for seed in arguments.seeds.split(","):
+            folder = roots[f"twin-{seed}"] = arguments.out / f"{name}-{seed}"
+            cv2.imwrite(f"{folder}.png", write_twin(roots["real"], folder, int(seed)))
         for method in [each for each in METHODS if arguments.only in (None, each)]:
             for kind, root in roots.items():
                 found = count_found(method, root, arguments.out / f"{method}-{kind}_{name}.csv", count)
