@@ -39,7 +39,18 @@ def test_profiles_find_the_shift_the_curve_and_the_blur(gamma, blur_px):
     for _ in range(6):
         normal, pull = Profiles(cue, model, pose, look).equations(np.zeros(6 + LOOK))
         step = np.linalg.solve(normal[np.ix_(free, free)], pull[free])
-        pose, look = pose @ make_poses(None, (*step[:2], 0)), Look.of(look.terms + np.append(step[2:], 0))
+        pose, look = pose @ make_poses(None, (*step[:2], 0)), Look.of(look.terms + step[2:])
     assert np.linalg.norm(pose[:3, 3] - POSE[:3, 3]) < 0.1 * blur_px
     assert look.blur_px == pytest.approx(np.hypot(blur_px, 12**-0.5), rel=0.15)
     assert look.light(np.array(0.5)) == pytest.approx(0.5**gamma, abs=0.06)
+
+
+@pytest.mark.parametrize("gain", [3, 5])
+def test_an_overexposed_face_is_explained_and_does_not_seem_nearer(gain):
+    cue = ImageEdges(CAMERA, np.eye(4), np.sqrt(np.minimum(gain * photograph(1, 0.6), 1)))
+    profiles = Profiles(cue, PartModel(pg.Mesh(PLATE.vertices, PLATE.faces)), POSE, Look.of(np.zeros(LOOK)))
+    normal, pull = profiles.equations(np.zeros(6 + LOOK))
+    ray = POSE[2, :3]
+    # A glare of half a pixel would be 20 mm in range.
+    assert abs(ray @ pull[:3] / (ray @ normal[:3, :3] @ ray)) < 8
+    assert profiles.misfit < 0.07

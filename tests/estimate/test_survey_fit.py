@@ -35,8 +35,8 @@ TRUTH = CAMERA_FROM_CARRIER[:, None] @ CARRIER_FROM_PART
 
 def photograph(poses, scale, solids=PLATES):
     light = np.full((SIDE * FINE, SIDE * FINE), 0.4, np.float32)
-    for plate, pose in zip(solids, poses, strict=True):
-        for corners, normal in zip(scale * plate.triangles, plate.face_normals, strict=True):
+    for plate, pose, own_scale in zip(solids, poses, np.broadcast_to(scale, (len(solids), 3)), strict=True):
+        for corners, normal in zip(own_scale * plate.triangles, plate.face_normals, strict=True):
             if (pose[:3, :3] @ normal) @ transform(pose, corners[0]) < 0:
                 pixels = (CAMERA.project(transform(pose, corners)) + 0.5) * FINE - 0.5
                 shade = 0.8 if abs(normal[2]) > 0.5 else 0.15
@@ -173,6 +173,21 @@ def test_a_mesh_of_another_length_is_found(share):
     assert abs(found) <= 1.2 * 70 * abs(share - 1)
 
 
+def test_a_wrong_mesh_counts_less_and_its_photographs_yield_to_depth():
+    fit = fitted(np.array([[1], [1], [0.94]]), with_depth=True)
+    fit.polish()
+    shares, _ = fit._shares()
+    is_wrong = fit.instance == 2
+    assert shares[~is_wrong] == pytest.approx(1)
+    assert shares[is_wrong & ~fit.is_surface].max() < 0.1 * shares[is_wrong & fit.is_surface].min() < 0.05
+    found = placings(fit)
+    # The true meshes keep their places, and the wrong one takes the tilt that depth shows.
+    turns_deg = np.degrees(angle_between(found.camera_from_part, TRUTH))
+    assert turns_deg[:, :2].max() < 0.5
+    assert turns_deg[:, 2] == pytest.approx(1.5, abs=0.4)
+    assert (turns_deg < found.margins_deg).all()
+
+
 def box(size, middle=(0, 0, 0)):
     return trimesh.creation.box(size, make_poses(None, middle))
 
@@ -199,6 +214,25 @@ def test_a_small_feature_tells_a_part_from_its_flip(guess):
     entry, error_mm = roll_call(trimesh.util.concatenate(solids), pictures, guess)
     assert entry.rival is None
     assert error_mm < 1
+
+
+@pytest.mark.parametrize("guess", [np.eye(4), HALF_TURN])
+def test_a_notch_tells_a_part_from_its_flip_where_unseen_detail_covers_it(guess):
+    solids = box((150, 104, 6), (0, -3, 0)), box((90, 6, 6), (-30, 52, 0)), box((30, 6, 6), (60, 52, 0))
+    pictures = [photograph([pose] * 3, 1, solids) for pose in CAMERA_FROM_CARRIER]
+    # The flip lays these ribs along the notch.
+    ribs = [box((40, 1.5, 3), (-30, y, -4.5)) for y in (-43, -46, -49, -52)]
+    entry, error_mm = roll_call(trimesh.util.concatenate([*solids, *ribs]), pictures, guess)
+    assert entry.rival is None
+    assert error_mm < 1
+
+
+def test_an_overexposed_part_has_the_support_of_a_well_exposed_one():
+    pictures = np.array([photograph([pose], 1, PLATES[:1]) for pose in CAMERA_FROM_CARRIER])
+    # The plate is far brighter than the sensor's range, and the background as before.
+    glaring = np.sqrt(np.minimum(pictures**2 + 20 * np.maximum(pictures**2 - 0.4, 0), 1))
+    usual, overexposed = (roll_call(PLATES[0], each, np.eye(4))[0] for each in (pictures, glaring))
+    assert overexposed.support > 0.9 * usual.support
 
 
 def test_a_flip_does_not_win_by_hiding_detail_that_is_too_fine_to_see():

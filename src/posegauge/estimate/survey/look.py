@@ -8,8 +8,8 @@ import numpy as np
 from posegauge.estimate.survey.options import PROFILES
 from posegauge.geometry.poses import Floats
 
-LOOK = 3
-"""Its terms are the change of its bend, the logarithm of its blur over the usual one, and its glare in pixels."""
+LOOK = 2
+"""Its terms are the change of its bend, and the logarithm of its blur over the usual one."""
 
 _BENDS, _BLURS_PX, _LIGHTS = (-3.0, 6.0), (0.3, 4.0), (1e-4, 1.5)
 # With this factor, the curve changes about as fast with the bend on both sides of 0.
@@ -35,7 +35,7 @@ class Look:
 
     @property
     def terms(self) -> Floats:
-        return np.array([self.bend - PROFILES.bend, np.log(self.blur_px / PROFILES.blur_px), 0])
+        return np.array([self.bend - PROFILES.bend, np.log(self.blur_px / PROFILES.blur_px)])
 
     @property
     def _shoulder(self) -> float:

@@ -44,7 +44,7 @@ class Priors:
     edge_shift_px: float = 1.5
     inset_px: float = 0.5
     """Shading moves the edge of a round surface inwards."""
-    look: tuple[float, ...] = (1.5, 0.5, 0.3)
+    look: tuple[float, ...] = (1.5, 0.5)
     """Of the terms of a camera's `Look`."""
     depth_mm: float = 3.0
     depth_on_part_mm: float = 1.0
@@ -90,6 +90,9 @@ class Rules:
     """In looking for an instance, its sharp outline alone must have so many times the support of the whole."""
     shiny_inset_px: float = 1.2
     """A shiny rod mirrors the background at its rim, so that its edges lie this far inside its outline."""
+    overexposed_share: float = 0.02
+    glares_px: tuple[float, ...] = (0.0, 0.3, 0.6, 0.9, 1.2)
+    """Where more than this share of a crop is clipped, bright faces may spread over their edges by any of these."""
     faint_on_surface: float = 0.1
     least_on_surface: float = 0.6
     """Less outline will do for measuring it, if depth shows this share of its surface."""
@@ -109,7 +112,8 @@ class Rules:
     own_lead: float = 3.0
     own_errors: float = 4.0
     """A small feature also decides. Its samples lie this far from the other pose's outline, and have this support.
-    That is so many times the support of the other's own samples, and ahead of it by so many standard errors."""
+    That is so many times the support of the other's own samples, and ahead of it by so many standard errors,
+    or by `lead_errors` if it has `sure_support`."""
     near_tie: float = 0.6
     """A pose with less than this share of another's support differs from it in more than fine detail."""
     twin_px: float = 4.0
@@ -150,6 +154,8 @@ class ProfileModel:
     blur_px: float = 0.65
     """The usual camera's, from which the fit of each one starts."""
     clipped: float = 0.985
+    glare_px: float = 1.0
+    """A clipped face is brighter than it looks, and spreads over its edges by about so much, which each image fits."""
     directions: int = 30
     sharpness: float = 16.0
     """Faces look alike within about the inverse root of this, in radians."""

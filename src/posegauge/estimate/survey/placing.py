@@ -1,6 +1,6 @@
 """Find one instance near a guess, in a few views of the carrier. Poses are `carrier_from_part`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,10 +9,12 @@ from scipy.spatial import KDTree
 from posegauge.estimate.cues.cue import Cue, gather_evidence
 from posegauge.estimate.cues.edge_cue import EdgeCue
 from posegauge.estimate.cues.kinds.depth import DepthEdges, surfaces_in
+from posegauge.estimate.cues.kinds.edges import ImageEdges
 from posegauge.estimate.options import Round
+from posegauge.estimate.parts.outlines import Outline
 from posegauge.estimate.refine.descent import Prior, refine_one
 from posegauge.estimate.refine.matches import INSET, STATE, Matcher
-from posegauge.estimate.survey.options import BUDGET, RULES
+from posegauge.estimate.survey.options import BUDGET, PROFILES, RULES
 from posegauge.estimate.survey.resolved import ResolvedModel
 from posegauge.estimate.survey.shifts import GRID_STEPS, fine_directions, likeliest_shifts, strong_directions
 from posegauge.estimate.survey.views import cropped, pixel_mm
@@ -37,6 +39,7 @@ _DECOYS, _DECOY_TURN = 4, 1.3
 _DENSE_SAMPLES = 700
 _SURFACE_PX = 2.5
 _REACH_WIDTHS = 8
+_EDGE_SHIFT = INSET - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +57,8 @@ class Placing:
     narrow_supports: Floats
     is_on_surface: bool = False
     decoy_support: float = np.inf
+    glare_px: float = 0.0
+    """How far bright regions spread over its edges in overexposed views."""
 
     @property
     def is_clear(self) -> bool:
@@ -146,13 +151,8 @@ class Scouts:
         cues = self._around(pair[0].model, pair[0].pose, _reach_mm(pair[0].model))
         if not cues or any(each.is_on_surface for each in pair):
             return None
-        counts, matched = np.array([_own_matches(cue, *pair) for cue in cues]).transpose(2, 1, 0)
-        supports = matched.sum(axis=1) / np.maximum(counts.sum(axis=1), STATE * len(cues))
-        ahead, behind = np.argsort(-supports)
-        gains = matched[ahead] - matched[behind]
-        is_sure = gains.mean() > RULES.own_errors * _standard_error(gains)
-        is_clear = supports[ahead] >= max(RULES.own_support, RULES.own_lead * supports[behind])
-        return pair[int(ahead)] if is_sure and is_clear else None
+        shown = {_shown(cues, pair, own_samples) for own_samples in (_own_edges, _own_silhouette)} - {None}
+        return shown.pop() if len(shown) == 1 else None
 
     def pixel_mm(self, placing: Placing) -> float:
         return pixel_mm(self._cues[0], placing.model, placing.pose)
@@ -208,15 +208,16 @@ class Scouts:
 
     def _fitted(self, kind: int, model: ResolvedModel, cues: Sequence[Cue], start: Poses, error_mm: float) -> Placing:
         pose = refine_one(cues, model, start[None], error_mm, Prior(start, 2 * error_mm), _ROUNDS).pose
-        supports, narrow_supports = self._supports(model, pose, cues, [RULES.support_px, RULES.narrow_support_px])
-        return Placing(kind, model, pose, supports, narrow_supports)
+        glare_px, widths_px = _glare_px(model, pose, cues), [RULES.support_px, RULES.narrow_support_px]
+        supports, narrow_supports = self._supports(model, pose, cues, widths_px, glare_px)
+        return Placing(kind, model, pose, supports, narrow_supports, glare_px=glare_px)
 
-    def _supports(self, model: ResolvedModel, pose: Poses, cues: Sequence[Cue], widths_px: Sequence[float]) -> Floats:
+    def _supports(
+        self, model: ResolvedModel, pose: Poses, cues: Sequence[Cue], widths_px: Sequence[float], glare_px: float = 0.0
+    ) -> Floats:
         """(widths, views)."""
         widths = np.maximum.outer(widths_px, [cue.noise.least_width for cue in cues])
-        reach_mm = _REACH_WIDTHS * widths.max() * max(pixel_mm(cue, model, pose) for cue in cues)
-        matcher = Matcher(gather_evidence(cues, model, pose, 2 * _SAMPLES, 0, reach_mm))
-        states = np.zeros((len(cues), STATE))
+        matcher, states = _matcher(model, pose, cues, widths.max()), _glaring(cues, glare_px)
         found = [matcher.support(states, own) for own in widths]
         if found[0].mean() < RULES.least_support:
             states[:, INSET] = -RULES.shiny_inset_px
@@ -228,21 +229,75 @@ class Scouts:
         return supports
 
 
-def _own_matches(cue: Cue, *placings: Placing) -> list[tuple[int, float]]:
-    """For each of two, the samples that are not on the other's outline, and how many of them match beyond chance."""
-    poses = [cue.camera_from_first @ each.pose for each in placings]
-    outlines = [
-        each.model.outline(cue.camera, pose, _DENSE_SAMPLES) for each, pose in zip(placings, poses, strict=True)
-    ]
-    pixels = [cue.camera.project(transform(pose, each.points)) for each, pose in zip(outlines, poses, strict=True)]
-    width, found = max(RULES.narrow_support_px, cue.noise.least_width), []
-    for placing, outline, own, others in zip(placings, outlines, pixels, pixels[::-1], strict=True):
-        is_own = KDTree(others).query(own)[0] > RULES.own_px
-        reach_mm = _REACH_WIDTHS * width * pixel_mm(cue, placing.model, placing.pose)
-        matcher = Matcher([cue.evidence(placing.model, placing.pose, outline.take(is_own), 0, reach_mm)])
-        (count,), (support,) = matcher.counts, matcher.support(np.zeros((1, STATE)), np.array([width]))
-        found.append((count, count * support))
-    return found
+def _matcher(model: ResolvedModel, pose: Poses, cues: Sequence[Cue], width_px: float) -> Matcher:
+    reach_mm = _REACH_WIDTHS * width_px * max(pixel_mm(cue, model, pose) for cue in cues)
+    return Matcher(gather_evidence(cues, model, pose, 2 * _SAMPLES, 0, reach_mm))
+
+
+def _is_overexposed(cue: Cue) -> bool:
+    return isinstance(cue, ImageEdges) and bool(np.mean(cue.image > PROFILES.clipped) > RULES.overexposed_share)
+
+
+def _glaring(cues: Sequence[Cue], glare_px: float) -> Floats:
+    """The states in which the edges of the overexposed cues lie so far towards their dark side."""
+    states = np.zeros((len(cues), STATE))
+    if glare_px:
+        states[list(map(_is_overexposed, cues)), _EDGE_SHIFT] = -glare_px
+    return states
+
+
+def _glare_px(model: ResolvedModel, pose: Poses, cues: Sequence[Cue]) -> float:
+    """One for all views, since a choice in each would favour wrong poses."""
+    if not (cues := list(filter(_is_overexposed, cues))):
+        return 0.0
+    matcher, widths = _matcher(model, pose, cues, RULES.support_px), np.full(len(cues), RULES.narrow_support_px)
+    return max(RULES.glares_px, key=lambda each: matcher.support(_glaring(cues, each), widths).mean())
+
+
+def _shown(cues: Sequence[Cue], pair: Sequence[Placing], own_samples: Callable[..., Outline]) -> Placing | None:
+    found = [[_matches(cue, one, own_samples(cue, one, other)) for one, other in (pair, pair[::-1])] for cue in cues]
+    counts, matched = np.transpose(found)
+    supports = matched.sum(axis=1) / np.maximum(counts.sum(axis=1), STATE * len(cues))
+    ahead, behind = np.argsort(-supports)
+    gains = matched[ahead] - matched[behind]
+    # A feature that half of the views hide cannot lead by many errors, however clear it is in the rest.
+    errors = RULES.lead_errors if supports[ahead] >= RULES.sure_support else RULES.own_errors
+    is_sure = gains.mean() > errors * _standard_error(gains)
+    is_clear = supports[ahead] >= max(RULES.own_support, RULES.own_lead * supports[behind])
+    return pair[int(ahead)] if is_sure and is_clear else None
+
+
+def _dense_outline(cue: Cue, placing: Placing) -> tuple[Outline, Floats]:
+    """With its pixels."""
+    pose = cue.camera_from_first @ placing.pose
+    outline = placing.model.outline(cue.camera, pose, _DENSE_SAMPLES)
+    return outline, cue.camera.project(transform(pose, outline.points))
+
+
+def _own_edges(cue: Cue, one: Placing, other: Placing) -> Outline:
+    """The samples of one that are not on the other's outline."""
+    (outline, pixels), (_, others) = _dense_outline(cue, one), _dense_outline(cue, other)
+    return outline.take(KDTree(others).query(pixels)[0] > RULES.own_px)
+
+
+def _own_silhouette(cue: Cue, one: Placing, other: Placing) -> Outline:
+    """The same for silhouettes alone. Unseen inner detail of the other may lie just where this one has a notch."""
+    pose, move = cue.camera_from_first @ one.pose, invert(other.pose) @ one.pose
+    outline = one.model.outline(cue.camera, pose, _DENSE_SAMPLES)
+    outline = outline.take(one.model.is_on_silhouette(cue.camera, pose, outline, RULES.narrow_support_px))
+    moved = replace(outline, points=transform(move, outline.points), tangents=outline.tangents @ move[:3, :3].T)
+    is_shared = other.model.is_on_silhouette(cue.camera, cue.camera_from_first @ other.pose, moved, RULES.own_px)
+    return outline.take(~is_shared)
+
+
+def _matches(cue: Cue, placing: Placing, outline: Outline) -> tuple[int, float]:
+    """The samples that are in view, and how many of them match beyond chance."""
+    width = max(RULES.narrow_support_px, cue.noise.least_width)
+    reach_mm = _REACH_WIDTHS * width * pixel_mm(cue, placing.model, placing.pose)
+    matcher = Matcher([cue.evidence(placing.model, placing.pose, outline, 0, reach_mm)])
+    (count,), (support,) = matcher.counts, matcher.support(_glaring([cue], placing.glare_px), np.array([width]))
+    # Fewer matches than by chance only say that another edge runs beside these.
+    return count, count * max(support, 0)
 
 
 def _mean(supports: Floats) -> float:

@@ -12,7 +12,7 @@ from scipy.special import ndtr
 from posegauge.estimate.cues.cue import Cue, step_jacobians
 from posegauge.estimate.parts.outlines import PartModel
 from posegauge.estimate.survey.look import Look
-from posegauge.estimate.survey.options import PROFILES
+from posegauge.estimate.survey.options import PROFILES, RULES
 from posegauge.geometry.poses import Floats, Poses, frame_along, invert, transform, unit
 
 _PROBE_MM = 1e-3
@@ -48,7 +48,6 @@ class Profiles:
         self._pixels, self._normals = pixels[rows], self._pitch * normals[rows]
         self._jacobians = step_jacobians(model, outline.points, aside * per_mm / self._pitch)[rows]
         self._light = look.light(cue.image)
-        self._clipped = look.light(np.array(PROFILES.clipped))
         self.misfit = 1.0
         """The usual residual of the clear lines, over their contrast."""
         if self.count < PROFILES.fewest_lines:
@@ -69,17 +68,41 @@ class Profiles:
         self._shared = self._blur @ self._shades
         self._weights = np.ones(self.count)
         self._shades = self._shades.astype(np.float32)
+        self._glare_px, self._glare_sides = 0.0, np.zeros(self.count)
+        is_clipped = self._read(np.zeros(6)).max(axis=2) > look.light(np.array(PROFILES.clipped))
+        self._glare_sides = -np.sign(is_clipped @ self._places) / self._pitch
+        if self._glare_sides.any():
+            # Steps from none would stall, since the lines that show the glare have lost their weight.
+            self._glare_px = min(RULES.glares_px, key=self._cost_of_glare)
+
+    def _cost_of_glare(self, glare_px: float) -> float:
+        self._glare_px = glare_px
+        squares = self._squares(self._read(np.zeros(6)))
+        return float(np.log1p(squares / PROFILES.noise**2) @ np.abs(self._glare_sides))
+
+    def _squares(self, seen: Floats) -> Floats:
+        """Each line's mean squared residual."""
+        residuals = seen - self._shared @ self._fit_shades(seen)[1]
+        return (residuals * (self._precisions @ residuals)).mean(axis=2).sum(axis=1) / (len(self._places) - 1)
 
     def equations(self, state: Floats) -> tuple[Floats, Floats]:
-        """The normal matrix and the pull, with all brightnesses eliminated."""
+        """The normal matrix and the pull, with all brightnesses and the glare eliminated."""
+        sums = self._sums(state)
+        sums[0, 0] += PROFILES.glare_px**-2
+        sums[0, -1] = sums[-1, 0] = sums[0, -1] - self._glare_px / PROFILES.glare_px**2
+        self._glare_px = max(self._glare_px + sums[0, -1] / sums[0, 0], 0)
+        sums = sums[1:, 1:] - np.outer(sums[0, 1:], sums[0, 1:]) / sums[0, 0]
+        return sums[:-1, :-1], sums[:-1, -1]
+
+    def _sums(self, state: Floats) -> Floats:
+        """The products of the columns of the glare, the state and the residuals."""
         seen = self._read(state[:6])
         contrasts = np.square(np.ptp(seen, axis=1)).mean(axis=1)
         usual = max(float(np.quantile(contrasts, PROFILES.clear_lines)), _DARKEST**2)
         variance = PROFILES.noise**2 * usual
 
         # A line that the model cannot explain, as where a wire runs beside the part, loses its weight.
-        residuals = seen - self._shared @ self._fit_shades(seen)[1]
-        squares = (residuals * (self._precisions @ residuals)).mean(axis=2).sum(axis=1) / (len(self._places) - 1)
+        squares = self._squares(seen)
         self._weights = (1 + squares / variance) ** -PROFILES.fall
         is_clear = contrasts >= usual / 2
         if is_clear.any():
@@ -89,20 +112,21 @@ class Profiles:
         residuals = seen - self._shared @ shades
         sharp = self._shades @ shades + self._own_from_residual @ (self._precisions @ residuals)
         # (lines, places, channels, terms), where the terms are the line's shift and the look.
-        changes = self._changes(sharp, seen)
+        changes = self._changes(sharp)
+        # Clipping steepens an edge, which would pass for another curve or a sharper lens.
+        changes[self._glare_sides != 0, ..., 1:] = 0
         residuals = residuals - changes[..., 1:] @ state[6:]
-        columns = np.concatenate([changes[..., :1] * self._jacobians[:, None, None], changes[..., 1:]], axis=3)
-        columns = np.concatenate([columns, residuals[..., None]], axis=3)
+        moves = changes[..., :1] * np.column_stack([self._glare_sides, self._jacobians])[:, None, None]
+        columns = np.concatenate([moves, changes[..., 1:], residuals[..., None]], axis=3)
         lines, places, channels, terms = columns.shape
         weighed = (self._weights[:, None, None] * self._precisions) @ columns.reshape(lines, places, -1)
         sums = columns.reshape(-1, terms).T @ weighed.reshape(-1, terms)
         coupled = self._shared.reshape(lines * places, -1).T @ weighed.reshape(lines * places, -1)
         sums -= coupled.reshape(-1, terms).T @ (covariance @ coupled).reshape(-1, terms)
-        sums *= PROFILES.independent / (lines * channels * variance)
-        return sums[:-1, :-1], sums[:-1, -1]
+        return sums * PROFILES.independent / (lines * channels * variance)
 
     def _read(self, step: Floats) -> Floats:
-        places = self._places + (self._jacobians @ step)[:, None]
+        places = self._places + (self._jacobians @ step + self._glare_px * self._glare_sides)[:, None]
         pixels = (self._pixels[:, None] + places[..., None] * self._normals[:, None]).astype(np.float32)
         values = cv2.remap(self._light, pixels, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
         return np.atleast_3d(values).astype(float)
@@ -115,12 +139,9 @@ class Profiles:
         covariance = np.linalg.inv(weighed.T @ self._shared.reshape(-1, count) + prior).astype(float)
         return covariance, covariance @ (weighed.T @ seen.reshape(len(weighed), -1))
 
-    def _changes(self, sharp: Floats, seen: Floats) -> Floats:
+    def _changes(self, sharp: Floats) -> Floats:
         """How the lines change with a shift and with each term of the look. `sharp` is their light before the blur."""
-        by_shift = self._by_shift @ sharp
-        # Where a side is clipped, it is brighter than it looks, and grows into the other.
-        by_glare = np.abs(by_shift) * (seen.max(axis=1, keepdims=True) > self._clipped)
-        return np.stack([by_shift, self._look.by_bend(self._blur, sharp), self._by_blur @ sharp, by_glare], 3)
+        return np.stack([self._by_shift @ sharp, self._look.by_bend(self._blur, sharp), self._by_blur @ sharp], 3)
 
 
 def _shades(model: PartModel, faces: np.ndarray, towards_eye: Floats) -> Floats:

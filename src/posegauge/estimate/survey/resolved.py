@@ -9,8 +9,11 @@ import numpy as np
 from posegauge.estimate.parts.outlines import Outline, PartModel
 from posegauge.estimate.survey.options import DETAIL
 from posegauge.geometry.camera import Camera
-from posegauge.geometry.poses import Mask, Poses, invert, length, unit
+from posegauge.geometry.poses import Floats, Mask, Poses, invert, length, unit
 from posegauge.geometry.symmetry.surface import SampledSurface
+
+# An even number keeps the rays off the edge itself.
+_PROBES = 6
 
 
 class ResolvedModel(PartModel):
@@ -38,6 +41,11 @@ class ResolvedModel(PartModel):
         whole = self._resolved_outline(camera, camera_from_part, 2 * count)
         return whole.take(~whole.is_round)
 
+    def is_on_silhouette(self, camera: Camera, camera_from_part: Poses, outline: Outline, within_px: float) -> Mask:
+        """Whether it has both the part and the background so near to each sample, which may be another pose's."""
+        is_hit = self._beside(camera, camera_from_part, outline, np.linspace(-within_px, within_px, _PROBES))[1] >= 0
+        return np.asarray(is_hit.any(axis=0) & ~is_hit.all(axis=0))
+
     def _resolved_outline(self, camera: Camera, camera_from_part: Poses, count: int) -> Outline:
         # It depends on the part and the camera, and little on the view.
         if self._resolved_share is None:
@@ -50,11 +58,16 @@ class ResolvedModel(PartModel):
 
     def _is_resolved(self, camera: Camera, camera_from_part: Poses, outline: Outline) -> Mask:
         """Whether the two sides of each sample differ, on average over the lens's blur, in depth or in direction."""
-        eye, focal_px = invert(camera_from_part)[:3, 3], camera.matrix[0, 0]
-        rays = outline.points - eye
-        aside = length(rays)[:, None] / focal_px * unit(np.cross(rays, outline.tangents))
-        places = np.outer([-1, 1], DETAIL.probes_px)
-        reaches, faces = self.caster.cast(eye, rays + places[..., None, None] * aside)
-        is_behind = (reaches - 1) * focal_px > DETAIL.jump_px
+        reaches, faces = self._beside(camera, camera_from_part, outline, np.outer([-1, 1], DETAIL.probes_px))
+        is_behind = (reaches - 1) * camera.matrix[0, 0] > DETAIL.jump_px
         one, other = self.normals[faces].mean(axis=1)
         return np.asarray(is_behind.all(axis=1).any(axis=0) | (length(one - other) > DETAIL.least_bend))
+
+    def _beside(
+        self, camera: Camera, camera_from_part: Poses, outline: Outline, places_px: Floats
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The reaches and the faces of the rays that pass so many pixels to the side of each sample."""
+        eye = invert(camera_from_part)[:3, 3]
+        rays = outline.points - eye
+        aside = length(rays)[:, None] / camera.matrix[0, 0] * unit(np.cross(rays, outline.tangents))
+        return self.caster.cast(eye, rays + places_px[..., None, None] * aside)
