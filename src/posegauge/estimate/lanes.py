@@ -303,3 +303,16 @@ def gathered_pairs(typing: Any, table: Any, first: Any, places: Any, are_asked: 
         return context.make_tuple(builder, signature.return_type, halves)
 
     return types.UniTuple(kind, 2)(table, types.int64, _INTEGERS, _TRUTHS), emit
+
+
+@_instruction
+def byte_runs(typing: Any, table: Any, one: Any, other: Any) -> Any:
+    """Two runs of bytes as integers, each of which holds four. They begin at these places, and fill half the lanes."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        data, half = context.make_array(table)(context, builder, values[0]).data, ir.VectorType(_WORD, LANES // 2)
+        pointers = [builder.bitcast(builder.gep(data, [first]), half.as_pointer()) for first in values[1:]]
+        runs = [builder.load(pointer, align=1, typ=half) for pointer in pointers]
+        return builder.shuffle_vector(*runs, _vector(_WORD)(list(range(LANES))))
+
+    return _INTEGERS(table, types.int64, types.int64), emit

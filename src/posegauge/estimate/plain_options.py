@@ -70,6 +70,8 @@ class Stereo(NamedTuple):
     """The matching of corners between images, which tells at what distances to search."""
 
     side_px: int = 1300
+    least_side_px: int = 1200
+    """Larger images are reduced to the first, from the smallest halving that has the second."""
     corners: int = 1000
     corners_across: int = 90
     reach_px: int = 3

@@ -24,6 +24,7 @@ RADIANCE_METHODS = ("debevec", "robertson", "linear")
 # In a tone map: the knee in usual values, and the share of the brightest value below which a pixel is black.
 _KNEE, _DEEPEST_SHARE = 2.0, 1e-12
 _DARK_SHARE = 0.02
+_ROWS_AT_ONCE = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,11 +129,13 @@ def tone_map(radiance: ArrayLike) -> Image:
     lit = sample[sample > max(_DEEPEST_SHARE * sample.max(), 0)]
     usual = np.exp(np.log(lit).mean()) if lit.size else 1.0
     knee, top = usual * _KNEE, max(float(np.quantile(sample, 0.9995)), 2 * usual)
-    scaled = np.clip(image, 0, top)
-    scaled *= np.float32(1 / knee)
-    np.log1p(scaled, out=scaled)
-    scaled *= np.float32(1 / np.log1p(top / knee))
-    return np.sqrt(np.minimum(scaled, 1, out=scaled), out=scaled)
+    picture = np.empty_like(image)
+    # A few rows at a time stay in the processor's cache.
+    for first in range(0, len(image), _ROWS_AT_ONCE):
+        rows = slice(first, first + _ROWS_AT_ONCE)
+        raised = np.clip(image[rows], 0, top) * np.float32(1 / knee) + 1
+        np.sqrt(np.minimum(np.log(raised) * np.float32(1 / np.log1p(top / knee)), 1), out=picture[rows])
+    return picture
 
 
 def as_bytes(picture: Image) -> np.ndarray:

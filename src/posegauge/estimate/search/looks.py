@@ -24,7 +24,6 @@ from posegauge.estimate.search.scene import PreparedCapture
 from posegauge.estimate.search.selection import guesses_of
 from posegauge.estimate.threads import in_threads
 from posegauge.geometry.poses import Poses
-from posegauge.progress import track
 
 
 def search_boxes(scene: PreparedCapture, prepared: PreparedPart, boxes: Sequence[Box]) -> Candidates:
@@ -35,11 +34,13 @@ def search_together(scene: PreparedCapture, sought: Sequence[tuple[PreparedPart,
     """The candidates of each part, in its boxes."""
     if scene.has_depth or not scene.tells_range:
         return in_threads(lambda each: _only_look(scene, *each), sought, "Searching for part")
-    posts = [(prepared, lookouts(scene, prepared, boxes)) for prepared, boxes in sought]
-    firsts = [_first_look(scene, prepared, own[:1]) for prepared, own in track(posts, "Searching for part")]
-    landmarks = _landmarks(scene, [prepared for prepared, _ in posts], firsts)
-    rows = track(range(len(posts)), "Looking again for part")
-    return [_second_look(scene, *posts[row], firsts[row], landmarks) for row in rows]
+    parts, rows = [prepared for prepared, _ in sought], range(len(sought))
+    posts = [lookouts(scene, prepared, boxes) for prepared, boxes in sought]
+    firsts = in_threads(lambda row: _first_look(scene, parts[row], posts[row][:1]), rows, "Searching for part")
+    landmarks = _landmarks(scene, parts, firsts)
+    return in_threads(
+        lambda row: _second_look(scene, parts[row], posts[row], firsts[row], landmarks), rows, "Looking again for part"
+    )
 
 
 def _only_look(scene: PreparedCapture, prepared: PreparedPart, boxes: Sequence[Box]) -> Candidates:

@@ -80,7 +80,7 @@ class PreparedPart:
 
     @cached_property
     def templates(self) -> Templates:
-        return Templates(self.aspects, self._rows, self.model.radius)
+        return Templates(self.tiles, self._rows, self.model.radius)
 
     @cached_property
     def pairs(self) -> PairTable:

@@ -66,7 +66,7 @@ class Lookout:
     def on_ground(self, landmarks: Landmarks, ground: Ground) -> Poses:
         """Only poses in which the part can rest there. They are so few that even faint ones come to be judged."""
         footings, up = self._prepared.footings, self._cue.camera_from_first[:3, :3] @ ground.normal
-        templates = RestingTemplates(self._prepared.aspects, footings, self._radius, up)
+        templates = RestingTemplates(self._prepared.tiles, footings, self._radius, up)
         tiles = self._tiles_on(ground, float(np.median(templates.heights)), landmarks, is_from_above=True)
         coarse = self._scene.suited_to(self._prepared.model, least_size_mm=RESTING.coarse_radii * self._radius)
         matches = templates.search(landmarks.other_edges(coarse, self._index), tiles)

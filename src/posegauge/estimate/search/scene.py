@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from threading import Lock
+from weakref import proxy
 
 import cv2
 import numpy as np
@@ -14,7 +15,8 @@ from posegauge.estimate.cues.maps import Layer, layer_of, pack_maps
 from posegauge.estimate.cues.surface_points import lifted_edges, smooth_points
 from posegauge.estimate.options import RESOLUTION, SEARCH
 from posegauge.estimate.parts.outlines import PartModel
-from posegauge.estimate.search.stereo import edges_in_space, sketch_of
+from posegauge.estimate.plain_options import STEREO
+from posegauge.estimate.search.stereo import Corners, corners_seen_from, edges_in_space
 from posegauge.estimate.threads import in_threads
 from posegauge.estimate.verify.network import fitted_weights
 from posegauge.geometry.poses import Floats, Mask, invert, length, rotate, transform, unit
@@ -34,7 +36,8 @@ class PreparedCapture:
         self._pyramids = [[cue] for cue in cues]
         self._layers: dict[tuple[int, int], Layer] = {}
         self._levels: dict[tuple[int, ...], Level] = {}
-        self._lock = Lock()
+        self._corners: dict[tuple[Cue, ...], dict[int, Corners]] = {}
+        self._lock, self._corners_lock = Lock(), Lock()
 
     def suited_to(self, model: PartModel, most_size_mm: float = np.inf, least_size_mm: float = 0.0) -> "Level":
         """With as few pixels as this part needs amid the scene. Parts share levels."""
@@ -75,13 +78,31 @@ class PreparedCapture:
             return self._levels[key]
 
     def _layer(self, row: int, times: int) -> Layer:
+        if (row, times) not in self._layers:
+            cue = self.cues[row].doubled() if times < 0 else self._in_pyramid(row, times)
+            self._layers[row, times] = layer_of(cue, any(each.place == cue.place for each in surfaces_in(self.cues)))
+        return self._layers[row, times]
+
+    def _in_pyramid(self, row: int, times: int) -> Cue:
         pyramid = self._pyramids[row]
         while len(pyramid) <= times:
             pyramid.append(pyramid[-1].halved())
-        if (row, times) not in self._layers:
-            cue = pyramid[0].doubled() if times < 0 else pyramid[times]
-            self._layers[row, times] = layer_of(cue, any(each.place == cue.place for each in surfaces_in(self.cues)))
-        return self._layers[row, times]
+        return pyramid[times]
+
+    def corners(self, anchors: Sequence[int], cues: Sequence[Cue]) -> dict[int, Corners]:
+        """As `corners_seen_from`, for a level's cues. Levels that are finer than a sketch share theirs."""
+        with self._lock:
+            cues = tuple(self._sketched(row, cue) for row, cue in enumerate(cues))
+        with self._corners_lock:
+            if cues not in self._corners:
+                self._corners[cues] = corners_seen_from(anchors, cues)
+            return self._corners[cues]
+
+    def _sketched(self, row: int, cue: Cue) -> Cue:
+        if max(cue.image.shape) < 2 * STEREO.least_side_px:
+            return cue
+        times = int(np.log2(max(self.cues[row].image.shape) / STEREO.least_side_px))
+        return self._in_pyramid(row, max(times, 0))
 
     @cached_property
     def anchors(self) -> list[int]:
@@ -125,6 +146,8 @@ class Level:
 
     def __init__(self, capture: PreparedCapture, layers: Sequence[Layer]) -> None:
         self.places, self.anchors = capture.places, capture.anchors
+        # A capture holds its levels, and must be freed as soon as it is let go.
+        self._capture = proxy(capture)
         self.cues = [layer.cue for layer in layers]
         self.whole_cameras = [cue.camera for cue in capture.cues]
         """At full resolution, as boxes are."""
@@ -173,16 +196,9 @@ class Level:
     def cloud(self) -> Floats:
         """Roughly where the edges are that no depth image covers, in the first camera's frame."""
         anchors = [each for each in self.anchors if self.edges[each] and self.maps.depth_of[each] < 0]
-        kinds = {self.cues[each].kind for each in anchors}
-        cues = [cue for cue in self.cues if cue.kind in kinds and len(self.viewpoints) > 1]
-        sketches = dict(zip(cues, in_threads(sketch_of, cues), strict=True))
-
-        def seen_from(anchor: int) -> Floats:
-            cue, points = self.cues[anchor], self.edges[anchor]
-            others = [sketches[other] for other in cues if other.kind == cue.kind and other.place != cue.place]
-            return edges_in_space(sketches[cue], points, others) if points and others else np.zeros((0, 3))
-
-        cloud = np.concatenate([np.zeros((0, 3)), *in_threads(seen_from, anchors)])
+        corners = self._capture.corners(anchors, self.cues)
+        clouds = [edges_in_space(own, points) for row, own in corners.items() if (points := self.edges[row])]
+        cloud = np.concatenate([np.zeros((0, 3)), *clouds])
         for surface in surfaces_in(self.cues):
             cloud = cloud[~_are_covered(cloud, surface)]
         return cloud

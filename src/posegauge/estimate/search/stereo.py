@@ -13,6 +13,7 @@ from posegauge.estimate.cues.cue import Cue
 from posegauge.estimate.cues.edge_points import EdgePoints
 from posegauge.estimate.lanes import LANES, Lanes, any_lane, gathered_pairs, load, spread, store, truncated, where
 from posegauge.estimate.plain_options import STEREO
+from posegauge.estimate.threads import in_threads
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Floats, Mask, Poses, invert, length, transform
 from posegauge.imaging.undistortion import undistorted
@@ -26,7 +27,42 @@ class Sketch(NamedTuple):
     camera_from_first: Poses
 
 
-def sketch_of(cue: Cue) -> Sketch:
+class Corners(NamedTuple):
+    """Those of one sketch that the others show too. The rays are at depth 1."""
+
+    rays: Floats
+    depths: Floats
+    sketch: Sketch
+
+
+def corners_seen_from(anchors: Sequence[int], cues: Sequence[Cue]) -> dict[int, Corners]:
+    """For each of these cues in which enough corners match."""
+    kinds = {cues[anchor].kind for anchor in anchors}
+    alike = [cue for cue in cues if cue.kind in kinds]
+    if len({cue.place for cue in alike}) < 2:
+        return {}
+    sketches = dict(zip(alike, in_threads(_sketch_of, alike), strict=True))
+
+    def matched(anchor: int) -> Corners | None:
+        cue = cues[anchor]
+        others = [sketches[other] for other in alike if other.kind == cue.kind and other.place != cue.place]
+        return _matched(sketches[cue], others) if others else None
+
+    return {anchor: own for anchor, own in zip(anchors, in_threads(matched, anchors), strict=True) if own}
+
+
+def edges_in_space(corners: Corners, edges: EdgePoints) -> Floats:
+    """In the first camera's frame. An edge borrows the depth of a corner near it."""
+    clear = edges.rays[edges.strengths > STEREO.least_strength]
+    # The edges of one cell share their lenders.
+    cells = np.floor(clear[:, :2] * (corners.sketch.matrix[0, 0] / STEREO.reach_px / 2)) @ [1, 1e6]
+    _, firsts, owners = np.unique(cells, return_index=True, return_inverse=True)
+    lenders = KDTree(corners.rays[:, :2]).query(clear[firsts, :2], range(1, STEREO.lenders + 1))[1]
+    lent = corners.depths[lenders[owners, np.arange(len(owners)) % STEREO.lenders]]
+    return transform(invert(corners.sketch.camera_from_first), clear * lent[:, None])
+
+
+def _sketch_of(cue: Cue) -> Sketch:
     factor = min(1.0, STEREO.side_px / max(cue.image.shape))
     image = np.atleast_3d(cv2.resize(cue.image, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA))
     grey = np.sqrt(np.abs(image) @ np.full(image.shape[2], 1 / image.shape[2], np.float32))
@@ -35,14 +71,13 @@ def sketch_of(cue: Cue) -> Sketch:
     return Sketch(cv2.GaussianBlur(grey, (0, 0), 0.8), camera.pinhole.matrix, cue.camera_from_first)
 
 
-def edges_in_space(own: Sketch, edges: EdgePoints, others: Sequence[Sketch]) -> Floats:
-    """In the first camera's frame, or none if few corners match. An edge borrows the depth of a corner near it."""
+def _matched(own: Sketch, others: Sequence[Sketch]) -> Corners | None:
     image, matrix = own.image, own.matrix
     corners = cv2.goodFeaturesToTrack(
         image, STEREO.corners, 0.0005, max(image.shape) / STEREO.corners_across, blockSize=5
     )
     if corners is None:
-        return np.zeros((0, 3))
+        return None
     pixels = corners.reshape(-1, 2).astype(float)
     moves = np.array([other.camera_from_first for other in others]) @ invert(own.camera_from_first)
     baselines = length(moves[:, :3, 3])
@@ -58,18 +93,12 @@ def edges_in_space(own: Sketch, edges: EdgePoints, others: Sequence[Sketch]) -> 
     means = (totals + STEREO.least_likeness * 0.8 * (len(others) - counts)).reshape(len(pixels), -1) / len(others)
     is_good = means.max(axis=1) > STEREO.least_likeness
     if is_good.sum() < STEREO.least_matches:
-        return np.zeros((0, 3))
+        return None
     rays, depths = Camera(matrix).rays(pixels[is_good]), 1 / nearness[means.argmax(axis=1)[is_good]]
     is_backed = _are_backed(rays, depths)
     if is_backed.sum() >= STEREO.least_matches:
         rays, depths = rays[is_backed], depths[is_backed]
-    clear = edges.rays[edges.strengths > STEREO.least_strength]
-    # The edges of one cell share their lenders.
-    cells = np.floor(clear[:, :2] * (matrix[0, 0] / STEREO.reach_px / 2)) @ [1, 1e6]
-    _, firsts, owners = np.unique(cells, return_index=True, return_inverse=True)
-    lenders = KDTree(rays[:, :2]).query(clear[firsts, :2], range(1, STEREO.lenders + 1))[1][owners]
-    lent = depths[lenders[np.arange(len(lenders)), np.arange(len(lenders)) % lenders.shape[1]]]
-    return transform(invert(own.camera_from_first), clear * lent[:, None])
+    return Corners(rays, depths, own)
 
 
 def _are_backed(rays: Floats, depths: Floats) -> Mask:
