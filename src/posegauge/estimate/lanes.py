@@ -11,12 +11,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from llvmlite.binding import get_host_cpu_features
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Lanes = Any
 LANES = 16
+HAS_AVX_512 = bool(get_host_cpu_features().get("avx512f"))
 
 _BIT, _WORD, _LONG, _FLOAT = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.FloatType()
 _WORD_BYTES, _LARGEST = 4, 2**30
@@ -271,12 +273,32 @@ def _gather(context: Any, builder: Any, table: Any, values: Any, element: Any) -
     are_read = builder.and_(
         are_asked, builder.icmp_unsigned("<", places, _repeated(builder, builder.trunc(room, _WORD)))
     )
-    pointers = builder.gep(builder.gep(array.data, [first]), [places], source_etype=context.get_data_type(table.dtype))
+    start = builder.gep(array.data, [first])
+    if not HAS_AVX_512:
+        # Lanes that are not read look at the start instead, unless even that is beyond the table.
+        spare = builder.bitcast(cgutils.alloca_once(builder, _LONG), start.type)
+        start = builder.select(builder.icmp_signed(">", room, _LONG(0)), start, spare)
+        values = _one_by_one(builder, start, builder.select(are_read, places, places.type(None)), element)
+        return builder.select(are_read, values, values.type(None))
+    pointers = builder.gep(start, [places], source_etype=context.get_data_type(table.dtype))
     # llvmlite does not know that many places give many pointers.
     pointers.type = _vector(array.data.type)
     pointers = builder.bitcast(pointers, _vector(element.as_pointer()))
     name = f"masked.gather.v{LANES}i{element.width}.v{LANES}p0"
     return _call(builder, name, _vector(element), pointers, _WORD(1), are_read, _vector(element)(None))
+
+
+def _one_by_one(builder: Any, start: Any, places: Any, element: Any) -> Any:
+    """LLVM's own stand-in for a gather branches on every lane, which cannot be predicted."""
+    stored, values = cgutils.alloca_once(builder, places.type), _vector(element)(None)
+    builder.store(places, stored)
+    for lane in map(_WORD, range(LANES)):
+        # Being atomic, this stays a load, which is cheaper than taking the place out of its register.
+        pointer = builder.gep(builder.bitcast(stored, _WORD.as_pointer()), [lane])
+        place = builder.zext(builder.load_atomic(pointer, "monotonic", _WORD_BYTES, typ=_WORD), _LONG)
+        pointer = builder.bitcast(builder.gep(start, [place]), element.as_pointer())
+        values = builder.insert_element(values, builder.load(pointer, align=1, typ=element), lane)
+    return values
 
 
 @_instruction

@@ -10,11 +10,10 @@ from importlib.resources.abc import Traversable
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite.binding import get_host_cpu_features
 
 from posegauge.compiled import bare, kernel, lean
 from posegauge.estimate.cues.maps import Maps
-from posegauge.estimate.lanes import LANES, any_lane, load, spread, store, total
+from posegauge.estimate.lanes import HAS_AVX_512, LANES, any_lane, load, spread, store, total
 from posegauge.estimate.parts.tiles import AspectTiles
 from posegauge.estimate.verify.signs import Signs, read_signs, room_for_signs
 from posegauge.geometry.poses import Floats, Indices, Poses
@@ -27,7 +26,7 @@ SCOUT = "scout "
 """The names of a much smaller network's weights begin so. It imitates the one for viewpoints with depth."""
 
 # So many units are summed side by side, which keeps the multipliers busy. Only AVX-512 has the registers for eight.
-_UNITS = 8 if get_host_cpu_features().get("avx512f") else 4
+_UNITS = 8 if HAS_AVX_512 else 4
 
 
 class Dense(NamedTuple):
