@@ -12,10 +12,10 @@ from posegauge.estimate.estimator import LEAST_CONFIDENCE, refine_candidate
 from posegauge.estimate.options import CHOICE
 from posegauge.estimate.parts.aspects import SAMPLES
 from posegauge.estimate.refine.uncertainty import Spread, covariance_of
-from posegauge.estimate.search.candidates import verified
 from posegauge.estimate.search.context.relations import Relations
 from posegauge.estimate.search.context.standing import chances, odds_in_context
 from posegauge.estimate.search.context.traits import traits_of
+from posegauge.estimate.search.trials import verified
 from posegauge.estimate.verify.odds import odds_terms
 from posegauge.geometry.distances.measures import closest_equivalents
 from posegauge.geometry.poses import invert, transform, vector_from_rotation

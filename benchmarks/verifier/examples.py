@@ -10,11 +10,11 @@ from platformdirs import user_cache_path
 from posegauge.estimate.lanes import LANES
 from posegauge.estimate.options import SEARCH
 from posegauge.estimate.parts.aspects import SAMPLES
-from posegauge.estimate.search.candidates import fitted, fitted_in_round
 from posegauge.estimate.search.looks import search_together
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.regions import whole_images
 from posegauge.estimate.search.rough import Lookout
+from posegauge.estimate.search.trials import fitted, fitted_in_round
 from posegauge.estimate.verify.samples import OUTLINE, SURFACE, WHOLE
 from posegauge.estimate.verify.signs import read_signs, room_for_signs
 from posegauge.geometry.distances.measures import mvd

@@ -9,7 +9,6 @@ import trimesh
 import posegauge as pg
 from posegauge.cli import main
 from posegauge.estimate.cues.pictures import cues_of
-from posegauge.estimate.search.candidates import fitted
 from posegauge.estimate.search.context.ground import Ground, ground_of_poses, laid_down
 from posegauge.estimate.search.context.guesses import Guesses
 from posegauge.estimate.search.landmarks import Landmarks
@@ -18,6 +17,7 @@ from posegauge.estimate.search.regions import whole_images
 from posegauge.estimate.search.rough import lookouts
 from posegauge.estimate.search.scene import PreparedCapture
 from posegauge.estimate.search.screening import Leash
+from posegauge.estimate.search.trials import fitted
 from posegauge.geometry.camera import camera_matrix
 from posegauge.geometry.mesh import Mesh
 from posegauge.geometry.poses import invert, make_poses, rotation_from_vector, transform

@@ -5,9 +5,9 @@ from dataclasses import replace
 from posegauge.estimate.options import DESCENT
 from posegauge.estimate.parts.aspects import SAMPLES
 from posegauge.estimate.refine.descent import Prior, Refined, refine_one
-from posegauge.estimate.search.candidates import verified
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import PreparedCapture
+from posegauge.estimate.search.trials import verified
 from posegauge.estimate.verify.odds import lone_chance
 from posegauge.geometry.poses import invert
 

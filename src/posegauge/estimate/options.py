@@ -103,7 +103,7 @@ class Search(NamedTuple):
     """With depth. A slender part's fit often rests half its width aside."""
     trembles: int = 16
     judged_trembles: int = 5
-    """With depth, the verifier sees only so many of those, which the fit scores best."""
+    """The verifier sees only so many of those, which the fit scores best."""
     trembled_odds: float = -5.0
     most_trembled: int = 100
     tremble_widths: tuple[float, ...] = (0.025, 0.02, 0.015, 0.01)

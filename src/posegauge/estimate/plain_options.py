@@ -66,6 +66,20 @@ class Tiles(NamedTuple):
     """Those edges are so many among a sample of the cloud."""
 
 
+class Sifting(NamedTuple):
+    """Most matches fit one image by chance, which the other images show before any fit."""
+
+    least_poses: int = 150
+    scored_share: float = 0.4
+    glanced_share: float = 0.4
+    """The fit's score keeps the first share, and a glance of the verifier beside it the second share of those."""
+    width_radii: float = 0.05
+    varied_share: float = 0.35
+    """Of variations, after two steps of their fit."""
+    survivor_range: tuple[float, float] = (0.2, 4)
+    """As that of `Search`. Sifted poses need less room."""
+
+
 class Stereo(NamedTuple):
     """The matching of corners between images, which tells at what distances to search."""
 
@@ -146,4 +160,4 @@ class Appeal(NamedTuple):
 
 
 LANDMARKS, RESTING, TILES, STEREO = Guidance(), Resting(), Tiles(), Stereo()
-TOGETHER, APPEAL = Together(), Appeal()
+SIFTING, TOGETHER, APPEAL = Sifting(), Together(), Appeal()

@@ -1,21 +1,28 @@
 """From thousands of rough poses to a short list of distinct ones that are worth refining."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from posegauge.estimate.lanes import LANES
-from posegauge.estimate.options import CHOICE, NEAR, SEARCH, Screening
+from posegauge.estimate.options import NEAR, SEARCH, Screening
 from posegauge.estimate.parts.aspects import SAMPLES
-from posegauge.estimate.plain_options import RESTING
+from posegauge.estimate.plain_options import RESTING, SIFTING
 from posegauge.estimate.repeats import distinct_poses
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import Level, PreparedCapture
-from posegauge.estimate.search.screening import FREE, POSES_A_PIECE, Leash, fit_poses, score_poses
-from posegauge.estimate.threads import in_pieces
-from posegauge.estimate.verify.odds import odds_of
+from posegauge.estimate.search.screening import FREE, Leash, score_poses
+from posegauge.estimate.search.trials import (
+    best_share,
+    fit_scores,
+    fitted,
+    fitted_in_round,
+    ranks,
+    rough_scores,
+    sifted,
+    verified,
+)
 from posegauge.geometry.poses import Floats, Indices, Poses, invert, nudge
 
 
@@ -38,13 +45,13 @@ def short_list(level: Level, prepared: PreparedPart, rough: Poses) -> Candidates
 def screened_with_variations(level: Level, prepared: PreparedPart, rough: Poses, variation_rounds: int) -> Candidates:
     """Here, and until they are `finished`, the poses are those of the part's centre."""
     first, *later = SEARCH.rounds
-    poses, scores = _first_round(level, prepared, rough)
+    poses, scores = _first_round(level, prepared, sifted(level, prepared, rough))
     for _ in range(variation_rounds):
         count = max(SEARCH.varied_poses, round(SEARCH.varied_share * len(poses)))
         best = _best_distinct(prepared, poses, scores, SEARCH.varied_apart_radii, count).poses
         more = _varied(level, prepared, best)
         poses, scores = np.concatenate([poses, more.poses]), np.concatenate([scores, more.scores])
-        poses, scores = _survivors(prepared, poses, scores, first)
+        poses, scores = _survivors(level, prepared, poses, scores, first)
     for plan in later:
         poses, scores = _screened(level, prepared, poses, plan)
     return Candidates(poses, scores)
@@ -53,6 +60,7 @@ def screened_with_variations(level: Level, prepared: PreparedPart, rough: Poses,
 def screened_on_ground(level: Level, prepared: PreparedPart, poses: Poses, up: Floats) -> Candidates:
     """They stay on the plane that they rest on. In the end each is also set free, as the plane is not exact."""
     leash, last = Leash(up=up), SEARCH.rounds[-1]
+    poses = sifted(level, prepared, poses)
     for plan in RESTING.rounds:
         poses = _screened(level, prepared, poses, plan, leash).poses
     held = _screened(level, prepared, poses, last, leash)
@@ -86,7 +94,11 @@ def _looked_again(level: Level, prepared: PreparedPart, found: Candidates) -> Ca
 
 
 def _varied(level: Level, prepared: PreparedPart, starts: Poses) -> Candidates:
-    return _first_round(level, prepared, prepared.variations.around(starts, level.has_depth))
+    poses = prepared.variations.around(starts, level.has_depth)
+    if not level.has_depth:
+        poses = fitted(level, prepared, poses, SEARCH.plain_widths[: SEARCH.sifted_steps], SEARCH.rounds[0].samples)
+        poses = poses[best_share(rough_scores(level, prepared, poses), SIFTING.varied_share)]
+    return _first_round(level, prepared, poses)
 
 
 def _first_round(level: Level, prepared: PreparedPart, poses: Poses) -> Candidates:
@@ -95,8 +107,7 @@ def _first_round(level: Level, prepared: PreparedPart, poses: Poses) -> Candidat
     if level.has_depth:
         poses = fitted(level, prepared, poses, plan.widths[: SEARCH.sifted_steps], plan.samples)
         glances = verified(level, prepared, poses, LANES).mean(axis=1)
-        # Neighbours stay together, and find their pixels in the processor's cache.
-        poses = poses[np.sort(np.argsort(-glances, kind="stable")[: math.ceil(SEARCH.sifted_share * len(poses))])]
+        poses = poses[best_share(glances, SEARCH.sifted_share, least=0)]
         plan = plan._replace(widths=plan.widths[SEARCH.sifted_steps :])
     return _screened(level, prepared, poses, plan)
 
@@ -117,9 +128,8 @@ def _with_moves(
     level: Level, prepared: PreparedPart, found: Candidates, moved: Poses, leash: Leash = FREE
 ) -> Candidates:
     moved = fitted(level, prepared, moved, SEARCH.tremble_widths, SEARCH.plain_samples, leash)
-    if level.has_depth:
-        scores = _fit_scores(level, prepared, moved, SEARCH.plain_samples).reshape(-1, SEARCH.trembles)
-        moved = moved[((-scores).argsort(axis=1, kind="stable").argsort(axis=1) < SEARCH.judged_trembles).ravel()]
+    scores = fit_scores(level, prepared, moved, SEARCH.plain_samples).reshape(-1, SEARCH.trembles)
+    moved = moved[(ranks(-scores) < SEARCH.judged_trembles).ravel()]
     return merged(prepared, [found, Candidates(moved, verified(level, prepared, moved, SAMPLES).mean(axis=1))])
 
 
@@ -139,54 +149,6 @@ def hypotheses_near(scene: PreparedCapture, prepared: PreparedPart, start: Poses
     return poses @ prepared.centre_from_part
 
 
-def fitted(
-    level: Level,
-    prepared: PreparedPart,
-    poses: Poses,
-    widths: Sequence[float],
-    samples: int,
-    leash: Leash = FREE,
-) -> Poses:
-    """Poses of the part's centre, after a step at each of the `widths`, in radii."""
-    viewpoints = _viewpoints(level, samples) if level.has_depth else level.viewpoints
-    is_used = np.isin(np.arange(len(level.cues)), np.concatenate(viewpoints))
-    given = level.maps, is_used & (level.maps.kinds >= 0), prepared.tiles, prepared.model.radius
-    plan = np.array(widths), samples, leash
-    return np.concatenate(in_pieces(lambda rows: fit_poses(*given, poses[rows], *plan), len(poses), POSES_A_PIECE))
-
-
-def fitted_in_round(level: Level, prepared: PreparedPart, poses: Poses, plan: Screening, leash: Leash = FREE) -> Poses:
-    if level.has_depth or plan.widths[0] < SEARCH.plain_widths[0]:
-        return fitted(level, prepared, poses, plan.widths, plan.samples, leash)
-    return fitted(level, prepared, poses, SEARCH.plain_widths, SEARCH.plain_samples, leash)
-
-
-def verified(level: Level, prepared: PreparedPart, poses: Poses, samples: int) -> Floats:
-    """(n, 2): the log odds that poses of the part's centre are right, and that they are tight."""
-    given = level.maps, _viewpoints(level, samples), prepared.tiles, prepared.model.size
-    odds = odds_of(*given, poses, samples, is_scout=samples <= SEARCH.rounds[0].samples)
-    if samples < SAMPLES:
-        return odds
-    # The network forgives what poor sensors do. The fit's own score is sharper, and errs in other ways.
-    scores = _fit_scores(level, prepared, poses, samples)
-    right = CHOICE.score_in_right * np.clip(scores, -CHOICE.most_score, CHOICE.most_score)
-    return odds + np.column_stack([right, CHOICE.score_in_tight * scores])
-
-
-def _fit_scores(level: Level, prepared: PreparedPart, poses: Poses, samples: int) -> Floats:
-    given = level.maps, prepared.tiles, prepared.model.radius
-
-    def score(rows: slice) -> Floats:
-        own = [score_poses(*given, poses[rows], width, samples, FREE) for width in CHOICE.score_widths]
-        return np.sum(own, axis=0)
-
-    return np.concatenate(in_pieces(score, len(poses), POSES_A_PIECE)) / np.sqrt(len(level.viewpoints))
-
-
-def _viewpoints(level: Level, samples: int) -> list[Indices]:
-    return level.viewpoints if samples == SAMPLES else level.leading
-
-
 def _screened(level: Level, prepared: PreparedPart, poses: Poses, plan: Screening, leash: Leash = FREE) -> Candidates:
     starts, poses = poses, fitted_in_round(level, prepared, poses, plan, leash)
     if level.has_depth and plan.samples == SAMPLES:
@@ -195,11 +157,12 @@ def _screened(level: Level, prepared: PreparedPart, poses: Poses, plan: Screenin
     odds = verified(level, prepared, poses, plan.samples)
     if plan.samples == SAMPLES:
         return _best_distinct(prepared, poses, odds.mean(axis=1), plan.apart, len(poses))
-    return _survivors(prepared, poses, odds.mean(axis=1), plan)
+    return _survivors(level, prepared, poses, odds.mean(axis=1), plan)
 
 
-def _survivors(prepared: PreparedPart, poses: Poses, scores: Floats, plan: Screening) -> Candidates:
-    fewest, most = (round(share * plan.survivors) for share in SEARCH.survivor_range)
+def _survivors(level: Level, prepared: PreparedPart, poses: Poses, scores: Floats, plan: Screening) -> Candidates:
+    shares = SEARCH.survivor_range if level.has_depth else SIFTING.survivor_range
+    fewest, most = (round(share * plan.survivors) for share in shares)
     poses, scores = _best_distinct(prepared, poses, scores, plan.apart, most)
     count = max(fewest, np.count_nonzero(scores > SEARCH.plausible_odds))
     return Candidates(poses[:count], scores[:count])

@@ -9,7 +9,7 @@ import numpy as np
 from posegauge.estimate.options import CHOICE, SIZES
 from posegauge.estimate.parts.aspects import SAMPLES
 from posegauge.estimate.refine.descent import Refined
-from posegauge.estimate.search.candidates import Candidates, FittedCandidates, distinct_rows, verified
+from posegauge.estimate.search.candidates import Candidates, FittedCandidates, distinct_rows
 from posegauge.estimate.search.context.background import backgrounds_of
 from posegauge.estimate.search.context.guesses import Guesses, aspects_at
 from posegauge.estimate.search.context.relations import Relations
@@ -17,6 +17,7 @@ from posegauge.estimate.search.context.standing import chances, odds_in_context
 from posegauge.estimate.search.context.traits import traits_of
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import PreparedCapture
+from posegauge.estimate.search.trials import verified
 from posegauge.geometry.poses import Floats, Mask, Poses, invert
 from posegauge.model.part import Part
 

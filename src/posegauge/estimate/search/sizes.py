@@ -6,9 +6,10 @@ import numpy as np
 
 from posegauge.estimate.options import SIZES
 from posegauge.estimate.parts.aspects import SAMPLES
-from posegauge.estimate.search.candidates import Candidates, distinct_rows, fitted, verified
+from posegauge.estimate.search.candidates import Candidates, distinct_rows
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import Level
+from posegauge.estimate.search.trials import fitted, verified
 from posegauge.geometry.poses import Floats, Poses, invert, length, transform
 
 

@@ -33,7 +33,7 @@ _DRAWN_LINES, _DRAWN_ROW = _STRIDE * _SIDE + 2 * _REACH, _SIDE + LANES
 # Eight responses of at most 31 add up within a byte.
 _ZERO, _GAIN, _LACK_GAIN, _TOP, _ADDED_AT_ONCE = 10, 24, 36, 31, 8
 _LEAST_SCORE = 0.1 * _GAIN * EDGES * FULL_WEIGHT / 2
-_EVERY_OTHER_BYTE, _HALF_WORD, _LOW_HALF = 0x00FF00FF, 16, 0xFFFF
+_SPOTS_A_LANE, _EVERY_OTHER_BYTE, _HALF_WORD, _LOW_HALF = 4, 0x00FF00FF, 16, 0xFFFF
 
 
 class Bank(NamedTuple):
@@ -71,12 +71,16 @@ def best_spots(
     # An edge is evidence only where such edges are rare.
     middles = np.ascontiguousarray(responses[:, 1::_STRIDE, 1].transpose(1, 2, 0))
     chance = np.ascontiguousarray(cv2.blur(middles, (RADIUS_CELLS // _STRIDE + 1,) * 2).transpose(2, 0, 1))
-    bests = _slide(_as_bytes(responses, chance), *bank)
-    # A lane held four neighbouring spots, and the lanes two lines.
-    bests = bests.reshape(GROUPS, _SPOTS // 2, 4, 2, -1).transpose(0, 1, 3, 4, 2).reshape(GROUPS, _SPOTS, _SPOTS)
-    peaks = _peaks(bests)
+    peaks = _peaks(_bests(_as_bytes(responses, chance), bank))
     spots = (_STRIDE * peaks[:, :2] - _MIDDLE_SPOT_CELLS) / cells_per_radian
     return spots, _LOW_HALF - (peaks[:, 2] & _LOW_HALF), (peaks[:, 2] >> _HALF_WORD).astype(float)
+
+
+def _bests(grids: np.ndarray, bank: Bank) -> np.ndarray:
+    """For each group, line and column, a word: the best score, and then its template, counted down from _LOW_HALF."""
+    # A lane holds four neighbouring spots, and the lanes two lines.
+    words = _slide(grids, *bank).reshape(GROUPS, _SPOTS // 2, _SPOTS_A_LANE, 2, -1)
+    return words.transpose(0, 1, 3, 4, 2).reshape(GROUPS, _SPOTS, _SPOTS)
 
 
 @kernel
@@ -156,7 +160,6 @@ def _as_bytes(responses: np.ndarray, chance: np.ndarray) -> np.ndarray:
 
 @kernel
 def _slide(grids: np.ndarray, offsets: np.ndarray, weights: np.ndarray, groups: Indices) -> np.ndarray:
-    """Each group's best at each spot, as a word: the score, and then the template, counted down from _LOW_HALF."""
     bests = np.zeros((GROUPS, 2 * _SPOTS, LANES), np.int32)
     for template in range(len(offsets)):
         _slide_one(grids, offsets[template], weights[template], _LOW_HALF - template, bests[groups[template]])
@@ -173,9 +176,9 @@ def _slide_one(grids: np.ndarray, offsets: np.ndarray, weight: int, name: int, b
                 at = line * _SIDE + offsets[np.uint64(first + feature)]
                 sums += byte_runs(grids, at, at + _SIDE)
             even += sums & _EVERY_OTHER_BYTE
-            odd += sums >> 8 & _EVERY_OTHER_BYTE
+            odd += (sums >> 8) & _EVERY_OTHER_BYTE
         for spot, total in enumerate((even & _LOW_HALF, odd & _LOW_HALF, even >> _HALF_WORD, odd >> _HALF_WORD)):
-            word = (total - _ZERO * FEATURES >> 1) * (weight << _HALF_WORD) + name
+            word = ((total - _ZERO * FEATURES) >> 1) * (weight << _HALF_WORD) + name
             store(bests, 2 * line + spot, max(load(bests, 2 * line + spot), word))
 
 
