@@ -12,9 +12,8 @@ from posegauge.estimate.estimator import LEAST_CONFIDENCE, refine_candidate
 from posegauge.estimate.options import CHOICE
 from posegauge.estimate.parts.aspects import SAMPLES
 from posegauge.estimate.refine.uncertainty import Spread, covariance_of
-from posegauge.estimate.search.context.relations import Relations
-from posegauge.estimate.search.context.standing import chances, odds_in_context
-from posegauge.estimate.search.context.traits import traits_of
+from posegauge.estimate.search.context.standing import chances
+from posegauge.estimate.search.selection import leading_guesses
 from posegauge.estimate.search.trials import verified
 from posegauge.estimate.verify.odds import odds_terms
 from posegauge.geometry.distances.measures import closest_equivalents
@@ -47,13 +46,14 @@ def outcomes_of(searched):
 
 
 def _chosen(scene, capture, guesses):
-    relations, free = Relations(capture, guesses), set(range(len(scene.poses)))
-    odds = odds_in_context(relations, traits_of(capture, guesses), guesses.odds, capture.weights)
-    for leader in relations.leaders(odds.sum(axis=1)):
-        prepared, lone_odds = guesses.parts[guesses.kinds[leader]], guesses.odds[leader, 0]
+    free = set(range(len(scene.poses)))
+    for leader, odds in zip(*leading_guesses(capture, guesses), strict=True):
+        prepared, lone_odds = guesses.parts[guesses.kinds[leader]], guesses.odds
         pose, spread, miss = guesses.poses[leader] @ prepared.centre_from_part, None, None
-        if odds[leader, 0] > _LEAST_REFINED_ODDS:
+        if odds > _LEAST_REFINED_ODDS:
             refined = refine_candidate(capture, prepared, pose)
+            if refined.reason:
+                continue
             pose, spread = refined.pose, refined.spread
             level = capture.suited_to(prepared.model)
             lone_odds = verified(level, prepared, pose[None] @ invert(prepared.centre_from_part), SAMPLES)[0, 0]
@@ -64,7 +64,7 @@ def _chosen(scene, capture, guesses):
             free.remove(row := rows[gaps.argmin()])
             is_wanted = scene.visible_share[row] >= 0.5
             miss = miss_of(prepared, pose, scene.poses[row]) if spread else None
-        yield Outcome(odds[leader, 0], lone_odds, is_right, is_wanted, spread, miss)
+        yield Outcome(odds, lone_odds, is_right, is_wanted, spread, miss)
 
 
 def miss_of(prepared, pose, truth):

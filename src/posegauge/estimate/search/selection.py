@@ -18,7 +18,7 @@ from posegauge.estimate.search.context.traits import traits_of
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import PreparedCapture
 from posegauge.estimate.search.trials import verified
-from posegauge.geometry.poses import Floats, Mask, Poses, invert
+from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert
 from posegauge.model.part import Part
 
 Refinement = Callable[[Sequence[tuple[PreparedPart, Poses]]], list[Refined]]
@@ -88,21 +88,28 @@ def guesses_of(scene: PreparedCapture, proposed: Sequence[tuple[PreparedPart, Ca
     )
 
 
+def leading_guesses(scene: PreparedCapture, guesses: Guesses) -> tuple[Indices, Floats]:
+    """Those that no likelier one rules out, and their log odds of being right."""
+    relations = Relations(scene, guesses)
+    odds = odds_in_context(relations, traits_of(scene, guesses), guesses.odds, scene.weights)
+    odds -= SIZES.doubt_odds * np.array([[part.size_share != 1] for part in guesses.parts])[guesses.kinds]
+    odds -= CHOICE.edge_on_odds * scene.has_depth * _are_edge_on(guesses)[:, None]
+    leaders = relations.leaders(odds.sum(axis=1))
+    return leaders, odds[leaders, 0]
+
+
 def _chosen_then_refined(
     scene: PreparedCapture, guesses: Guesses, refine: Refinement, least_confidence: float
 ) -> list[Found]:
     if not len(guesses.poses):
         return []
-    relations = Relations(scene, guesses)
-    odds = odds_in_context(relations, traits_of(scene, guesses), guesses.odds, scene.weights)
-    odds -= SIZES.doubt_odds * np.array([[part.size_share != 1] for part in guesses.parts])[guesses.kinds]
-    odds -= CHOICE.edge_on_odds * scene.has_depth * _are_edge_on(guesses)[:, None]
-    leaders, confidences = relations.leaders(odds.sum(axis=1)), chances(odds[:, 0], scene.weights)
-    is_kept = confidences[leaders] >= least_confidence
+    leaders, odds = leading_guesses(scene, guesses)
+    confidences = chances(odds, scene.weights)
+    is_kept = confidences >= least_confidence
     parts = [guesses.parts[kind] for kind in guesses.kinds[leaders]]
     starts = [(part, pose @ part.centre_from_part) for part, pose in zip(parts, guesses.poses[leaders], strict=True)]
     results, found = iter(refine(list(compress(starts, is_kept)))), []
-    for (part, pose), confidence, is_refined in zip(starts, confidences[leaders].tolist(), is_kept, strict=True):
+    for (part, pose), confidence, is_refined in zip(starts, confidences.tolist(), is_kept, strict=True):
         own = next(results) if is_refined else Refined(pose)
         found.append(Found(part.part, own.pose, 0.0 if own.reason else confidence, own.covariance, part.size_share))
     return found
