@@ -19,7 +19,7 @@ from verifier import calibration
 from verifier.examples import joined_examples
 from verifier.supply import CALIBRATION, CHECK, CONTEXT, TRAINING, Supply
 
-from posegauge.estimate.verify.network import fitted_weights, weights_file
+from posegauge.estimate.verify.network import fitted_network, fitted_weights, weights_file
 
 # The verifier is surer of its own scenes than of new ones, so the context has others.
 CONTEXT_SCENES, CALIBRATION_SCENES = 320, 140
@@ -37,6 +37,7 @@ def fit(supply, scenes, steps, is_afresh):
     if supply.has_depth:
         weights |= scout_weights(examples, weights)
     del examples
+    fitted_network.cache_clear()
     guessed = (supply.guesses(CONTEXT, number) for number in counted(min(scenes, CONTEXT_SCENES)))
     weights |= fitted_context([case_of(*each) for each in guessed if len(each[2].poses)], supply.has_depth)
     outcomes, _ = calibration.outcomes_of(supply.guesses(CALIBRATION, number) for number in counted(CALIBRATION_SCENES))

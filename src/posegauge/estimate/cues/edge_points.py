@@ -89,14 +89,17 @@ def _thresholds(cue: EdgeCue, across: np.ndarray, down: np.ndarray, has_depth: b
     share = EDGES.noise_share_with_depth if has_depth else EDGES.noise_share
     noises = np.full(slopes.shape, np.median(slopes, axis=(0, 1)), np.float32)
     if cue.has_bright_side:
-        shades = (_SHADES * np.sqrt(np.abs(cue.image[_SOME]).mean(axis=2))).astype(np.intp)
-        for shade in np.flatnonzero(np.bincount(shades.ravel()) >= _LEAST_SAMPLES):
-            is_own = shades == shade
-            noises[is_own] = np.minimum(noises[is_own], _noise_of(slopes[is_own], share))
+        shades = (_SHADES * np.sqrt(np.abs(cue.image[_SOME]).mean(axis=2))).astype(np.int16)
+        counts = np.bincount(shades.ravel())
+        by_shade = np.split(slopes.reshape(shades.size, -1)[np.argsort(shades.ravel(), kind="stable")], counts.cumsum())
+        own = [_noise_of(each, share) if len(each) >= _LEAST_SAMPLES else noises[0, 0] for each in by_shade]
+        noises = np.minimum(noises, np.array(own, np.float32)[shades])
     # A threshold that jumped at an edge would move the edge.
     return cv2.blur(np.clip(EDGES.slope_noises * noises, cue.least_slope, cue.sure_slope), (3, 3))
 
 
 def _noise_of(slopes: np.ndarray, share: float) -> np.ndarray:
     """The median slope of noise, by Rayleigh's law, from that `share` of the slopes which are least."""
-    return np.quantile(slopes, share, axis=0) * np.sqrt(np.log(0.5) / np.log(1 - share))
+    below, beyond = divmod(share * (len(slopes) - 1), 1)
+    low, high = np.sort(slopes, axis=0)[int(below) : int(below) + 2]
+    return (low + beyond * (high - low)) * np.sqrt(np.log(0.5) / np.log(1 - share))

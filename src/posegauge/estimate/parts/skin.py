@@ -6,7 +6,8 @@ import numpy as np
 from scipy import ndimage
 
 from posegauge.compiled import kernel, lean
-from posegauge.estimate.arithmetic import turned_back
+from posegauge.estimate.arithmetic import Vector, turned_back, vector_in
+from posegauge.estimate.lanes import LANES, Lanes, any_lane, gathered, spread, total, truncated
 from posegauge.geometry.poses import Floats, Poses, length
 
 _MOST_CELLS, _CORE_SAMPLES = 160, 32
@@ -40,8 +41,13 @@ def skin_of(points: Floats, touch_mm: float) -> Skin:
 
 
 @lean
+def _in_cells(skin: Skin, x: Lanes, y: Lanes, z: Lanes) -> Vector:
+    return (x - skin.corner[0]) / skin.step, (y - skin.corner[1]) / skin.step, (z - skin.corner[2]) / skin.step
+
+
+@lean
 def _cell(skin: Skin, x: float, y: float, z: float) -> int:
-    x, y, z = (x - skin.corner[0]) / skin.step, (y - skin.corner[1]) / skin.step, (z - skin.corner[2]) / skin.step
+    x, y, z = _in_cells(skin, x, y, z)
     if 0 <= x < skin.cells.shape[0] and 0 <= y < skin.cells.shape[1] and 0 <= z < skin.cells.shape[2]:
         return skin.cells[int(x), int(y), int(z)]
     return OUTSIDE
@@ -64,22 +70,32 @@ class Clouds(NamedTuple):
 def shares_inside(clouds: Clouds, skin: Skin, hosts: Poses, ranges: Floats, least: int) -> np.ndarray:
     """For each cloud and each pose of the skin's part, the share of its points in cells of at least this kind."""
     shares, count = np.zeros((len(clouds.points), len(hosts)), np.float32), clouds.points.shape[1]
-    for column, pose in enumerate(hosts):
-        for row, points in enumerate(clouds.points):
+    tiles, cells = np.full((-(-count // LANES), 3, LANES), np.nan, np.float32), skin.cells.ravel()
+    for row, points in enumerate(clouds.points):
+        for sample in range(count):
+            tiles[sample // LANES, :, sample % LANES] = points[sample]
+        for column in range(len(hosts)):
             scale, gap = ranges[column] / clouds.ranges[row], 0.0
             for axis in range(3):
-                gap += (scale * clouds.centres[row, axis] - pose[axis, 3]) ** 2
-            if not gap < (scale * clouds.radii[row] + skin.radius) ** 2:
-                continue
-            for sample in range(count):
-                x, y, z = turned_back(
-                    pose,
-                    scale * points[sample, 0] - pose[0, 3],
-                    scale * points[sample, 1] - pose[1, 3],
-                    scale * points[sample, 2] - pose[2, 3],
-                )
-                shares[row, column] += (_cell(skin, x, y, z) >= least) / count
+                gap += (scale * clouds.centres[row, axis] - hosts[column, axis, 3]) ** 2
+            if gap < (scale * clouds.radii[row] + skin.radius) ** 2:
+                shares[row, column] = _count_inside(tiles, scale, skin, cells, hosts[column], least) / count
     return shares
+
+
+@lean
+def _count_inside(tiles: np.ndarray, scale: float, skin: Skin, cells: np.ndarray, pose: Poses, least: int) -> float:
+    """The last few cells cannot be looked up, but they are OUTSIDE anyway."""
+    counts, (_, rows, columns) = spread(0), skin.cells.shape
+    for tile in range(len(tiles)):
+        x, y, z = vector_in(tiles[tile], 0)
+        point = turned_back(pose, scale * x - pose[0, 3], scale * y - pose[1, 3], scale * z - pose[2, 3])
+        x, y, z = _in_cells(skin, *point)
+        is_in = (x >= 0) & (x < len(skin.cells)) & (y >= 0) & (y < rows) & (z >= 0) & (z < columns)
+        if any_lane(is_in):
+            at = (truncated(x) * rows + truncated(y)) * columns + truncated(z)
+            counts += (gathered(cells, 0, at, is_in) & 255) >= least
+    return total(counts)
 
 
 @kernel

@@ -69,6 +69,7 @@ def weights_file(has_depth: bool) -> Traversable:
     return files(__package__) / ("with_depth.npz" if has_depth else "without_depth.npz")
 
 
+@cache
 def fitted_network(has_depth: bool, is_scout: bool = False) -> Network:
     prefix = SCOUT if is_scout and has_depth else ""
     weights = {

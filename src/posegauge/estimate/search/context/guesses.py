@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from posegauge.estimate.search.prepared import PreparedPart
-from posegauge.geometry.poses import Floats, Indices, Poses, invert, transform
+from posegauge.geometry.poses import Floats, Indices, Poses, invert
 
 
 class Guesses(NamedTuple):
@@ -37,4 +37,4 @@ def aspects_at(part: PreparedPart, poses: Poses) -> Indices:
 
 def shown_points(part: PreparedPart, poses: Poses, count: int) -> Floats:
     """(poses, count, 3): samples of the surface that faces that camera, in its frame."""
-    return transform(poses[:, None], part.aspects.surfaces[aspects_at(part, poses), :count, :3])
+    return part.aspects.surfaces[aspects_at(part, poses), :count, :3] @ poses[:, :3, :3].mT + poses[:, None, :3, 3]

@@ -13,6 +13,7 @@ from posegauge.estimate.search.context.guesses import Guesses, aspects_at, shown
 from posegauge.estimate.search.context.relations import sure_ones
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import Level, PreparedCapture
+from posegauge.estimate.threads import in_threads
 from posegauge.estimate.verify.odds import UNSEEN, odds_of
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert, transform, unit
 
@@ -38,14 +39,17 @@ class Traits(NamedTuple):
 
 
 def traits_of(scene: PreparedCapture, guesses: Guesses) -> Traits:
-    ground, found = _ground_of(scene, guesses), []
-    for part, rows in guesses.by_part():
+    ground = _ground_of(scene, guesses)
+
+    def of_part(part: PreparedPart, rows: Indices) -> Traits:
         level, poses = scene.suited_to(part.model), guesses.poses[rows]
         depth, is_hidden, is_unread = _depth_signs(level.maps, part, poses)
         colour, hues, shades = _colours(level.maps, part, poses, is_hidden)
         signs = [_view_signs(level, part, poses), depth, colour, _background_signs(guesses.taken(rows))]
         is_unread &= len(level.viewpoints) == 1
-        found.append((np.hstack(signs), hues, shades, _clearances(ground, part, poses), is_unread))
+        return Traits(np.hstack(signs), hues, shades, _clearances(ground, part, poses), is_unread)
+
+    found = in_threads(lambda each: of_part(*each), list(guesses.by_part()))
     order = np.argsort(np.concatenate([rows for _, rows in guesses.by_part()]))
     return Traits(*(np.concatenate(each)[order] for each in zip(*found, strict=True)))
 
