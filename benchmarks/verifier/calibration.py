@@ -48,7 +48,7 @@ def outcomes_of(searched):
 def _chosen(scene, capture, guesses):
     free = set(range(len(scene.poses)))
     for leader, odds in zip(*leading_guesses(capture, guesses), strict=True):
-        prepared, lone_odds = guesses.parts[guesses.kinds[leader]], guesses.odds
+        prepared, lone_odds = guesses.parts[guesses.kinds[leader]], guesses.odds[leader, 0]
         pose, spread, miss = guesses.poses[leader] @ prepared.centre_from_part, None, None
         if odds > _LEAST_REFINED_ODDS:
             refined = refine_candidate(capture, prepared, pose)
