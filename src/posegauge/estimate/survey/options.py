@@ -33,8 +33,8 @@ class Priors:
     """How much wider those two are where the transform comes from the estimates."""
     instance_mm: float = 10.0
     """It only holds what no image shows."""
-    growth_px: float = 0.15
-    """Blur and glare make a part look larger or smaller, which must not be read as range."""
+    growth_px: float = 0.5
+    """Blur, glare and a rough mesh make a real part look so much larger or smaller, which must not be read as range."""
     growth_per_median: float = 1.5
     """In the end it is this multiple of what the parts show, if that is less. It takes a median to a deviation."""
     shared_growth_px: float = 0.02
