@@ -17,6 +17,7 @@ from posegauge.estimate.survey.options import RULES
 from posegauge.estimate.survey.placing import Placing, Scouts
 from posegauge.estimate.survey.resolved import ResolvedModel
 from posegauge.estimate.survey.roll_call import Proposal, RollCall
+from posegauge.estimate.survey.slips import slip_of
 from posegauge.estimate.survey.stretch import stretch_mm
 from posegauge.estimate.survey.unknowns import INSTANCE, Arrangement
 from posegauge.geometry.poses import angle_between, invert, make_poses, rotation_from_vector, transform
@@ -56,16 +57,20 @@ def scan(poses, parts, random):
     return DepthSurface(CAMERA, np.eye(4), depth.reshape(SIDE, SIDE, 1))
 
 
-def fitted(scale, start_off_mm=0, with_depth=False):
+def fitted(scale, start_off_mm=0, with_depth=False, truth=TRUTH):
     """The robot moves so little that it gives the range only to about a millimetre."""
     parts = [pg.Part(str(number), pg.Mesh(each.vertices, each.faces)) for number, each in enumerate(PLATES)]
     logged = make_poses(None, np.random.default_rng(1).normal(0, 0.1, (FRAMES, 3))) @ CAMERA_FROM_CARRIER
     frames, kinds = np.arange(FRAMES).astype(str), np.arange(len(parts))
     guess = CarrierGuess(frames, logged, False, np.eye(4)[None], True, parts, kinds, CARRIER_FROM_PART)
     start = Arrangement(
-        guess, make_poses(None, (0, 0, start_off_mm)), list(map(model_of, parts)), kinds, CARRIER_FROM_PART
+        guess,
+        make_poses(None, (0, 0, start_off_mm)),
+        [ResolvedModel(part.mesh) for part in parts],
+        kinds,
+        CARRIER_FROM_PART,
     )
-    cues = [[ImageEdges(CAMERA, np.eye(4), photograph(poses, scale))] for poses in TRUTH]
+    cues = [[ImageEdges(CAMERA, np.eye(4), photograph(poses, scale))] for poses in truth]
     if with_depth:
         random = np.random.default_rng(2)
         grainy = [replace(own, image=random.normal(own.image, 0.04).astype(np.float32)) for (own,) in cues]
@@ -186,6 +191,24 @@ def test_a_wrong_mesh_counts_less_and_its_photographs_yield_to_depth():
     assert turns_deg[:, :2].max() < 0.5
     assert turns_deg[:, 2] == pytest.approx(1.5, abs=0.4)
     assert (turns_deg < found.margins_deg).all()
+
+
+@pytest.mark.parametrize(
+    ("frames", "shift_mm", "turn_deg", "move_mm"),
+    [(range(5, 8), 4, 0, 4), (range(3), 0, 6, 4), (range(5, 8), 400, 0, None)],
+)
+def test_a_part_that_moves_during_the_run_is_found(frames, shift_mm, turn_deg, move_mm):
+    truth = TRUTH.copy()
+    truth[frames, 2] = TRUTH[frames, 2] @ make_poses(
+        rotation_from_vector([0, 0, np.radians(turn_deg)]), (0, shift_mm, 0)
+    )
+    fit = fitted(1, truth=truth)
+    *still, slip = (
+        slip_of(fit, number, own) for number, own in enumerate(placings(fit).camera_from_part.swapaxes(0, 1))
+    )
+    assert still == [None, None]
+    assert slip.frames == frames
+    assert slip.move_mm == pytest.approx(move_mm, abs=1)
 
 
 def box(size, middle=(0, 0, 0)):

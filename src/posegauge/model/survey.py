@@ -29,6 +29,14 @@ class CarrierGuess:
     carrier_from_part: Poses
 
 
+@dataclass(frozen=True)
+class Slip:
+    """The frames that show an instance so far from its place in the others. With None they do not show it at all."""
+
+    frames: range
+    move_mm: float | None
+
+
 @dataclass(frozen=True, eq=False)
 class Surveyed:
     """One instance. `guess` is its row among the guesses, or None if the estimates never showed it.
@@ -47,6 +55,7 @@ class Surveyed:
     fits_mesh: bool = True
     stretch_mm: float = 0.0
     """How much further out than its mesh's one of its ends lies, if it clearly does."""
+    slip: Slip | None = None
     rival: "Surveyed | None" = None
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from posegauge.estimate.survey.adjustment import Adjustment
 from posegauge.estimate.survey.margins import placings, stray_mm
 from posegauge.estimate.survey.options import RULES
+from posegauge.estimate.survey.slips import slip_of
 from posegauge.estimate.survey.stretch import stretch_mm
 from posegauge.estimate.survey.unknowns import LENS
 from posegauge.geometry.poses import Floats, angle_between, length, transform
@@ -23,12 +24,13 @@ def with_fit(fit: Adjustment, entries: Sequence[Surveyed], seen: Placings) -> li
         fits = bool(abs(growth) <= RULES.most_growth or pixels <= RULES.most_growth_px)
         is_faint = entry.is_faint or stray_mm(fit, number) > 0
         entry = replace(entry, carrier_from_part=pose, growth=growth, fits_mesh=fits, is_faint=is_faint)
-        sized.append(replace(entry, stretch_mm=stretch_mm(fit, number, seen.camera_from_part[:, number])))
+        poses = seen.camera_from_part[:, number]
+        sized.append(replace(entry, stretch_mm=stretch_mm(fit, number, poses), slip=slip_of(fit, number, poses)))
     return sized
 
 
 def with_misfits(fit: Adjustment, survey: CarrierSurvey) -> CarrierSurvey:
-    """With margins as much wider as an instance differs from a wrong mesh, since the fit may follow either end."""
+    """With margins as much wider as an instance has slipped, or differs from its mesh. The fit follows either end."""
     placed = zip(survey.instances, fit.arrangement.models, strict=False)
     moves_mm = np.array(
         [
@@ -36,6 +38,10 @@ def with_misfits(fit: Adjustment, survey: CarrierSurvey) -> CarrierSurvey:
             for each, model in placed
         ]
     )
+    moves_mm = np.tile(moves_mm, (len(survey.is_fitted), 1))
+    for own, entry in zip(moves_mm.T, survey.instances, strict=False):
+        if entry.slip and entry.slip.move_mm:
+            own[entry.slip.frames] += entry.slip.move_mm
     seen, believed = (
         replace(each, margins_mm=each.margins_mm + moves_mm, spreads_mm=each.spreads_mm + moves_mm)
         for each in (survey.seen, survey.believed)

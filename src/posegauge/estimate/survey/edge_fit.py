@@ -126,11 +126,13 @@ class EdgeFit:
             if step >= _NARROWING_STEPS // 2:
                 self._revise_priors()
 
-    def frame_supports(self) -> Floats:
-        """For each of the run's frames, the share of all outlines that shows beyond chance. It is 0 in unread ones."""
+    def frame_supports(self, instance: int | None = None) -> Floats:
+        """For each frame, the share of one outline or of all that shows beyond chance. It is 0 in unread frames."""
         states = (self._states() - self._read_at)[:, :EDGE_STATE]
         supports = self._matcher.support(states, np.maximum(self._least, RULES.support_px))
         counts, frames = self.counts * ~self.is_surface, len(self.arrangement.centres)
+        if instance is not None:
+            counts[self.instance != instance] = 0
         matched, total = (np.bincount(self.frame, each, frames) for each in (counts * supports, counts))
         return matched / np.maximum(total, 1)
 

@@ -215,6 +215,19 @@ class Ends:
 
 
 @dataclass(frozen=True)
+class Slips:
+    """Of looking for an instance anew at that end of the run which shows it less well."""
+
+    fewest_frames: int = 3
+    least_px: float = 1.5
+    lead: float = 0.25
+    shown_share: float = 0.75
+    """It has moved if a pose so far away has so much more support there, and this share of that at the other end."""
+    gone_share: float = 0.2
+    """If it does not show in this share of the frames, all at one end, it may have been lost rather than hidden."""
+
+
+@dataclass(frozen=True)
 class Detail:
     """Of telling the edges that a camera resolves from finer ones."""
 
@@ -230,4 +243,4 @@ class Detail:
 
 
 BUDGET, PRIORS, RULES = Workload(), Priors(), Rules()
-PROFILES, POLISH, ENDS, DETAIL = ProfileModel(), ProfileRounds(), Ends(), Detail()
+PROFILES, POLISH, ENDS, SLIPS, DETAIL = ProfileModel(), ProfileRounds(), Ends(), Slips(), Detail()

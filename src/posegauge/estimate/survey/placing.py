@@ -208,6 +208,13 @@ class Scouts:
 
     def _fitted(self, kind: int, model: ResolvedModel, cues: Sequence[Cue], start: Poses, error_mm: float) -> Placing:
         pose = refine_one(cues, model, start[None], error_mm, Prior(start, 2 * error_mm), _ROUNDS).pose
+        return self._scored(kind, model, cues, pose)
+
+    def at(self, kind: int, model: ResolvedModel, pose: Poses) -> Placing:
+        """With the support of just this pose."""
+        return self._scored(kind, model, self._cues, pose)
+
+    def _scored(self, kind: int, model: ResolvedModel, cues: Sequence[Cue], pose: Poses) -> Placing:
         glare_px, widths_px = _glare_px(model, pose, cues), [RULES.support_px, RULES.narrow_support_px]
         supports, narrow_supports = self._supports(model, pose, cues, widths_px, glare_px)
         return Placing(kind, model, pose, supports, narrow_supports, glare_px=glare_px)

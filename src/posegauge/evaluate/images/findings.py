@@ -37,7 +37,7 @@ def find_in_reference(reference: ImageReference) -> list[Finding]:
     if lens := reference.survey.lens:
         text = (
             f"The images do not fit the lens: they ask for another distortion or principal point, or a focal length "
-            f"that differs by {lens.focal_percent:+.2g} %. That would move the reference by {lens.move_mm:.2g} mm. "
+            f"that differs by {lens.focal_percent:+.2f} %. That would move the reference by {lens.move_mm:.2g} mm. "
             "Calibrate the camera again; if its calibration is sound, check the robot's."
         )
         found.append(Finding("lens_misfit", text, {"move_mm": lens.move_mm}, blocks_pass=True))
@@ -98,6 +98,14 @@ def _on_instance(reference: ImageReference, entry: Surveyed) -> Iterator[Finding
             "Check its mesh, and the lighting."
         )
         yield Finding("instance_faint", text, details, True, (part.name,))
+    if slip := entry.slip:
+        first, last = (reference.run.frames[slip.frames[end]] for end in (0, -1))
+        if slip.move_mm is None:
+            seen = f"do not show {title} in its place. It has moved or is hidden"
+        else:
+            seen = f"show {title} {slip.move_mm:.2g} mm from its place in the others. It has moved"
+        text = f"Frames {first} to {last} {seen}, so its poses there are not checked. Fasten it, or leave them out."
+        yield Finding("instance_moved", text, details, True, (part.name,))
     if entry.rival is not None:
         if entry.rival.kind == entry.kind:
             turn = _turn_deg(part.exact, entry.carrier_from_part, entry.rival.carrier_from_part)
