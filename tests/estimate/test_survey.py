@@ -11,6 +11,7 @@ from helpers import findings
 import posegauge as pg
 from posegauge.estimate.survey.roll_call import Proposal
 from posegauge.estimate.survey.scouting import Scouting
+from posegauge.evaluate.images.bias import _bias
 from posegauge.evaluate.images.findings import NOTHING_PLACED
 from posegauge.formats.meshes.reading import stl_bytes
 from posegauge.formats.tables.writing import estimates_csv, hand_eye_csv, robot_csv
@@ -106,6 +107,9 @@ def test_a_good_part_passes_and_a_biased_one_fails(scene, command, tmp_path):
     assert biased["mvd_mm"]["mean_interval"][0] < 8 < biased["mvd_mm"]["mean_interval"][1]
     assert summary["images"]["bias"]["1"]["shift_mm"] == pytest.approx([0, 8, 0], abs=0.2)
     assert np.array(summary["images"]["bias"]["1"]["correction"])[:3, 3] == pytest.approx([0, -8, 0], abs=0.2)
+    # No calibration removes that bias, so the budget must not promise a share within tolerance.
+    assert {each["within_tolerance"] for each in summary["budget"]["remedies"]} == {None}
+    assert "budget_partial" in {each["kind"] for each in summary["findings"]}
 
 
 @pytest.mark.usefixtures("searched")
@@ -276,6 +280,15 @@ def test_a_bias_beyond_the_gate_is_read_and_a_flip_stays_wrong(scene, shift_mm, 
     ).summary
     assert summary["overall"]["mvd_mm"]["mean"] == pytest.approx(mean)
     assert (summary["verdict"]["outcome"], summary["overall"]["recall"]) == ("fail", 0.5 * (shift_mm == 10))
+
+
+def test_one_flipped_instance_of_two_stays_out_of_the_parts_bias(scene):
+    _, session, truth = scene
+    part = session.parts[0]
+    flip = turn_about(rotation_from_vector([np.pi, 0, 0]), part.shape.centre)
+    errors = np.array([flip, make_poses(None, (2, 0, 0))] * (FRAMES // 2))
+    bias = _bias(part, truth[: len(errors), 0] @ errors, truth[: len(errors), 0], 0.1)
+    assert (bias["mvd_mm"], bias["poses"]) == (pytest.approx(2), FRAMES // 2)
 
 
 def test_images_that_gave_no_reference_are_not_advised(scene):

@@ -172,10 +172,11 @@ def test_the_polish_goes_all_the_way_from_edges_that_were_far_off():
 def test_a_mesh_of_another_length_is_found(share):
     fit = fitted(np.array([share, 1, 1]))
     fit.polish()
-    found = stretch_mm(fit, 2, placings(fit).camera_from_part[:, 2])
-    # The fit follows one end, or lies between the two.
-    assert found * np.sign(share - 1) >= 0.4 * 70 * abs(share - 1)
-    assert abs(found) <= 1.2 * 70 * abs(share - 1)
+    for number, plate in enumerate(PLATES):
+        found = stretch_mm(fit, number, placings(fit).camera_from_part[:, number])
+        # The fit follows one end, or lies between the two.
+        assert found * np.sign(share - 1) >= 0.4 * plate.extents[0] * abs(share - 1)
+        assert abs(found) <= 1.2 * plate.extents[0] * abs(share - 1)
 
 
 def test_a_wrong_mesh_counts_less_and_its_photographs_yield_to_depth():

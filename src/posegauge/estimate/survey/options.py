@@ -34,7 +34,9 @@ class Priors:
     instance_mm: float = 10.0
     """It only holds what no image shows."""
     growth_px: float = 0.5
-    """Blur, glare and a rough mesh make a real part look so much larger or smaller, which must not be read as range."""
+    """Blur, glare and a rough mesh make a real part look larger or smaller, which must not be read as range."""
+    growth_beside_depth_px: float = 0.15
+    """There the photographs' common error is an unknown of its own, which takes up the rest."""
     growth_per_median: float = 1.5
     """In the end it is this multiple of what the parts show, if that is less. It takes a median to a deviation."""
     shared_growth_px: float = 0.02
@@ -212,6 +214,9 @@ class Ends:
     """It lies elsewhere if it has so many times the support there. Shadows and walls give less."""
     chance: float = 4.0
     """A wire beside a small end reaches a support of up to this, over the root of the number of samples."""
+    opposite_share: float = 0.4
+    opposite_chance: float = 3.0
+    """Narrow walls lower both ends' support. So this share of a clear opposite end's will do, beyond this chance."""
 
 
 @dataclass(frozen=True)

@@ -31,17 +31,25 @@ def stretch_mm(fit: Adjustment, instance: int, camera_from_part: Poses) -> float
             if is_kept.any():
                 evidence.append(cue.evidence(model, pose, outline.take(is_kept), 0, reach_mm))
     shifts = np.linspace(-reach_mm, reach_mm, 2 * round(ENDS.reach_px / RULES.support_px) + 1)
-    found = (_end_mm(evidence, axis, shifts, fit.pixel_mm) for evidence, axis in zip(ends, outward, strict=True))
-    return max(found, key=abs)
+    supports = np.array([_supports(evidence, axis, shifts) for evidence, axis in zip(ends, outward, strict=True)])
+    here = supports[:, np.abs(shifts) < ENDS.least_px * fit.pixel_mm].max(axis=1)
+    roots, opposite = np.sqrt([max(_samples(evidence), 1) for evidence in ends]), np.roll(here, len(ends) // 2)
+    least = np.maximum(RULES.faint_support, ENDS.chance / roots)
+    by_opposite = np.maximum(ENDS.opposite_share * opposite, ENDS.opposite_chance / roots)
+    least = np.where(opposite >= RULES.least_support, np.minimum(least, by_opposite), least)
+    # An end lies elsewhere if it shows clearly under a shift, and hardly where it is.
+    is_elsewhere = supports.max(axis=1) > np.maximum(least, ENDS.lead * here)
+    return float(max(shifts[supports.argmax(axis=1)] * is_elsewhere, key=abs))
 
 
-def _end_mm(evidence: Sequence[Evidence], axis: Floats, shifts: Floats, pixel_mm: float) -> float:
-    """The shift under which the end shows clearly, if it hardly shows where it is."""
-    if (samples := sum(len(each.jacobians) for each in evidence)) < ENDS.fewest_samples:
-        return 0.0
+def _samples(evidence: Sequence[Evidence]) -> int:
+    return sum(len(each.jacobians) for each in evidence)
+
+
+def _supports(evidence: Sequence[Evidence], axis: Floats, shifts: Floats) -> Floats:
+    """Of one end, under each shift along the axis."""
+    if _samples(evidence) < ENDS.fewest_samples:
+        return np.zeros(len(shifts))
     matcher, widths = Matcher(evidence), np.full(len(evidence), RULES.support_px)
     states = np.pad(np.outer(shifts, axis), [(0, 0), (0, STATE - 3)])[:, None].repeat(len(evidence), axis=1)
-    supports = np.array([np.average(matcher.support(each, widths), weights=matcher.counts) for each in states])
-    here = supports[np.abs(shifts) < ENDS.least_px * pixel_mm].max()
-    is_elsewhere = supports.max() > max(RULES.faint_support, ENDS.lead * here, ENDS.chance / np.sqrt(samples))
-    return float(shifts[supports.argmax()]) if is_elsewhere else 0.0
+    return np.array([np.average(matcher.support(each, widths), weights=matcher.counts) for each in states])

@@ -153,7 +153,8 @@ class Unknowns:
         else:
             # In one view, a part that is larger looks like one that is nearer.
             key = (GROWTH, cue.kind, kind)
-            sigma = PRIORS.growth_px * cue.noise.least_width / _SHARPEST_PX * pixel_mm(cue, model, pose) / model.radius
+            growth_px = PRIORS.growth_beside_depth_px if self.twice_seen else PRIORS.growth_px
+            sigma = growth_px * cue.noise.least_width / _SHARPEST_PX * pixel_mm(cue, model, pose) / model.radius
             terms[self._declare(key, [sigma], [key])] = -back @ centre[:, None]
             # What makes one part look smaller does so to the others, so their number does not make sizes any surer.
             shared = self._declare(("shared growth", cue.view, cue.kind), [PRIORS.shared_growth_px])

@@ -19,6 +19,13 @@ from posegauge.model.budget import ErrorBudget, Forecast, Remedy, Source, Source
 from posegauge.model.cell_correction import CellCorrection
 from posegauge.model.finding import Finding
 
+# What only the images show, since Robot Consistency sees no error that all views share.
+_UNSEEN_KINDS = ("part_bias", "shifted_origin", "constant_flip", "look_alike", "never_found")
+_PARTIAL = (
+    "The error budget leaves out what the images show to be wrong in every frame, and none of its remedies removes "
+    "that. So its errors are too low, and it forecasts no share within tolerance."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Account:
@@ -65,6 +72,12 @@ def draw_up(
     if joints is None and not remarks:
         budget["notes"].append(f"{ADD_JOINTS}, to tell the robot's error from the camera's.")
 
+    if is_partial := any(each.kind in _UNSEEN_KINDS for each in findings):
+        budget["notes"].insert(0, _PARTIAL)
+        remarks.append(Finding("budget_partial", _PARTIAL))
+        for remedy in budget["remedies"]:
+            _drop_share(remedy)
+
     kept = [each for each in findings if each.kind not in (KINDS[Source.HAND_EYE], KINDS[Source.SCALE])]
     if measured and measured.tracks:
         kept = [each for each in kept if each.kind != "slip" or not is_explained(shares, measured.tracks, each)]
@@ -74,8 +87,14 @@ def draw_up(
     fixable = [source for source in shares.removes_mm if source != Source.ROBOT or joints]
     if not fixable or is_corrected or has_no_camera(run):
         return Account(budget, kept)
-    budget["corrected"] = _forecast(shares, set(shares.removes_mm) - set(fixable))
+    budget["corrected"] = forecast = _forecast(shares, set(shares.removes_mm) - set(fixable))
+    if is_partial:
+        _drop_share(forecast)
     return Account(budget, kept, _correction(shares))
+
+
+def _drop_share(forecast: Forecast) -> None:
+    forecast["within_tolerance"] = forecast["within_tolerance_interval"] = None
 
 
 def _shares(run: Run, measured: Measurement, joints: Joints | None, findings: Sequence[Finding]) -> Shares | None:

@@ -9,11 +9,13 @@ from posegauge.evaluate.instances.matching import Gate, offsets
 from posegauge.evaluate.reference.measurement import Measurement
 from posegauge.evaluate.run import Run
 from posegauge.geometry.distances.measures import mvd
-from posegauge.geometry.poses import Poses, frechet_mean, invert, length, step_between
+from posegauge.geometry.poses import Poses, angle_between, frechet_mean, invert, length, step_between
 from posegauge.kinematics.sightings import Shape
 from posegauge.model.image_figures import PartBias
 from posegauge.model.part import Part
 from posegauge.model.result import Status
+
+FLIP_DEG = 30.0
 
 _FEWEST_POSES = 3
 _MOST_CANDIDATES = 100
@@ -53,6 +55,10 @@ def gated_without_biases(run: Run, measured: Measurement, biases: Mapping[str, P
 
 def _bias(part: Part, estimates: Poses, truths: Poses, reference_margin_mm: float) -> PartBias:
     assert part.mesh is not None
+    # Where as many are flipped as not, their mean would be a quarter turn that none of them has.
+    is_upright = np.degrees(angle_between(estimates, truths)) <= FLIP_DEG
+    if 2 * is_upright.sum() >= len(is_upright):
+        estimates, truths = estimates[is_upright], truths[is_upright]
     corrections = invert(estimates) @ truths
     candidates = corrections[:: len(corrections) // _MOST_CANDIDATES + 1]
     commonest = candidates[np.median(_gaps(candidates[:, None], candidates, part.shape), axis=1).argmin()]

@@ -7,6 +7,7 @@ from itertools import chain
 
 import numpy as np
 
+from posegauge.evaluate.images.bias import FLIP_DEG
 from posegauge.evaluate.images.reference import ImageReference
 from posegauge.geometry.poses import Poses, angle_between, length, transform
 from posegauge.model.finding import Finding
@@ -16,7 +17,6 @@ from posegauge.model.survey import Surveyed
 from posegauge.parameters import parameter
 from posegauge.wording import counted, some_of
 
-_FLIP_DEG = 30.0
 _SHIFTED_ORIGIN_MM = 10.0
 # A search for symmetries needs a tolerance a little above their deviation.
 _ROOM = 1.1
@@ -71,7 +71,7 @@ def uncounted(reference: ImageReference) -> list[str]:
 
 def find_in_biases(biases: Mapping[str, PartBias]) -> Iterator[Finding]:
     for name, bias in biases.items():
-        if bias["mvd_mm"] > bias["margin_mm"] and np.linalg.norm(bias["turn_deg"]) <= _FLIP_DEG:
+        if bias["mvd_mm"] > bias["margin_mm"] and np.linalg.norm(bias["turn_deg"]) <= FLIP_DEG:
             shift = ", ".join(f"{each:+.2f}" for each in bias["shift_mm"])
             text = (
                 f"{name}: the estimates share a bias of {bias['mvd_mm']:.2f} ± {bias['margin_mm']:.2f} mm in the "
@@ -85,6 +85,9 @@ def find_in_biases(biases: Mapping[str, PartBias]) -> Iterator[Finding]:
 def _on_instance(reference: ImageReference, entry: Surveyed) -> Iterator[Finding]:
     part, title = reference.part_of(entry), reference.title(entry)
     details: dict[str, object] = {"part": part.name, "instance": title}
+    # A BOP set numbers its parts, and two bare numbers would read as one.
+    if part.name.isdigit():
+        title = f"instance {title.removeprefix(part.name).strip()} of part {part.name}"
     if not entry.is_placed:
         text = (
             f"The images cannot place {title}: they show {max(entry.support, 0):.0%} of its outline. It may be hidden, "
@@ -109,9 +112,9 @@ def _on_instance(reference: ImageReference, entry: Surveyed) -> Iterator[Finding
     if entry.rival is not None:
         if entry.rival.kind == entry.kind:
             turn = _turn_deg(part.exact, entry.carrier_from_part, entry.rival.carrier_from_part)
-            other = f"itself turned by {turn:.0f} degrees" if turn > _FLIP_DEG else "itself in a place close by"
+            other = f"itself turned by {turn:.0f} degrees" if turn > FLIP_DEG else "itself in a place close by"
             remedy = "Add views that show the difference, or declare the symmetry if it does not matter."
-            if turn > _FLIP_DEG:
+            if turn > FLIP_DEG:
                 remedy += _declaration(part, entry.carrier_from_part, entry.rival.carrier_from_part)
         else:
             other, remedy = (
@@ -132,7 +135,7 @@ def _on_instance(reference: ImageReference, entry: Surveyed) -> Iterator[Finding
             f"A look-alike: what the estimator takes for {reference.guess.parts[kind].name} is {title} in the images."
         )
         yield Finding("look_alike", text, details)
-    elif (turn := _turn_deg(part.exact, guessed, entry.carrier_from_part)) > _FLIP_DEG:
+    elif (turn := _turn_deg(part.exact, guessed, entry.carrier_from_part)) > FLIP_DEG:
         text = f"A constant flip: the estimates of {title} are turned by {turn:.0f} degrees from what the images show."
         yield Finding("constant_flip", text, details)
     elif (gap := float(length(centres[0] - centres[1]))) > _SHIFTED_ORIGIN_MM:
@@ -183,7 +186,7 @@ def _declaration(part: Part, one: Poses, other: Poses) -> str:
     searched = Part.from_mesh(part.name, part.mesh)
     tolerances_mm = sorted(_ROOM * near.deviation_mm for near in searched.near_symmetries)
     for looser in chain([searched.loosest], (Part.from_mesh(part.name, part.mesh, each) for each in tolerances_mm)):
-        if _turn_deg(looser, one, other) <= _FLIP_DEG:
+        if _turn_deg(looser, one, other) <= FLIP_DEG:
             declaration = replace(looser, unit=part.unit).declaration()
             return f" To declare it, save this as {part.name}_symm.json beside the mesh:\n{declaration}"
     return ""
