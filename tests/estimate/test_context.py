@@ -6,13 +6,16 @@ import trimesh
 
 import posegauge as pg
 from posegauge.estimate.cues.pictures import cues_of
+from posegauge.estimate.estimator import LEAST_CONFIDENCE
 from posegauge.estimate.search.context.background import backgrounds_of
 from posegauge.estimate.search.context.ground import ground_under
 from posegauge.estimate.search.context.guesses import Guesses
 from posegauge.estimate.search.context.relations import Relations
-from posegauge.estimate.search.context.standing import weighed_against_pairs
+from posegauge.estimate.search.context.standing import chances, weighed_against_pairs
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import PreparedCapture
+from posegauge.estimate.search.selection import with_doubt_if_alone
+from posegauge.estimate.verify.network import fitted_weights
 from posegauge.geometry.camera import camera_matrix
 from posegauge.geometry.mesh import Mesh
 from posegauge.geometry.poses import make_poses, rotation_from_vector, unit
@@ -79,3 +82,13 @@ def test_far_clutter_that_fits_by_chance_casts_no_doubt_on_near_poses():
     odds = np.repeat([-5.0, -1.0], 10)
     odds[0] = 3
     assert backgrounds_of(np.array(near + far, float), odds).tolist() == [-5] * 10 + [-1] * 10
+
+
+def test_a_modest_pose_needs_sure_company_and_a_clear_one_does_not():
+    def is_kept(*odds):
+        return (chances(with_doubt_if_alone(np.array(odds)), fitted_weights(True)) >= LEAST_CONFIDENCE).tolist()
+
+    assert is_kept(1.0) == [False]
+    assert is_kept(1.0, 0.2, -3.0) == [False, False, False]
+    assert is_kept(1.0, 3.0) == [True, True]
+    assert is_kept(2.0) == [True]

@@ -95,7 +95,14 @@ def leading_guesses(scene: PreparedCapture, guesses: Guesses) -> tuple[Indices, 
     odds -= SIZES.doubt_odds * np.array([[part.size_share != 1] for part in guesses.parts])[guesses.kinds]
     odds -= CHOICE.edge_on_odds * scene.has_depth * _are_edge_on(guesses)[:, None]
     leaders = relations.leaders(odds.sum(axis=1))
-    return leaders, odds[leaders, 0]
+    return leaders, with_doubt_if_alone(odds[leaders, 0]) if scene.has_depth else odds[leaders, 0]
+
+
+def with_doubt_if_alone(odds: Floats) -> Floats:
+    """Unless another pose is sure, the capture may hold none of the parts, as an emptied bin does."""
+    second, first = np.sort(np.append(odds, -np.inf))[-2:]
+    company = np.where(odds == first, second, first)
+    return odds - np.interp(company, CHOICE.company_odds, (CHOICE.alone_odds, 0))
 
 
 def _chosen_then_refined(
