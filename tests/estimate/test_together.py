@@ -16,7 +16,7 @@ from posegauge.estimate.refine.together.support import own_support
 from posegauge.estimate.search.candidates import Candidates, screened_on_ground
 from posegauge.estimate.search.context.ground import Ground
 from posegauge.estimate.search.context.guesses import Guesses
-from posegauge.estimate.search.joint import select_jointly
+from posegauge.estimate.search.joint import _Heap, select_jointly
 from posegauge.estimate.search.landmarks import Landmarks
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.regions import whole_images
@@ -119,6 +119,31 @@ def test_only_a_pose_on_edges_of_its_own_has_support(step):
     assert own_support(cues, first, [second], {}) > 0.5
     assert own_support(cues, placed(step, POSES[0], (5, 5, 0)), [second], {}) < 0.1
     assert own_support(cues, first, [first], {}) < 0.1
+
+
+def test_a_resting_fit_only_slides_and_spins(step):
+    up, raised = FIRST_FROM_TABLE[:3, 2], POSES[0] @ make_poses(None, (0, 0, 1))
+    start = Placed(step.model, raised @ nudge(np.array([1, -1, 0, 0, 0, 0.02]), np.zeros(3)), ERROR_MM)
+    pose = fitted_among(cues_showing(step, POSES[:1]), start, [], up=up).refined.pose
+    assert (invert(FIRST_FROM_TABLE) @ pose)[2] == pytest.approx([0, 0, 1, 1], abs=1e-9)
+    assert pg.mvd(step.model.mesh, pose, raised) < 0.5
+
+
+@pytest.mark.parametrize("lift", [(0, 0, 4, 0, 0, 0), (0, 0, 9, 0, 0, 0), (0, 0, 4, 0, 0.1, 0), (0, 0, -1.5, 0, 0, 0)])
+def test_a_part_that_the_images_show_off_the_ground_is_not_laid_down(step, lift):
+    truths = POSES.copy()
+    truths[4] = truths[4] @ nudge(np.array(lift, float), np.zeros(3))
+    scene = PreparedCapture(cues_showing(step, truths))
+    found = select_jointly(scene, [(step, Candidates(truths, np.zeros(6)))], 0.01).found
+    assert pg.mvd(step.model.mesh, np.array([each.pose for each in found]), truths[4]).min() < 0.5
+
+
+def test_a_fit_that_has_slipped_upwards_is_laid_down(step):
+    scene, centred = PreparedCapture(cues_showing(step, POSES)), POSES @ invert(step.centre_from_part)
+    heap = _Heap(scene, Guesses([step], np.zeros(6, int), centred, np.zeros((6, 2)), np.zeros(6)), np.arange(6))
+    heap.results[4] = replace(heap.results[4], pose=POSES[4] @ make_poses(None, (0, 0, 6)))
+    heap._settle(4)
+    assert pg.mvd(step.model.mesh, heap.results[4].pose, POSES[4]) < 0.5
 
 
 def test_two_guesses_of_one_instance_give_one_pose(step):

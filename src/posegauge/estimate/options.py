@@ -70,7 +70,7 @@ class Search(NamedTuple):
     voted_poses: int = 3000
     """At least so many go on."""
     matched_poses: int = 1500
-    resting_poses: int = 1000
+    resting_poses: int = 2000
     rank_power: float = 0.2
     """A pose's score is divided by this power of its rank among its neighbours."""
     rounds: tuple[Screening, ...] = (

@@ -43,6 +43,13 @@ class Resting(NamedTuple):
     least_trembled: int = 6
     sufficient_share: float = 0.7
     """If so many landmarks rest on the ground, the second look is for resting poses only."""
+    least_settled_errors: float = 2.0
+    most_settled_radii: float = 0.35
+    settled_odds_share: float = 0.87
+    """A fitted pose that is between these from resting is laid down, if it keeps this share of its log odds.
+
+    A nearer one stays as the images have it, since no carrier is exactly flat.
+    """
 
 
 class Tiles(NamedTuple):
@@ -70,8 +77,8 @@ class Sifting(NamedTuple):
     """Most matches fit one image by chance, which the other images show before any fit."""
 
     least_poses: int = 150
-    scored_share: float = 0.4
-    glanced_share: float = 0.4
+    scored_share: float = 0.6
+    glanced_share: float = 0.3
     """The fit's score keeps the first share, and a glance of the verifier beside it the second share of those."""
     width_radii: float = 0.05
     varied_share: float = 0.35

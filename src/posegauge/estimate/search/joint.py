@@ -1,6 +1,7 @@
 """The choice and the last fit for several plain cameras. Sure poses are fitted first, and then help the doubtful."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from posegauge.estimate.refine.together.fit import fitted_among
 from posegauge.estimate.refine.together.seen import Placed
 from posegauge.estimate.refine.together.support import own_support
 from posegauge.estimate.search.candidates import Candidates
+from posegauge.estimate.search.context.ground import ground_of_poses, laid_down
 from posegauge.estimate.search.context.guesses import Guesses
 from posegauge.estimate.search.context.relations import Relations
 from posegauge.estimate.search.context.standing import chances, odds_in_context
@@ -19,6 +21,7 @@ from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import PreparedCapture
 from posegauge.estimate.search.selection import Found, Survey, guesses_of, survey_of
 from posegauge.estimate.threads import in_threads
+from posegauge.geometry.distances.measures import mvd
 from posegauge.geometry.poses import Floats, Indices, invert
 
 
@@ -62,18 +65,39 @@ class _Heap:
         self.results = [Refined(pose @ part.centre_from_part) for part, pose in starts]
         self._sure = {row: self._placed(row) for row in sure.tolist()}
         self._cues = corrected_cues(scene.cues, list(self._sure.values()))
-        in_threads(self.fit, list(self._sure), "Refining pose")
+        self._odds: dict[int, float] = {}
+        in_threads(self._fit_freely, list(self._sure), "Refining pose")
+        self._ground = ground_of_poses(self.guesses(sure)) if len(sure) else None
+        in_threads(self._settle, list(self._sure))
         self._sure = {row: self._placed(row) for row in self._sure}
 
     def fit(self, row: int) -> None:
-        others = [placed for other, placed in self._sure.items() if other != row]
-        self.results[row] = fitted_among(self._cues, self._placed(row), others).refined
+        self._fit_freely(row)
+        self._settle(row)
+
+    def _fit_freely(self, row: int) -> None:
+        self.results[row], _, self._odds[row] = fitted_among(self._cues, self._placed(row), self._others(row))
+
+    def _settle(self, row: int) -> None:
+        """Where most parts rest on one plane, so does one that floats or tilts, if that fits the images as well."""
+        ground, part, free, placed = self._ground, self._parts[row], self.results[row], self._placed(row)
+        if ground is None or ground.share < RESTING.sufficient_share or free.reason:
+            return
+        start = laid_down(part, self.guesses(np.array([row])).poses, ground)[0] @ part.centre_from_part
+        gap_mm = mvd(part.corners, start, free.pose)
+        if RESTING.least_settled_errors * placed.error_mm < gap_mm < RESTING.most_settled_radii * part.model.radius:
+            fit = fitted_among(self._cues, placed._replace(pose=start), self._others(row), up=ground.normal)
+            if fit.odds >= RESTING.settled_odds_share * self._odds[row]:
+                self.results[row] = replace(free, pose=fit.refined.pose)
+
+    def _others(self, row: int) -> list[Placed]:
+        return [placed for other, placed in self._sure.items() if other != row]
 
     def appeal(self, row: int) -> float:
         """Fit a doubtful guess widely, and give the log odds that it gains."""
         start, sure = self._placed(row), list(self._sure.values())
         wide = start._replace(error_mm=APPEAL.error_gain * start.error_mm)
-        refined, edgings = fitted_among(self._cues, wide, sure, APPEAL.rounds)
+        refined, edgings, _ = fitted_among(self._cues, wide, sure, APPEAL.rounds)
         support = own_support(self._cues, start._replace(pose=refined.pose), sure, edgings)
         if refined.reason or support <= APPEAL.usual_support:
             return 0.0
