@@ -2,9 +2,9 @@
 
     python benchmarks/self_training.py MODEL WORK [--steps N] [--control] [-- SIMULATE OPTIONS]
 
-MODEL is for the built-in parts. It estimates 30 robot poses of a simulated cell whose true labels are deleted, `label`
-fits those to the images, and `train --from` learns from them. Both models are then scored on other arrangements and
-poses. The control trains as long on renders alone. Finished work in the folder WORK is kept.
+MODEL must still have its scenes, whose meshes fill a simulated cell. It estimates 30 robot poses whose true labels are
+deleted, `label` fits those to the images, and `train --from` learns from them. Both models are then scored on other
+arrangements and poses. The control trains as long on renders alone. Finished work in the folder WORK is kept.
 """
 
 import argparse
@@ -51,12 +51,14 @@ def score(model, roots):
 
 
 def results(model, work, steps, control, cell):
+    parts = ["--parts", model / "data" / "models"]
+    cell = [*parts, *cell]
     tests = [run(work / f"test-{n}", "simulate", *cell, "--frames", TEST_FRAMES, "--seed", n) for n in TEST_SEEDS]
     yield from score(model, tests)
     root = unlabelled_run(work, cell)
     found = run(work / "run.csv", "estimate", "--dataset", root, "--model", model)
     labels = run(work / "labels", "label", found, "--dataset", root, "--reference", "images")
-    more = ["train", "--from", model, "--steps", steps]
+    more = ["train", *parts, "--from", model, "--steps", steps]
     yield from score(run(work / "self-trained", *more, "--data", labels / "train"), tests)
     if control:
         yield from score(run(work / "control", *more), tests)

@@ -133,6 +133,14 @@ def test_a_model_of_other_parts_gives_its_recipe_and_all_but_its_last_layers(com
     assert (len(new["readouts"]), (second / "data").exists()) == (2, True)
 
 
+def test_a_training_keeps_its_starts_keypoints_for_another_file_of_the_mesh(tmp_path):
+    first = pg.train([PARTS["bracket"]], tmp_path / "first", recipe=SMALL, weights="none", steps=1)
+    (reread,) = pg.read_parts(tmp_path / "first/data/models").values()
+    assert np.abs(layout_of(reread).points - first["parts"][0]["keypoints_mm"]).max() > 1
+    second = pg.train([reread], tmp_path / "second", start=tmp_path / "first", steps=1)
+    assert second["parts"][0]["keypoints_mm"] == first["parts"][0]["keypoints_mm"]
+
+
 def test_a_step_with_an_infinite_loss_changes_no_weight(tmp_path):
     network = torch.nn.Linear(2, 1)
     before = network.weight.clone()

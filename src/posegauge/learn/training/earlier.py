@@ -1,7 +1,9 @@
 """What a training takes from an earlier model: its detector as it is, or all its weights as a start."""
 
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from torch import nn
 
 from posegauge.errors import InputError
@@ -36,6 +38,17 @@ class EarlierModel:
         if not self._agrees_in("input", "backbone", "detector_backbone"):
             raise InputError(self.folder, "it has another input or other backbones", "Give both the same")
         return sha256([weights_file(self.folder, name) for name in NETWORKS])
+
+    def with_own_keypoints(self) -> Description:
+        """The wanted model, with the keypoints that these weights have learned, unless a part's symmetry has changed.
+
+        Corners tie for a place among the keypoints, so another file of the same mesh may give them in another order.
+        """
+        if not self.has_same_parts:
+            return self._wanted
+        pairs = zip(self._own.layouts, self._wanted.layouts, strict=True)
+        layouts = [own if np.array_equal(own.channels, wanted.channels) else wanted for own, wanted in pairs]
+        return replace(self._wanted, layouts=layouts)
 
     def network(self, name: str) -> nn.Module:
         """The wanted network with these weights. For other parts, its last layers start anew."""

@@ -84,20 +84,20 @@ def train(
     layouts = [layout_of(part) for part in parts]
     description = Description(recipe, [part.name for part in parts], digests, layouts, recipe.px_per_mm(parts))
     extra = [read_examples(Path(root).parent, parts, Path(root).name) for root in more_data]
+    earlier, base_hash, start_hash = None, None, None
+    if base is not None:
+        earlier = EarlierModel(Path(base), description)
+        base_hash = earlier.hash_as_base()
+    elif start is not None:
+        earlier = EarlierModel(Path(start), description)
+        start_hash, description = earlier.hash_as_start(), earlier.with_own_keypoints()
     wanted = description.as_data() | {
         "budget": {"minutes": minutes, "steps": steps},
         "more_images": list(map(len, extra)),
         "snapshots": snapshots,
-        "base": None,
-        "start": None,
+        "base": base_hash,
+        "start": start_hash,
     }
-    earlier = None
-    if base is not None:
-        earlier = EarlierModel(Path(base), description)
-        wanted["base"] = earlier.hash_as_base()
-    elif start is not None:
-        earlier = EarlierModel(Path(start), description)
-        wanted["start"] = earlier.hash_as_start()
     # A finished model is only read, and so may lie where nothing can be written.
     if is_trained(folder):
         return _earlier_state(folder, wanted)
