@@ -18,7 +18,7 @@ from estimate import errors_of
 import posegauge as pg
 
 CELL = ["--cameras", "basler-lr", "--scale", 0.6, "--sensors", "realistic", "--instances", 14]
-TRAINING_SEED, TEST_SEEDS, TEST_FRAMES = 500, (501, 502, 503), 4
+TRAINING_SEED, TEST_SEEDS, TEST_FRAMES = 500, (504, 505, 506), 4
 # With these cameras, the calibration errors alone move a pose by about 3 mm.
 FOUND_MM = 10
 

@@ -16,7 +16,8 @@ from posegauge.estimate.estimator import Stages, keep_candidate
 from posegauge.estimate.judging import judged
 from posegauge.estimate.options import DESCENT
 from posegauge.estimate.refine.descent import Prior, Refined, refine_one
-from posegauge.estimate.search.candidates import Candidates, short_list
+from posegauge.estimate.search.candidates import Candidates
+from posegauge.estimate.search.context.ground import Ground
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.regions import Box
 from posegauge.estimate.search.scene import PreparedCapture
@@ -27,6 +28,7 @@ from posegauge.learn.inference.association import Rays, associate
 from posegauge.learn.inference.detection import Detections, detect
 from posegauge.learn.inference.lifting import depth_in_box, registered
 from posegauge.learn.inference.pnp import SeenCrop, agreement, pose_from
+from posegauge.learn.inference.resting import FirstFit, first_fit, ground_under, last_fit
 from posegauge.learn.model_folder import read_model
 from posegauge.learn.model_state import position_in
 from posegauge.learn.networks import best_device, on_device
@@ -55,6 +57,9 @@ class Seen:
     images: dict[int, tuple[Cue, np.ndarray]]
     detections: dict[int, Detections] = field(default_factory=dict)
     instances: dict[Part, list[tuple[Poses, list[SeenCrop]]]] = field(default_factory=dict)
+    boxes: dict[PreparedPart, list[Box]] = field(default_factory=dict)
+    fits: dict[tuple[PreparedPart, tuple[Box, ...]], FirstFit] = field(default_factory=dict)
+    grounds: dict[frozenset[PreparedPart], Ground | None] = field(default_factory=dict)
 
 
 class LearnedModel:
@@ -87,11 +92,12 @@ class LearnedModel:
 
     def detection(self, scene: PreparedCapture, prepared: PreparedPart) -> list[Box]:
         seen, kind = self.look(scene), self.kind_of(prepared.part)
-        return [
+        seen.boxes[prepared] = [
             ScoredBox(view, *row)
             for view, own in seen.detections.items()
             for row in np.column_stack([own.boxes, own.scores])[own.kinds == kind].tolist()
         ]
+        return list(seen.boxes[prepared])
 
     def adopt(self, scene: PreparedCapture, seen: Seen) -> None:
         """What a model with the same detector saw, which spares this one the look."""
@@ -141,10 +147,22 @@ class LearnedModel:
 
     def fitted_pose(self, scene: PreparedCapture, prepared: PreparedPart, boxes: Sequence[Box]) -> Candidates:
         """The keypoints' poses and their flips and neighbours, fitted to the images, so that rivals can be compared."""
-        if not len((found := self.initial_pose(scene, prepared, boxes)).poses):
-            return found
-        centred = found.poses @ invert(prepared.centre_from_part)
-        return short_list(scene.suited_to(prepared.model), prepared, centred)
+        first = self._first_fit(scene, prepared, boxes)
+        if scene.has_depth or not scene.tells_range:
+            return last_fit(scene, prepared, first, None)
+        # Every part that was looked for shows the ground, so that a rare one profits from the others.
+        seen = self._of(scene)
+        sought = {**seen.boxes, prepared: boxes}
+        if (parts := frozenset(sought)) not in seen.grounds:
+            fits = {part: self._first_fit(scene, part, own) for part, own in sought.items()}
+            seen.grounds[parts] = ground_under(scene, fits)
+        return last_fit(scene, prepared, first, seen.grounds[parts])
+
+    def _first_fit(self, scene: PreparedCapture, prepared: PreparedPart, boxes: Sequence[Box]) -> FirstFit:
+        fits, key = self._of(scene).fits, (prepared, tuple(boxes))
+        if key not in fits:
+            fits[key] = first_fit(scene, prepared, self.initial_pose(scene, prepared, boxes).poses)
+        return fits[key]
 
     def no_refinement(self, scene: PreparedCapture, prepared: PreparedPart, pose: Poses) -> Refined:
         """Heatmaps show a part in any crop, so the confidence rests on the detector too."""
