@@ -25,7 +25,9 @@ def with_fit(fit: Adjustment, entries: Sequence[Surveyed], seen: Placings) -> li
         is_faint = entry.is_faint or stray_mm(fit, number) > 0
         entry = replace(entry, carrier_from_part=pose, growth=growth, fits_mesh=fits, is_faint=is_faint)
         poses = seen.camera_from_part[:, number]
-        sized.append(replace(entry, stretch_mm=stretch_mm(fit, number, poses), slip=slip_of(fit, number, poses)))
+        # A wrong mesh fits each few views best somewhere else, and prevents a pass anyway.
+        slip = slip_of(fit, number, poses) if fits else None
+        sized.append(replace(entry, stretch_mm=stretch_mm(fit, number, poses), slip=slip))
     return sized
 
 
