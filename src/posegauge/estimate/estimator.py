@@ -15,7 +15,7 @@ from posegauge.estimate.judging import judged, second_try
 from posegauge.estimate.options import CHOICE, POLISH
 from posegauge.estimate.parts.outlines import solid_mesh
 from posegauge.estimate.refine.descent import Prior, Refined, chosen_error_mm, in_front, refine_one
-from posegauge.estimate.search.candidates import Candidates
+from posegauge.estimate.search.candidates import Candidates, FittedCandidates
 from posegauge.estimate.search.joint import select_jointly
 from posegauge.estimate.search.looks import search_boxes, search_together
 from posegauge.estimate.search.prepared import PreparedPart
@@ -133,11 +133,12 @@ class Estimator:
         sought = [(prepared, self._stages.detection(scene, prepared)) for prepared in self._prepared]
         if self._stages.initial_pose is search_boxes:
             proposed = list(_at_own_sizes(scene, sought))
-            if scene.tells_range and not scene.has_depth and self._stages.refinement is refine_candidate:
-                return select_jointly(scene, proposed, self._least_confidence)
         else:
             find = self._stages.initial_pose
             proposed = [(part, find(scene, part, boxes)) for part, boxes in track(sought, "Searching for part")]
+        are_fitted = all(isinstance(own, FittedCandidates) for _, own in proposed)
+        if are_fitted and scene.tells_range and not scene.has_depth and self._stages.refinement is refine_candidate:
+            return select_jointly(scene, proposed, self._least_confidence)
         return select(scene, proposed, partial(self._refined, scene), self._least_confidence)
 
     def _refined(self, scene: PreparedCapture, starts: Sequence[tuple[PreparedPart, Poses]]) -> list[Refined]:
