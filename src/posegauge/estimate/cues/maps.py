@@ -111,6 +111,17 @@ def pack_maps(layers: Sequence[Layer]) -> Maps:
     )
 
 
+def as_packed(layer: Layer, maps: Maps, row: int) -> Layer:
+    """The layer of this row, as views of the maps, so that its own copy can be freed."""
+    names = "edges", "densities", "colours", "slopes", "depths", "planes"
+    firsts = maps.starts[row, [_EDGES, _DENSITIES, COLOURS, COLOURS, DEPTHS, _PLANES]]
+    views = {
+        name: getattr(maps, name)[first:][: len(getattr(layer, name))]
+        for name, first in zip(names, firsts, strict=True)
+    }
+    return layer._replace(**views)
+
+
 def _role(cue: Cue) -> int:
     if isinstance(cue, EdgeCue):
         return IMAGE_EDGES if cue.sees_creases else DEPTH_EDGES

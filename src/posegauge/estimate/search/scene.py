@@ -11,7 +11,7 @@ import numpy as np
 from posegauge.errors import InputError
 from posegauge.estimate.cues.cue import Cue
 from posegauge.estimate.cues.kinds.depth import DepthCue, surfaces_in
-from posegauge.estimate.cues.maps import Layer, layer_of, pack_maps
+from posegauge.estimate.cues.maps import Layer, as_packed, layer_of, pack_maps
 from posegauge.estimate.cues.surface_points import lifted_edges, smooth_points
 from posegauge.estimate.options import RESOLUTION, SEARCH
 from posegauge.estimate.parts.outlines import PartModel
@@ -74,7 +74,9 @@ class PreparedCapture:
         key = tuple(np.minimum(times, most).astype(int).tolist())
         with self._lock:
             if key not in self._levels:
-                self._levels[key] = Level(self, in_threads(lambda row: self._layer(row, key[row]), range(len(key))))
+                layers = in_threads(lambda row: self._layer(row, key[row]), range(len(key)))
+                level = self._levels[key] = Level(self, layers)
+                self._layers |= {(row, key[row]): as_packed(own, level.maps, row) for row, own in enumerate(layers)}
             return self._levels[key]
 
     def _layer(self, row: int, times: int) -> Layer:
