@@ -69,7 +69,7 @@ def public(data):
     yield f"ipd/val photoneo: {seconds:.1f} s (target 5)", seconds <= 5
     absent = len(by_command(root, "val", "photoneo", "--objects", "1,4,11,14,19,20") or ())
     yield f"ipd/val photoneo: {absent} detections of six parts that are not there (target 0)", absent == 0
-    for sensors, target in (("cam1,scan1", 0.9), ("scan1", 0), ("cam1,cam2,cam3", 0)):
+    for sensors, target in (("cam1,scan1", 0.9), ("scan1", 0), ("cam1,cam2,cam3", 0.7)):
         found = by_command(root, "synthetic", sensors, "--objects", "0,8,18,19,20")
         _, errors, others = errors_of(root, "synthetic", "cam1", found)
         share = np.mean(errors[scored_in_synthetic(root)] < 3)

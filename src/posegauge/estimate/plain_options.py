@@ -83,8 +83,6 @@ class Sifting(NamedTuple):
     width_radii: float = 0.05
     varied_share: float = 0.35
     """Of variations, after two steps of their fit."""
-    survivor_range: tuple[float, float] = (0.2, 4)
-    """As that of `Search`. Sifted poses need less room."""
 
 
 class Stereo(NamedTuple):

@@ -51,7 +51,7 @@ def screened_with_variations(level: Level, prepared: PreparedPart, rough: Poses,
         best = _best_distinct(prepared, poses, scores, SEARCH.varied_apart_radii, count).poses
         more = _varied(level, prepared, best)
         poses, scores = np.concatenate([poses, more.poses]), np.concatenate([scores, more.scores])
-        poses, scores = _survivors(level, prepared, poses, scores, first)
+        poses, scores = _survivors(prepared, poses, scores, first)
     for plan in later:
         poses, scores = _screened(level, prepared, poses, plan)
     return Candidates(poses, scores)
@@ -157,12 +157,11 @@ def _screened(level: Level, prepared: PreparedPart, poses: Poses, plan: Screenin
     odds = verified(level, prepared, poses, plan.samples)
     if plan.samples == SAMPLES:
         return _best_distinct(prepared, poses, odds.mean(axis=1), plan.apart, len(poses))
-    return _survivors(level, prepared, poses, odds.mean(axis=1), plan)
+    return _survivors(prepared, poses, odds.mean(axis=1), plan)
 
 
-def _survivors(level: Level, prepared: PreparedPart, poses: Poses, scores: Floats, plan: Screening) -> Candidates:
-    shares = SEARCH.survivor_range if level.has_depth else SIFTING.survivor_range
-    fewest, most = (round(share * plan.survivors) for share in shares)
+def _survivors(prepared: PreparedPart, poses: Poses, scores: Floats, plan: Screening) -> Candidates:
+    fewest, most = (round(share * plan.survivors) for share in SEARCH.survivor_range)
     poses, scores = _best_distinct(prepared, poses, scores, plan.apart, most)
     count = max(fewest, np.count_nonzero(scores > SEARCH.plausible_odds))
     return Candidates(poses[:count], scores[:count])
