@@ -15,6 +15,7 @@ from posegauge.estimate.search.candidates import (
     short_list,
 )
 from posegauge.estimate.search.context.ground import laid_down
+from posegauge.estimate.search.context.guesses import Guesses
 from posegauge.estimate.search.context.relations import sure_ones
 from posegauge.estimate.search.landmarks import Landmarks
 from posegauge.estimate.search.prepared import PreparedPart
@@ -37,7 +38,7 @@ def search_together(scene: PreparedCapture, sought: Sequence[tuple[PreparedPart,
     parts, rows = [prepared for prepared, _ in sought], range(len(sought))
     posts = [lookouts(scene, prepared, boxes) for prepared, boxes in sought]
     firsts = in_threads(lambda row: _first_look(scene, parts[row], posts[row][:1]), rows, "Searching for part")
-    landmarks = _landmarks(scene, parts, firsts)
+    landmarks = Landmarks(sure_among(scene, zip(parts, firsts, strict=True)))
     return in_threads(
         lambda row: _second_look(scene, parts[row], posts[row], firsts[row], landmarks), rows, "Looking again for part"
     )
@@ -53,11 +54,10 @@ def _first_look(scene: PreparedCapture, prepared: PreparedPart, posts: Sequence[
     return screened_with_variations(level, prepared, rough, SEARCH.first_variation_rounds)
 
 
-def _landmarks(scene: PreparedCapture, parts: Sequence[PreparedPart], firsts: Sequence[Candidates]) -> Landmarks:
-    proposed = [
-        (part, own._replace(poses=own.poses @ part.centre_from_part)) for part, own in zip(parts, firsts, strict=True)
-    ]
-    return Landmarks(sure_ones(scene, guesses_of(scene, proposed)))
+def sure_among(scene: PreparedCapture, screened: Iterable[tuple[PreparedPart, Candidates]]) -> Guesses:
+    """From poses of each part's centre."""
+    proposed = [(part, own._replace(poses=own.poses @ part.centre_from_part)) for part, own in screened]
+    return sure_ones(scene, guesses_of(scene, proposed))
 
 
 def _second_look(

@@ -14,10 +14,9 @@ from posegauge.estimate.search.candidates import (
     screened_with_variations,
 )
 from posegauge.estimate.search.context.ground import Ground, ground_of_poses, laid_down
-from posegauge.estimate.search.context.relations import sure_ones
+from posegauge.estimate.search.looks import sure_among
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import PreparedCapture
-from posegauge.estimate.search.selection import guesses_of
 from posegauge.geometry.poses import Poses, invert
 
 
@@ -35,10 +34,7 @@ def first_fit(scene: PreparedCapture, prepared: PreparedPart, poses: Poses) -> F
 
 def ground_under(scene: PreparedCapture, fits: Mapping[PreparedPart, FirstFit]) -> Ground | None:
     """The plane that the sure poses rest on, if there is one."""
-    proposed = [
-        (part, fit.screened._replace(poses=fit.screened.poses @ part.centre_from_part)) for part, fit in fits.items()
-    ]
-    return ground_of_poses(sure_ones(scene, guesses_of(scene, proposed)))
+    return ground_of_poses(sure_among(scene, [(part, fit.screened) for part, fit in fits.items()]))
 
 
 def last_fit(scene: PreparedCapture, prepared: PreparedPart, first: FirstFit, ground: Ground | None) -> Candidates:
