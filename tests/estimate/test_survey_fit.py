@@ -1,6 +1,7 @@
 """The joint fit, its margins and the support of an outline, on pictures that OpenCV draws."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from posegauge.estimate.cues.kinds.depth import DepthSurface
 from posegauge.estimate.cues.kinds.edges import ImageEdges
 from posegauge.estimate.parts.outlines import PartModel, model_of
 from posegauge.estimate.survey.adjustment import Adjustment, sights_of
+from posegauge.estimate.survey.checks import with_fit
 from posegauge.estimate.survey.margins import _radii, placings
 from posegauge.estimate.survey.options import RULES
 from posegauge.estimate.survey.placing import Placing, Scouts
@@ -20,8 +22,9 @@ from posegauge.estimate.survey.roll_call import Proposal, RollCall
 from posegauge.estimate.survey.slips import slip_of
 from posegauge.estimate.survey.stretch import stretch_mm
 from posegauge.estimate.survey.unknowns import INSTANCE, Arrangement
+from posegauge.estimate.survey.views import Sight
 from posegauge.geometry.poses import angle_between, invert, make_poses, rotation_from_vector, transform
-from posegauge.model.survey import CarrierGuess
+from posegauge.model.survey import CarrierGuess, Surveyed
 
 SIDE, FINE, FRAMES = 240, 8, 8
 CAMERA = pg.Camera(np.array([[1000, 0, 119.5], [0, 1000, 119.5], [0, 0, 1.0]]), width=SIDE, height=SIDE)
@@ -179,6 +182,17 @@ def test_a_mesh_of_another_length_is_found(share):
         assert abs(found) <= 1.2 * plate.extents[0] * abs(share - 1)
 
 
+def test_an_end_that_does_not_show_is_not_taken_for_another_edge_of_the_part():
+    # The foot is as dark as the background, and the body's edge runs beside its end.
+    body, foot = box((20, 60, 8), (-4, 0, 0)), box((8, 60, 4), (10, 0, 2))
+    solid = trimesh.util.concatenate([body, foot])
+    model, poses = ResolvedModel(pg.Mesh(solid.vertices, solid.faces)), CAMERA_FROM_CARRIER
+    cues = [ImageEdges(CAMERA, np.eye(4), photograph([pose], 1, [body])) for pose in poses]
+    sights = [Sight(frame, 0, [cue], is_round=False) for frame, cue in enumerate(cues)]
+    fit = SimpleNamespace(sights=sights, pixel_mm=1.0, arrangement=SimpleNamespace(models=[model]))
+    assert stretch_mm(fit, 0, poses) == 0
+
+
 def test_a_wrong_mesh_counts_less_and_its_photographs_yield_to_depth():
     fit = fitted(np.array([[1], [1], [0.94]]), with_depth=True)
     fit.polish()
@@ -210,6 +224,15 @@ def test_a_part_that_moves_during_the_run_is_found(frames, shift_mm, turn_deg, m
     assert still == [None, None]
     assert slip.frames == frames
     assert slip.move_mm == pytest.approx(move_mm, abs=1)
+
+
+def test_a_slip_is_sought_only_where_the_mesh_fits():
+    truth = TRUTH.copy()
+    truth[5:, 1:] = TRUTH[5:, 1:] @ make_poses(None, (0, 4, 0))
+    fit = fitted(np.array([[1], [1], [0.94]]), truth=truth)
+    entries = [Surveyed(kind, pose, kind, 0.6, is_placed=True) for kind, pose in enumerate(CARRIER_FROM_PART)]
+    found = with_fit(fit, entries, placings(fit))
+    assert [(each.fits_mesh, each.slip is not None) for each in found] == [(True, False), (True, True), (False, False)]
 
 
 def box(size, middle=(0, 0, 0)):
