@@ -63,6 +63,28 @@ def test_the_causes_that_are_there_are_named_and_no_other(causes):
     assert result.summary["budget"]["remaining_mm"] == pytest.approx(floor, rel=0.15)
 
 
+@pytest.mark.parametrize("labelled_frames", [40, 3])
+@pytest.mark.parametrize(("bias_mm", "share"), [(0, 1), (2, 1), (4, 0), (15, 0)])
+def test_the_forecast_keeps_the_part_bias_that_labels_show(labelled_frames, bias_mm, share):
+    bias = {"part_bias_mm": (0, bias_mm, 0)}
+    cell = cell_with("hand_eye", "scale", more=bias)
+    result = evaluate(cell, labels=cell.labels.take(cell.labels.frames.astype(int) < labelled_frames))
+    budget, left_mm = result.summary["budget"], cell_with(more=bias).true_errors().mean()
+    assert budget["part_bias_mm"] == pytest.approx(bias_mm, abs=0.25)
+    assert ("budget_partial" in kinds(result)) == (bias_mm > 0)
+    for forecast in (budget["corrected"], budget["remedies"][-1]):
+        assert (forecast["mvd_mm"], forecast["within_tolerance"]) == (pytest.approx(left_mm, abs=0.15), share)
+
+
+def test_the_forecast_fails_an_instance_that_labels_show_to_be_always_flipped():
+    cell = cell_with("hand_eye")
+    flip, poses = make_poses(rotation_from_vector([np.pi, 0, 0])), cell.labels.camera_from_part.copy()
+    poses[::3] = poses[::3] @ flip
+    result = evaluate(cell, labels=cell.labels.with_poses(poses))
+    assert result.summary["budget"]["corrected"]["within_tolerance"] == pytest.approx(2 / 3, abs=0.001)
+    assert "budget_partial" in kinds(result)
+
+
 def test_a_small_scale_beside_an_arms_error_is_named_or_doubted():
     doubted = 0
     for seed in range(3):

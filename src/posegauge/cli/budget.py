@@ -10,6 +10,8 @@ def budget_lines(summary: EvaluationSummary) -> list[str]:
     if budget is None or budget["remaining_mm"] is None:
         return []
     remaining = f"{figure(budget['remaining_mm'])} mm"
+    if not budget["remedies"] and any(each["kind"] == "budget_partial" for each in summary["findings"]):
+        return ["", "Error budget: no cause was found that a calibration would remove."]
     if not budget["remedies"]:
         return ["", f"Error budget: no systematic cause was found. The held-out mean MVD is {remaining}."]
     rows = [["cause", "removes, mm", "mean MVD afterwards, mm", "within tolerance afterwards, %"]]

@@ -79,7 +79,7 @@ def evaluate_poses(
     if reference is None:
         findings += _on_unmarked_labels(measured.main, findings)
     by_motion = measured.by_motion.measurement if measured.by_motion else None
-    account = draw_up(run, by_motion, findings, arm, is_corrected=correction is not None)
+    account = draw_up(run, by_motion, findings, arm, truth=measured.by_labels, is_corrected=correction is not None)
     judged = _judge(measured, account.findings, options)
     summary = summary_of(run, measured, judged, account.budget, options)
     return Result(summary, measured.main.errors, account.correction)

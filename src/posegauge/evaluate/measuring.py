@@ -49,6 +49,10 @@ class Measurements:
     def by_motion(self) -> Measured | None:
         return self.beside if self.main.measurement.basis == Basis.LABELS else self.main
 
+    @property
+    def by_labels(self) -> Measured | None:
+        return self.main if self.main.measurement.basis == Basis.LABELS else self.beside
+
 
 def measure(run: Run, options: Options, findings: list[Finding]) -> Measurements:
     """What had to be left out is added to `findings`."""

@@ -53,6 +53,7 @@ class ErrorBudget(TypedDict):
     refitted_mm: float | None
     refitted_add_mm: float | None
     shared_mm: float | None
+    part_bias_mm: float | None
     remedies: list[Remedy]
     corrected: Forecast | None
     notes: list[str]

@@ -29,15 +29,18 @@ def budget_chart(summary: EvaluationSummary) -> dict[str, Markup]:
         else "not found"
         for share in shares
     ]
+    rest = {"What remains": budget["remaining_mm"]}
+    if bias_mm := budget.get("part_bias_mm"):
+        rest = {"Scatter that remains": budget["remaining_mm"], "Part bias that remains": bias_mm}
     with drawing(8.6, 2.2) as figure:
         axes = figure.subplots()
         bars = axes.barh(
-            [*(_LABELS[source] for source in sources), "What remains"],
-            [*(share["removes_mm"] for share in shares), budget["remaining_mm"]],
-            color=[*(ACCENT for _ in shares), MUTED],
+            [*(_LABELS[source] for source in sources), *rest],
+            [*(share["removes_mm"] for share in shares), *rest.values()],
+            color=[*(ACCENT for _ in shares), *(MUTED for _ in rest)],
             height=0.6,
         )
-        axes.bar_label(bars, [*texts, f"{budget['remaining_mm']:.2f}"], padding=4)
+        axes.bar_label(bars, [*texts, *(f"{each:.2f}" for each in rest.values())], padding=4)
         axes.set(xlabel="Held-out mean MVD (mm)", xmargin=0.15)
         axes.grid(axis="y", visible=False)
         axes.invert_yaxis()

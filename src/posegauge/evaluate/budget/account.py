@@ -10,21 +10,16 @@ from posegauge.evaluate.budget.advice import KINDS, action, cause, on_look_alike
 from posegauge.evaluate.budget.checking import has_no_camera
 from posegauge.evaluate.budget.design import FEWEST_TRIALS, design_of
 from posegauge.evaluate.budget.joints import ADD_JOINTS, Joints
+from posegauge.evaluate.budget.lasting import Lasting, lasting_error
 from posegauge.evaluate.budget.shares import Shares
 from posegauge.evaluate.budget.slips import is_explained
+from posegauge.evaluate.measuring import Measured
 from posegauge.evaluate.reference.correction import clear_terms
 from posegauge.evaluate.reference.measurement import Measurement
 from posegauge.evaluate.run import Run
 from posegauge.model.budget import ErrorBudget, Forecast, Remedy, Source, SourceShare
 from posegauge.model.cell_correction import CellCorrection
 from posegauge.model.finding import Finding
-
-# What only the images show, since Robot Consistency sees no error that all views share.
-_UNSEEN_KINDS = ("part_bias", "shifted_origin", "constant_flip", "look_alike", "never_found")
-_PARTIAL = (
-    "The error budget leaves out what the images show to be wrong in every frame, and none of its remedies removes "
-    "that. So its errors are too low, and it forecasts no share within tolerance."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,24 +32,31 @@ class Account:
 
 
 def draw_up(
-    run: Run, measured: Measurement | None, findings: Sequence[Finding], arm: Joints | str, *, is_corrected: bool
+    run: Run,
+    measured: Measurement | None,
+    findings: Sequence[Finding],
+    arm: Joints | str,
+    *,
+    truth: Measured | None,
+    is_corrected: bool,
 ) -> Account:
     """`measured` is the run's Robot Consistency, and `findings` include its slips and drifts.
 
-    `arm` is what `find_joints` gave. A run that `is_corrected` gets no second correction,
-    which would hold only on top of the first.
+    `arm` is what `find_joints` gave, and `truth` the measurement against labels or images, if there is one.
+    A run that `is_corrected` gets no second correction, which would hold only on top of the first.
     """
     if run.robot is None:
         return Account(None, list(findings))
     progress.stage("Fitting the error budget")
     joints, why_no_joints = (None, arm) if isinstance(arm, str) else (arm, "")
     shares = None if measured is None else _shares(run, measured, joints, findings)
-    if shares is None:
+    if measured is None or shares is None:
         return Account(
             _blank([f"A budget needs correct poses at {FEWEST_TRIALS} different robot poses."]), list(findings)
         )
 
-    budget, doubts = _figures(shares), []
+    lasting = None if truth is None else lasting_error(shares, measured, truth)
+    budget, doubts = _figures(shares, lasting), []
     for source, removes in shares.removes_mm.items():
         others, may_be_robot = shares.look_alikes(source), shares.may_be_robot(source)
         doubts += [on_look_alikes(source, other) for other in others]
@@ -72,14 +74,12 @@ def draw_up(
     if joints is None and not remarks:
         budget["notes"].append(f"{ADD_JOINTS}, to tell the robot's error from the camera's.")
 
-    if is_partial := any(each.kind in _UNSEEN_KINDS for each in findings):
-        budget["notes"].insert(0, _PARTIAL)
-        remarks.append(Finding("budget_partial", _PARTIAL))
-        for remedy in budget["remedies"]:
-            _drop_share(remedy)
+    if lasting and (partial := lasting.finding):
+        budget["notes"].insert(0, partial.text)
+        remarks.append(partial)
 
     kept = [each for each in findings if each.kind not in (KINDS[Source.HAND_EYE], KINDS[Source.SCALE])]
-    if measured and measured.tracks:
+    if measured.tracks:
         kept = [each for each in kept if each.kind != "slip" or not is_explained(shares, measured.tracks, each)]
     # A drift that was found by itself comes with the frame at which it happened.
     kept += [cause(shares, each) for each in shares.removes_mm if all(KINDS[each] != other.kind for other in kept)]
@@ -87,14 +87,8 @@ def draw_up(
     fixable = [source for source in shares.removes_mm if source != Source.ROBOT or joints]
     if not fixable or is_corrected or has_no_camera(run):
         return Account(budget, kept)
-    budget["corrected"] = forecast = _forecast(shares, set(shares.removes_mm) - set(fixable))
-    if is_partial:
-        _drop_share(forecast)
+    budget["corrected"] = _forecast(shares, set(shares.removes_mm) - set(fixable), lasting)
     return Account(budget, kept, _correction(shares))
-
-
-def _drop_share(forecast: Forecast) -> None:
-    forecast["within_tolerance"] = forecast["within_tolerance_interval"] = None
 
 
 def _shares(run: Run, measured: Measurement, joints: Joints | None, findings: Sequence[Finding]) -> Shares | None:
@@ -128,13 +122,14 @@ def _blank(notes: list[str]) -> ErrorBudget:
         refitted_mm=None,
         refitted_add_mm=None,
         shared_mm=None,
+        part_bias_mm=None,
         remedies=[],
         corrected=None,
         notes=notes,
     )
 
 
-def _figures(shares: Shares) -> ErrorBudget:
+def _figures(shares: Shares, lasting: Lasting | None) -> ErrorBudget:
     budget, sizes, ranked = _blank([]), shares.sizes, list(shares.removes_mm)
     refitted = shares.plain.held_out
     budget["remaining_mm"], budget["remaining_add_mm"] = (
@@ -143,19 +138,22 @@ def _figures(shares: Shares) -> ErrorBudget:
     )
     budget["refitted_mm"], budget["refitted_add_mm"] = sizes.mean_mvd(refitted), sizes.mean_add(refitted)
     budget["shared_mm"] = shares.shared_mm if shares.design.has_shared_frames else None
+    budget["part_bias_mm"] = None if lasting is None else lasting.bias_mm
     budget["remedies"] = [
-        Remedy(source=source.value, action=action(shares, source), **_forecast(shares, ranked[place + 1 :]))
+        Remedy(source=source.value, action=action(shares, source), **_forecast(shares, ranked[place + 1 :], lasting))
         for place, source in enumerate(ranked)
     ]
     return budget
 
 
-def _forecast(shares: Shares, unfixed: Collection[Source]) -> Forecast:
+def _forecast(shares: Shares, unfixed: Collection[Source], lasting: Lasting | None) -> Forecast:
     """Unless the hand-eye transform is still to be fixed, it takes up what it can of the other errors."""
     steps = shares.effect(sorted(unfixed))
     if Source.HAND_EYE not in unfixed:
         steps -= shares.design.frame_steps @ shares.constant_part(steps)
-    return shares.sizes.forecast(shares.remainder + steps, shares.fit.doubt_mm)
+    if lasting is None:
+        return shares.sizes.forecast(shares.remainder + steps, shares.fit.doubt_mm)
+    return shares.sizes.forecast(shares.remainder + steps + lasting.steps, shares.fit.doubt_mm, lasting.kept)
 
 
 def _correction(shares: Shares) -> CellCorrection:

@@ -194,6 +194,9 @@ def _sample(run: Run, tracks: Tracks) -> tuple[Mask, Mask]:
     chosen = order[np.argsort(ranks_within(tracks.roster.kinds[order]), kind="stable")][:_MOST_INSTANCES]
     # At random, since a stride could fall in step with a cycle of poses.
     places = np.random.default_rng(0).permutation(len(run.frames))
+    if run.labels is not None and len(labelled := np.unique(run.labelled.frame)) < len(run.frames):
+        # Only these can show a part's bias.
+        places[labelled[:_MOST_FOLDS]] = 0
     return np.isin(np.arange(len(sightings)), chosen), places < _MOST_POSES // len(chosen)
 
 

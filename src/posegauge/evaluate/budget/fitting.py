@@ -8,7 +8,7 @@ import numpy as np
 
 from posegauge.evaluate.budget.design import Design
 from posegauge.evaluate.budget.noise import ErrorModel
-from posegauge.geometry.poses import Floats, Indices
+from posegauge.geometry.poses import Floats, Indices, Mask
 from posegauge.kinematics.error_terms import prior_names
 from posegauge.kinematics.sightings import rows_by_value
 from posegauge.model.budget import Source
@@ -201,9 +201,10 @@ class Fitter:
         shifts[:, robot] = np.linalg.solve(self._products[:free, :free], self._products[:free, robot])[:3]
         return shifts
 
-    def absorbed(self, steps: Floats) -> tuple[Floats, Floats]:
+    def absorbed(self, steps: Floats, is_used: Mask | None = None) -> tuple[Floats, Floats]:
         """The parts of some steps that a fit would take into the hand-eye transform, and into the instances."""
-        free, values = self._columns.matrix[..., : self._columns.free], self.free_fit(steps, self.noise.roots)
+        roots = self.noise.roots if is_used is None else self.noise.roots * is_used[:, None]
+        free, values = self._columns.matrix[..., : self._columns.free], self.free_fit(steps, roots)
         return free[..., :6] @ values[:6], free[..., 6:] @ values[6:]
 
     def free_fit(self, steps: Floats, roots: Floats) -> Floats:

@@ -31,10 +31,11 @@ class Sizes:
     def mean_add(self, steps: Floats) -> float:
         return float(self._distances(steps, is_largest=False).mean())
 
-    def forecast(self, steps: Floats, doubt_mm: Floats) -> Forecast:
+    def forecast(self, steps: Floats, doubt_mm: Floats, kept: float = 1.0) -> Forecast:
         """Misses and wrong poses stay failures. There is no share under a spec, whose limits are not on the MVD.
 
         `doubt_mm` is one sigma of a shift that all poses may keep. Held-out frames hide it, so it widens the intervals.
+        All but the share `kept` of the poses fail, however near they are to their references.
         """
 
         design, errors = self._design, self.mvd(steps)
@@ -55,7 +56,7 @@ class Sizes:
             return figure
         expected = np.bincount(design.trials, design.expected) / design.repeats
         outcomes, worse = (
-            bounds.tally(np.bincount(design.trial, is_within, len(expected)) / design.repeats, expected)
+            bounds.tally(kept * np.bincount(design.trial, is_within, len(expected)) / design.repeats, expected)
             for is_within in np.array([errors, doubted]) <= self._run.requirement.tolerance_mm
         )
         least, most = bounds.interval(outcomes)
