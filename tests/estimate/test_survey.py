@@ -107,8 +107,8 @@ def test_a_good_part_passes_and_a_biased_one_fails(scene, command, tmp_path):
     assert biased["mvd_mm"]["mean_interval"][0] < 8 < biased["mvd_mm"]["mean_interval"][1]
     assert summary["images"]["bias"]["1"]["shift_mm"] == pytest.approx([0, 8, 0], abs=0.2)
     assert np.array(summary["images"]["bias"]["1"]["correction"])[:3, 3] == pytest.approx([0, -8, 0], abs=0.2)
-    # No calibration removes that bias, so the budget must not promise a share within tolerance.
-    assert {each["within_tolerance"] for each in summary["budget"]["remedies"]} == {None}
+    # No calibration removes that bias, so the budget can promise only the good part's poses.
+    assert {each["within_tolerance"] for each in summary["budget"]["remedies"]} == {0.5}
     assert "budget_partial" in {each["kind"] for each in summary["findings"]}
 
 
@@ -124,6 +124,26 @@ def test_labels_mend_a_flip_and_hold_a_part_that_was_never_found(scene, command,
     labels = dataset.labels(dataset.images(""), "")
     for number, part in enumerate(session.parts):
         assert pg.mvd(part.mesh, labels.poses[labels.part == number + 1], truth[:, number], part.symmetry).mean() < 0.3
+
+
+def test_labels_come_with_the_pictures_of_every_camera_and_make_up_for_its_extrinsics(command, tmp_path, monkeypatch):
+    monkeypatch.setattr(Scouting, "_search", lambda *_: [])
+    side = 'side = { kind = "gray", width = 480, height = 400, focal_px = 800, position_mm = [200, 0, 0] }'
+    (tmp_path / "rig.toml").write_text(RIG + side)
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts/1.stl").write_bytes(stl_bytes(built_in_parts(["bracket"])[0].mesh))
+    setting = {"parts": tmp_path / "parts", "material": "plastic", "rig": tmp_path / "rig.toml", "seed": 4}
+    errors = pg.CellErrors(extrinsics_mm=1.5)
+    session = pg.simulate_dataset(tmp_path / "set", **setting, frames=FRAMES, instances=1, errors=errors)
+    truths = np.array([[session.camera_from_part(n, each) for n in range(FRAMES)] for each in session.rig.sensors])
+    estimates, out = write_estimates(tmp_path / "poses.csv", truths[0]), tmp_path / "labels"
+    command("label", estimates, "--dataset", tmp_path / "set", "--reference", "images", out=out)
+    dataset = pg.BopDataset(out)
+    assert len(dataset.images("")) == 2 * FRAMES
+    for number, (sensor, truth) in enumerate(zip(session.rig.sensors, truths, strict=True)):
+        assert dataset.view((number, 0), "").images["gray"]().shape == (sensor.camera.height, sensor.camera.width)
+        labels = dataset.labels([(number, frame) for frame in range(FRAMES)], "")
+        assert pg.mvd(session.parts[0].mesh, labels.poses, truth[:, 0]).mean() < 0.4
 
 
 @pytest.mark.usefixtures("searched")
@@ -164,6 +184,26 @@ def test_a_find_of_the_search_alone_is_a_miss_only_within_the_count(scene, is_fa
     assert (result.errors["status"] == "missed").sum() == misses
     assert result.summary["verdict"]["outcome"] == outcome
     assert ("further_instance" in findings(result.summary)) == (misses == 0)
+
+
+@pytest.mark.parametrize(("fits_mesh", "outcome"), [(True, "pass"), (False, "undecided")])
+def test_a_misfit_whose_slip_was_not_sought_passes_neither_itself_nor_through_its_labels(scene, fits_mesh, outcome):
+    _, session, truth = scene
+    part, camera = session.parts[0], session.base_from_camera(session.rig.sensors[0])
+
+    def surveyor(guess):
+        ones = np.ones((FRAMES, 1))
+        seen = Placings(truth[:, :1], *[0.1 * ones] * 4)
+        entry = Surveyed(0, guess.carrier_from_part[0], 0, 0.6, is_placed=True, growth=0.01, fits_mesh=fits_mesh)
+        return CarrierSurvey([entry], seen, seen, invert(camera), ones, np.ones(FRAMES, bool), (0.1, 0.01))
+
+    run = pg.Estimates(range(FRAMES), [part.name] * FRAMES, make_poses(None, (0.1, 0, 0)) @ truth[:, 0]), [part]
+    cell = {"robot": pg.RobotLog(range(FRAMES), session.base_from_gripper), "hand_eye": camera}
+    for grasp in ("cad", "taught"):
+        options = pg.Options(pg.Requirement(recall=0.5), expect={part.name: 1}, grasp=grasp)
+        labels = pg.make_labels(*run, **cell, reference=surveyor, options=options).labels
+        for given in ({**cell, "reference": surveyor}, {"labels": labels}):
+            assert pg.evaluate_poses(*run, **given, options=options).summary["verdict"]["outcome"] == outcome
 
 
 def test_an_instance_with_estimates_is_not_called_never_found(scene):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +21,7 @@ from posegauge.evaluate.reference.measurement import Measurement
 from posegauge.evaluate.remarks import find_in_consistency
 from posegauge.evaluate.run import Run, frames_of
 from posegauge.evaluate.verdict.conditions import unanchored_parts, uncounted_parts
-from posegauge.geometry.poses import Floats, invert, length, step_between
+from posegauge.geometry.poses import Floats, Poses, invert, length, step_between
 from posegauge.model.finding import Finding
 from posegauge.model.part import Part
 from posegauge.model.poses import DERIVED_FROM, Estimates, HandEye, Labels, RobotLog, index_of
@@ -47,6 +47,8 @@ class Annotation:
     uncertainty_deg: Floats
     basis: Basis
     findings: list[Finding]
+    view_corrections: Mapping[int, Poses] = field(default_factory=dict)
+    """Where the labels rest on images, those of `CarrierSurvey`."""
 
     @property
     def median_uncertainty(self) -> tuple[float, float]:
@@ -150,7 +152,8 @@ def _from_images(reference: ImageReference | None, options: Options, findings: l
     run = reference.run
     if options.is_in_base:
         run = replace(run, hand_eye=HandEye(invert(survey.camera_from_mount)))
-    return _annotation(run, labels, options, Basis.IMAGES, [*findings, *found])
+    made = _annotation(run, labels, options, Basis.IMAGES, [*findings, *found])
+    return replace(made, view_corrections=survey.view_corrections)
 
 
 def _annotation(run: Run, labels: Labels, options: Options, basis: Basis, findings: list[Finding]) -> Annotation:

@@ -1,7 +1,7 @@
 """What an evaluation asks of the run's own images, and what they answer. Lengths are in millimetres."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self, TypeAlias
 
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses
@@ -104,6 +104,8 @@ class CarrierSurvey:
     lens: LensMisfit | None = None
     unmatched: tuple[int, ...] = ()
     """The frames that were read, and whose images do not show the parts where the robot puts them."""
+    view_corrections: Mapping[int, Poses] = field(default_factory=dict)
+    """By its number, the move of the poses in `seen` that makes up for the error of a further camera's extrinsics."""
 
     def without(self, entries: Sequence[Surveyed]) -> Self:
         kept = [row for row, entry in enumerate(self.instances) if entry.is_placed and entry not in entries]

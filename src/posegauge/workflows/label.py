@@ -57,6 +57,6 @@ def label_files(files: CellFiles, out: AnyPath, *, options: Options | None = Non
     entries = scene_gt(made.labels, image_ids, object_ids, remarks | {DERIVED_FROM: made.labels.columns[DERIVED_FROM]})
     written: dict[str, Content] = {TABLE: estimates_csv(made.labels), SCENE_GT: json.dumps(entries).encode()}
     if images is not None and not options.is_in_base:
-        written |= images.as_dataset(made.labels, cell.parts, object_ids, image_ids)
+        written |= images.as_dataset(made, cell.parts, object_ids, image_ids)
     write_folder(Path(out), summary, written)
     return made

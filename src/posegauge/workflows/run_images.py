@@ -9,7 +9,8 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from posegauge.estimate.survey.surveyor import ImageSurveyor
-from posegauge.estimate.survey.views import first_picture, first_with_images, sensor_from_first
+from posegauge.estimate.survey.views import first_picture, sensor_from_first
+from posegauge.evaluate.labels import Annotation
 from posegauge.evaluate.run import frames_of
 from posegauge.formats.bop.writing import SceneFiles, camera_entry, image_file, model_files
 from posegauge.formats.datasets import open_dataset
@@ -20,7 +21,7 @@ from posegauge.model.backdrop import backdrop
 from posegauge.model.capture import View
 from posegauge.model.image_figures import PicturedCase
 from posegauge.model.part import Part
-from posegauge.model.poses import Labels, as_names
+from posegauge.model.poses import as_names
 from posegauge.model.recording import Recording
 from posegauge.model.summaries import EvaluationSummary
 from posegauge.report.image_crops import crops_of
@@ -43,22 +44,35 @@ class RunImages:
         return crops_of(cases, parts, lambda frame: first_picture(self.views[frame]))
 
     def as_dataset(
-        self, labels: Labels, parts: Mapping[str, Part], object_ids: Mapping[str, int], image_ids: Mapping[str, int]
+        self, made: Annotation, parts: Mapping[str, Part], object_ids: Mapping[str, int], image_ids: Mapping[str, int]
     ) -> dict[str, Content]:
-        """The files of a BOP set with the first camera's pictures and these labels, which `train` reads."""
-        frames, scene = frames_of(labels), SceneFiles(object_ids, "train")
+        """The files of a BOP set that `train` reads, with a scene of pictures and labels for each camera."""
         files: dict[str, Content] = {**model_files({number: parts[name] for name, number in object_ids.items()})}
-        cameras, poses = {}, labels.camera_from_part.copy()
-        for frame in sorted(image_ids.keys() & self.views.keys(), key=image_ids.__getitem__):
-            views = first_with_images(self.views[frame])
-            poses[frames == frame] = sensor_from_first(views, views[-1]) @ poses[frames == frame]
-            cameras[image_ids[frame]] = camera_entry(views[-1].camera, np.eye(4), 1.0)
-            names = [name for name in views[-1].images if name != "depth"] or ["gray"] * bool(views[-1].exposures)
-            for name in names:
-                files[image_file(scene.folder, name, "", image_ids[frame])] = partial(_png, views[-1], name)
-        pictured = labels.with_poses(poses).take(np.isin(frames, list(self.views)))
-        numbered = pictured.at_frames(as_names([image_ids[frame] for frame in frames_of(pictured)]))
-        return files | scene.of_sensor("", cameras, numbered)
+        rigs = {
+            frame: self.views[frame] for frame in sorted(image_ids, key=image_ids.__getitem__) if frame in self.views
+        }
+        numbers = sorted({number for rig in rigs.values() for number, view in enumerate(rig) if view.has_images})
+        for scene, number in enumerate(numbers):
+            own = {frame: rig for frame, rig in rigs.items() if number < len(rig) and rig[number].has_images}
+            files |= _scene(SceneFiles(object_ids, "train", scene), made, own, number, image_ids)
+        return files
+
+
+def _scene(
+    scene: SceneFiles, made: Annotation, rigs: Mapping[str, list[View]], number: int, image_ids: Mapping[str, int]
+) -> dict[str, Content]:
+    """Of the view that has this number in each frame's rig."""
+    labels = made.labels.take(np.isin(frames_of(made.labels), list(rigs)))
+    frames, poses = frames_of(labels), made.view_corrections.get(number, np.eye(4)) @ labels.camera_from_part
+    files: dict[str, Content] = {}
+    for frame, rig in rigs.items():
+        view = rig[number]
+        poses[frames == frame] = sensor_from_first(rig, view) @ poses[frames == frame]
+        for name in [name for name in view.images if name != "depth"] or ["gray"] * bool(view.exposures):
+            files[image_file(scene.folder, name, "", image_ids[frame])] = partial(_png, view, name)
+    cameras = {image_ids[frame]: camera_entry(rig[number].camera, np.eye(4), 1.0) for frame, rig in rigs.items()}
+    numbered = labels.with_poses(poses).at_frames(as_names([image_ids[frame] for frame in frames]))
+    return files | scene.of_sensor("", cameras, numbered)
 
 
 def _png(view: View, name: str) -> bytes:

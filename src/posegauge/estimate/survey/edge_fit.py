@@ -17,7 +17,7 @@ from posegauge.estimate.refine.descent import moved
 from posegauge.estimate.refine.matches import STATE as EDGE_STATE
 from posegauge.estimate.refine.matches import Matcher
 from posegauge.estimate.survey.options import BUDGET, PRIORS, RULES
-from posegauge.estimate.survey.unknowns import HAND_EYE, INSTANCE, ROBOT, STATE, Arrangement, Unknowns
+from posegauge.estimate.survey.unknowns import HAND_EYE, INSTANCE, ROBOT, SENSOR, STATE, Arrangement, Unknowns
 from posegauge.estimate.survey.views import Sight, pixel_mm
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert, nudge, step_between
 
@@ -149,6 +149,12 @@ class EdgeFit:
         ]
         camera_from_mount = nudge(self.values[columns[HAND_EYE,]], placed.middle) @ placed.camera_from_mount
         return replace(placed, camera_from_mount=camera_from_mount, carrier_from_part=np.array(poses))
+
+    def view_corrections(self) -> dict[int, Poses]:
+        """Of the further cameras, in the first one's frame."""
+        steps = {cue.view: self.unknowns.columns.get((SENSOR, cue.view)) for _, cue in self._pieces}
+        middle = self.arrangement.middle
+        return {view: nudge(self.values[own], middle) for view, own in steps.items() if own is not None}
 
     def robot_scatter(self) -> tuple[float, float]:
         shift, turn = self.sigmas[self.unknowns.named(ROBOT)[[0, 3]]]

@@ -90,6 +90,7 @@ class ImageSurveyor:
             is_fitted=np.isin(np.arange(len(guess.frames)), fit.frame),
             robot_scatter=fit.robot_scatter(),
             unmatched=unmatched,
+            view_corrections=fit.view_corrections(),
         )
         # This changes the fit, so it comes last.
         if lens := lens_misfit(fit, seen):

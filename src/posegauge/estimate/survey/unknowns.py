@@ -22,7 +22,7 @@ from posegauge.estimate.survey.views import Sight, pixel_mm
 from posegauge.geometry.poses import Floats, Indices, Poses, cross_matrix, transform, unit
 from posegauge.model.survey import CarrierGuess
 
-HAND_EYE, ROBOT, INSTANCE, GROWTH, LENS = "hand-eye", "robot", "instance", "growth", "lens"
+HAND_EYE, SENSOR, ROBOT, INSTANCE, GROWTH, LENS = "hand-eye", "sensor", "robot", "instance", "growth", "lens"
 DEPTH_ERROR, PHOTO_ERROR = "depth's error of pose", "photographs' error of pose"
 HELD = 1e-9
 """The prior of an unknown that is not free yet."""
@@ -142,7 +142,7 @@ class Unknowns:
             (ROBOT, sight.frame): placed.by_robot[where],
         }
         if cue.view > self._first_view:
-            terms[self._rigid(("sensor", cue.view), PRIORS.hand_eye_mm, PRIORS.hand_eye_angle)] = terms[HAND_EYE,]
+            terms[self._rigid((SENSOR, cue.view), PRIORS.hand_eye_mm, PRIORS.hand_eye_angle)] = terms[HAND_EYE,]
         if isinstance(cue, DepthSurface):
             # Depth errs along its rays: by an offset, a scale, and a slope along each side of the image.
             sigmas = [PRIORS.depth_mm, PRIORS.depth_scale, PRIORS.depth_slope, PRIORS.depth_slope]
