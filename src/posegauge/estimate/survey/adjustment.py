@@ -20,6 +20,7 @@ from posegauge.estimate.survey.unknowns import (
     INSTANCE,
     LENS,
     PHOTO_ERROR,
+    SHARED_GROWTH,
     STATE,
     Arrangement,
 )
@@ -54,6 +55,7 @@ class Adjustment(EdgeFit):
         for _ in range(POLISH.most_readings):
             self.values[self._instance_columns] += ahead
             self._trust_sizes()
+            self._doubt_glare()
             self._doubt_cues()
             self._read_profiles(rows)
             earlier, last = self._settle_twice(rows)
@@ -143,12 +145,24 @@ class Adjustment(EdgeFit):
             self.sigmas[self.unknowns.columns[PHOTO_ERROR, instance]] = HELD + self.common_mm(instance)
 
     def _trust_sizes(self) -> None:
-        """Parts that prove as large as their meshes give the range too, which one camera has only from the robot."""
+        """Parts that prove as large as their meshes give the range too, which one camera has only from the robot.
+
+        Where most do not, the one that happens to fit must not give it either.
+        """
         columns = self.unknowns.named(GROWTH)
         widest = self.unknowns.sigmas[columns]
         shown = np.hypot(self.values[columns], np.sqrt(self.covariance[columns, columns])) / widest
-        self._starts[columns] = widest * min(PRIORS.growth_per_median * np.median(shown), 1)
+        self._starts[columns] = widest * PRIORS.growth_per_median * np.median(shown)
         self._revise_priors()
+
+    def _doubt_glare(self) -> None:
+        """What the fit gets wrong of a camera's glare changes the size of all parts alike, and so passes for range."""
+        views = np.array([self._pieces[row][1].view for row in self.profiles])
+        glares_px = np.array([profiles.glare_px for profiles in self.profiles.values()])
+        for view in np.unique(views):
+            left_px = PRIORS.shared_growth_per_glare * glares_px[views == view].mean()
+            column = self.unknowns.columns[SHARED_GROWTH, view, ImageEdges.kind]
+            self.sigmas[column] = np.hypot(PRIORS.shared_growth_px, left_px)
 
     def _read_profiles(self, rows: Indices) -> None:
         self._profiled_at[rows] = self._states()[np.ix_(rows, _PROFILE_STATE)]

@@ -38,9 +38,11 @@ class Priors:
     growth_beside_depth_px: float = 0.15
     """There the photographs' common error is an unknown of its own, which takes up the rest."""
     growth_per_median: float = 1.5
-    """In the end it is this multiple of what the parts show, if that is less. It takes a median to a deviation."""
+    """In the end it is this multiple of what the parts show. It takes a median to a deviation."""
     shared_growth_px: float = 0.02
     """What all parts gain or lose alike. Simulated ones lose 0.01 to 0.04."""
+    shared_growth_per_glare: float = 0.08
+    """Overexposed ones lose about this share of their fitted glare besides."""
     edge_bias_px: float = 0.3
     """What plain edges get wrong of a pose in all views alike, by narrow walls and shading."""
     edge_shift_px: float = 1.5

@@ -68,15 +68,15 @@ class Profiles:
         self._shared = self._blur @ self._shades
         self._weights = np.ones(self.count)
         self._shades = self._shades.astype(np.float32)
-        self._glare_px, self._glare_sides = 0.0, np.zeros(self.count)
+        self.glare_px, self._glare_sides = 0.0, np.zeros(self.count)
         is_clipped = self._read(np.zeros(6)).max(axis=2) > look.light(np.array(PROFILES.clipped))
         self._glare_sides = -np.sign(is_clipped @ self._places) / self._pitch
         if self._glare_sides.any():
             # Steps from none would stall, since the lines that show the glare have lost their weight.
-            self._glare_px = min(RULES.glares_px, key=self._cost_of_glare)
+            self.glare_px = min(RULES.glares_px, key=self._cost_of_glare)
 
     def _cost_of_glare(self, glare_px: float) -> float:
-        self._glare_px = glare_px
+        self.glare_px = glare_px
         squares = self._squares(self._read(np.zeros(6)))
         return float(np.log1p(squares / PROFILES.noise**2) @ np.abs(self._glare_sides))
 
@@ -89,8 +89,8 @@ class Profiles:
         """The normal matrix and the pull, with all brightnesses and the glare eliminated."""
         sums = self._sums(state)
         sums[0, 0] += PROFILES.glare_px**-2
-        sums[0, -1] = sums[-1, 0] = sums[0, -1] - self._glare_px / PROFILES.glare_px**2
-        self._glare_px = max(self._glare_px + sums[0, -1] / sums[0, 0], 0)
+        sums[0, -1] = sums[-1, 0] = sums[0, -1] - self.glare_px / PROFILES.glare_px**2
+        self.glare_px = max(self.glare_px + sums[0, -1] / sums[0, 0], 0)
         sums = sums[1:, 1:] - np.outer(sums[0, 1:], sums[0, 1:]) / sums[0, 0]
         return sums[:-1, :-1], sums[:-1, -1]
 
@@ -126,7 +126,7 @@ class Profiles:
         return sums * PROFILES.independent / (lines * channels * variance)
 
     def _read(self, step: Floats) -> Floats:
-        places = self._places + (self._jacobians @ step + self._glare_px * self._glare_sides)[:, None]
+        places = self._places + (self._jacobians @ step + self.glare_px * self._glare_sides)[:, None]
         pixels = (self._pixels[:, None] + places[..., None] * self._normals[:, None]).astype(np.float32)
         values = cv2.remap(self._light, pixels, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
         return np.atleast_3d(values).astype(float)

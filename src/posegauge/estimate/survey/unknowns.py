@@ -23,6 +23,7 @@ from posegauge.geometry.poses import Floats, Indices, Poses, cross_matrix, trans
 from posegauge.model.survey import CarrierGuess
 
 HAND_EYE, SENSOR, ROBOT, INSTANCE, GROWTH, LENS = "hand-eye", "sensor", "robot", "instance", "growth", "lens"
+SHARED_GROWTH = "shared growth"
 DEPTH_ERROR, PHOTO_ERROR = "depth's error of pose", "photographs' error of pose"
 HELD = 1e-9
 """The prior of an unknown that is not free yet."""
@@ -157,7 +158,7 @@ class Unknowns:
             sigma = growth_px * cue.noise.least_width / _SHARPEST_PX * pixel_mm(cue, model, pose) / model.radius
             terms[self._declare(key, [sigma], [key])] = -back @ centre[:, None]
             # What makes one part look smaller does so to the others, so their number does not make sizes any surer.
-            shared = self._declare(("shared growth", cue.view, cue.kind), [PRIORS.shared_growth_px])
+            shared = self._declare((SHARED_GROWTH, cue.view, cue.kind), [PRIORS.shared_growth_px])
             terms[shared] = terms[key] * pixel_mm(cue, model, pose) / model.radius
             if cue.view > self._first_view:
                 # Each camera blurs and glares in its own way.
