@@ -21,7 +21,8 @@ import posegauge as pg
 from posegauge.cli import main
 from posegauge.estimate.survey.scouting import Scouting
 from posegauge.formats.tables.writing import estimates_csv, hand_eye_csv, robot_csv
-from posegauge.geometry.poses import invert, length, make_poses, unit
+from posegauge.geometry.poses import frechet_mean, invert, length, make_poses, unit
+from posegauge.workflows.inputs import part_folder
 
 DATA = Path(os.environ.get("POSEGAUGE_DATA", Path(__file__).parents[2] / "shared/data"))
 BIAS_MM = 10.0
@@ -91,8 +92,11 @@ def files_of(root, cell, images, intrinsics):
     }
 
 
-def misses_mm(case, work, random):
-    """For each part, how far off these are: the run's mean MVD, its own, its shift's length, and its shift."""
+def misses_mm(case, work, random, gaps):
+    """For each part, how far off these are: the run's mean MVD, its own, its shift's length, and its shift.
+
+    `gaps` gains the reference's pose in the label's frame, in a list under the part's name.
+    """
     title, files, names, labels = case
     planted = BIAS_MM * unit(random.normal(size=(len(names), 3)))
     poses = np.array(list(labels.values())) @ make_poses(None, planted)
@@ -110,6 +114,8 @@ def misses_mm(case, work, random):
         figures = summary["parts"][name]["mvd_mm"]
         bias = summary["images"]["bias"].get(name) if "images" in summary else None
         mean, shift = figures["mean"] or np.nan, np.array(bias["shift_mm"] if bias else [np.nan] * 3)
+        if bias:
+            gaps.setdefault(name, []).append(make_poses(None, own) @ bias["correction"])
         low, high = np.array(figures["mean_interval"] or (None, None), float)
         kinds = [each["kind"] for each in summary["findings"] if each.get("part") and each["kind"] != "part_bias"]
         print(
@@ -119,6 +125,18 @@ def misses_mm(case, work, random):
             flush=True,
         )
         yield [*np.abs(np.array([overall, mean, length(shift)]) - BIAS_MM), length(shift - own)]
+
+
+def print_gaps(gaps, models):
+    """What cases with different photographs share of the gap is not their noise, but the labels' or the mesh's."""
+    for name, part in part_folder(models, None, 1.0).read(set(gaps)).items():
+        own = np.array(gaps[name])
+        labels, mean = (np.broadcast_to(each, own.shape) for each in (np.eye(4), frechet_mean(own)))
+        total, shared, rest = (
+            pg.mvd(part.mesh, *pair, part.symmetry).mean() for pair in ((own, labels), (mean, labels), (own, mean))
+        )
+        split = f"; {len(own)} cases share {shared:.2f}, and differ from that by {rest:.2f}" if len(own) > 1 else ""
+        print(f"Part {name}: the reference is {total:.2f} mm from the labels{split}")
 
 
 SETS = {"tless": tless_cases, "tless-scenes": tless_scenes, "ycbv": ycbv_cases}
@@ -132,10 +150,11 @@ if __name__ == "__main__":
     given = parser.parse_args()
     if given.no_search:
         Scouting._search = lambda *_: []
-    random = np.random.default_rng(given.seed)
+    random, gaps = np.random.default_rng(given.seed), {}
     with tempfile.TemporaryDirectory() as folder:
         cases = list(SETS[given.set](Path(folder)))[:: given.every]
-        misses = np.array([each for case in cases for each in misses_mm(case, Path(folder), random)])
+        misses = np.array([each for case in cases for each in misses_mm(case, Path(folder), random, gaps)])
+    print_gaps(gaps, DATA / ("rgbd/ycbv" if given.set == "ycbv" else "tless") / "models")
     is_within = misses <= LIMITS_MM[given.set]
     counts = "{} by the run's mean, {} by their own, {} by the shift's length, {} by the shift"
     print(f"Within {LIMITS_MM[given.set]} mm, of {len(misses)} parts:", counts.format(*is_within.sum(axis=0)))
