@@ -274,6 +274,40 @@ def test_a_flip_that_the_images_cannot_tell_comes_with_the_declaration_that_sett
     assert after < 0.5 < 50 < before
 
 
+@pytest.mark.parametrize(
+    ("limits", "outcome"),
+    [
+        ("point_mm = [0, 0, 10]\nradial_mm = 1\ntilt_deg = 2", "pass"),
+        ("point_mm = [25, 0, 10]\nradial_mm = 1\ntilt_deg = 2", "undecided"),
+        ("point_mm = [0, 0, 10]\nradial_mm = 1\nrz_deg = 100", "undecided"),
+        ("mvd_mm = 3", "undecided"),
+    ],
+)
+def test_turns_that_the_images_cannot_tell_prevent_a_pass_only_if_one_matters(scene, tmp_path, limits, outcome):
+    _, session, truth = scene
+    part, camera = session.parts[0], session.base_from_camera(session.rig.sensors[0])
+    moves = tuple(make_poses(rotation_from_vector([(0, 0, np.pi / 2), (0, 0, np.pi)])))
+
+    def surveyor(guess):
+        pose, ones = guess.carrier_from_part[0], np.ones((FRAMES, 1))
+        seen, rival = Placings(truth[:, :1], *[0.1 * ones] * 4), Surveyed(0, pose @ moves[0], None, 0.6)
+        entry = Surveyed(0, pose, 0, 0.6, is_placed=True, rival=rival, rival_moves=moves)
+        return CarrierSurvey([entry], seen, seen, invert(camera), ones, np.ones(FRAMES, bool), (0.1, 0.01))
+
+    (tmp_path / "spec.toml").write_text(f'recall = 0.5\n[parts."*"]\n{limits}')
+    summary = pg.evaluate_poses(
+        pg.Estimates(range(FRAMES), [part.name] * FRAMES, make_poses(None, (0.1, 0, 0)) @ truth[:, 0]),
+        [part],
+        robot=pg.RobotLog(range(FRAMES), session.base_from_gripper),
+        hand_eye=camera,
+        reference=surveyor,
+        options=pg.Options(
+            pg.Requirement(recall=0.5, spec=pg.read_spec(tmp_path / "spec.toml")), expect={part.name: 1}
+        ),
+    ).summary
+    assert (summary["verdict"]["outcome"], "instance_ambiguous" in findings(summary)) == (outcome, True)
+
+
 def test_the_references_noise_stays_out_of_the_mean_and_in_the_verdict(scene):
     _, session, truth = scene
     camera, part = session.base_from_camera(session.rig.sensors[0]), session.parts[0]

@@ -15,13 +15,13 @@ from posegauge.estimate.parts.outlines import PartModel, model_of
 from posegauge.estimate.survey.adjustment import Adjustment, sights_of
 from posegauge.estimate.survey.checks import with_fit
 from posegauge.estimate.survey.margins import _radii, placings
-from posegauge.estimate.survey.options import RULES
+from posegauge.estimate.survey.options import PRIORS, RULES
 from posegauge.estimate.survey.placing import Placing, Scouts
 from posegauge.estimate.survey.resolved import ResolvedModel
 from posegauge.estimate.survey.roll_call import Proposal, RollCall
 from posegauge.estimate.survey.slips import slip_of
 from posegauge.estimate.survey.stretch import stretch_mm
-from posegauge.estimate.survey.unknowns import INSTANCE, Arrangement
+from posegauge.estimate.survey.unknowns import GROWTH, INSTANCE, SHARED_GROWTH, Arrangement
 from posegauge.estimate.survey.views import Sight
 from posegauge.geometry.poses import angle_between, invert, make_poses, rotation_from_vector, transform
 from posegauge.model.survey import CarrierGuess, Surveyed
@@ -49,6 +49,11 @@ def photograph(poses, scale, solids=PLATES):
     return np.sqrt(cv2.GaussianBlur(coarse, (0, 0), 0.6))[..., None]
 
 
+def overexposed(picture):
+    """The plates are far brighter than the sensor's range, and the background as before."""
+    return np.sqrt(np.minimum(picture**2 + 20 * np.maximum(picture**2 - 0.4, 0), 1))
+
+
 def scan(poses, parts, random):
     """A coarse depth image that shows every plate turned by a degree and a half."""
     tilt = make_poses(rotation_from_vector([np.radians(1.5), 0, 0]), (0, 0, 0))
@@ -60,7 +65,7 @@ def scan(poses, parts, random):
     return DepthSurface(CAMERA, np.eye(4), depth.reshape(SIDE, SIDE, 1))
 
 
-def fitted(scale, start_off_mm=0, with_depth=False, truth=TRUTH):
+def fitted(scale, start_off_mm=0, with_depth=False, truth=TRUTH, is_overexposed=False):
     """The robot moves so little that it gives the range only to about a millimetre."""
     parts = [pg.Part(str(number), pg.Mesh(each.vertices, each.faces)) for number, each in enumerate(PLATES)]
     logged = make_poses(None, np.random.default_rng(1).normal(0, 0.1, (FRAMES, 3))) @ CAMERA_FROM_CARRIER
@@ -74,6 +79,8 @@ def fitted(scale, start_off_mm=0, with_depth=False, truth=TRUTH):
         CARRIER_FROM_PART,
     )
     cues = [[ImageEdges(CAMERA, np.eye(4), photograph(poses, scale))] for poses in truth]
+    if is_overexposed:
+        cues = [[replace(own, image=overexposed(own.image))] for (own,) in cues]
     if with_depth:
         random = np.random.default_rng(2)
         grainy = [replace(own, image=random.normal(own.image, 0.04).astype(np.float32)) for (own,) in cues]
@@ -158,6 +165,21 @@ def test_a_start_that_an_earlier_fit_moved_does_not_move_the_range():
     # The views differ so little that the range rests mostly on the given transform.
     errors = placed(0.98, start_off_mm=4).camera_from_part - placed(0.98).camera_from_part
     assert abs(errors[..., 2, 3].mean()) < 0.3
+
+
+def test_where_most_meshes_are_wrong_the_size_of_the_one_that_fits_is_doubted_as_much():
+    fit = fitted(np.array([[0.96], [0.96], [1]]))
+    fit.polish()
+    assert fit.sigmas[fit.unknowns.named(GROWTH)] == pytest.approx(0.05, abs=0.02)
+
+
+def test_overexposed_parts_have_less_sure_sizes_and_margins_that_hold():
+    fit = fitted(1, is_overexposed=True)
+    fit.polish()
+    assert fit.sigmas[fit.unknowns.named(SHARED_GROWTH)] > 2 * PRIORS.shared_growth_px
+    found = placings(fit)
+    errors_mm = np.linalg.norm((found.camera_from_part - TRUTH)[..., :3, 3], axis=2)
+    assert (errors_mm.mean(axis=0) < found.margins_mm.mean(axis=0)).all()
 
 
 def test_the_polish_goes_all_the_way_from_edges_that_were_far_off():
@@ -276,10 +298,8 @@ def test_a_notch_tells_a_part_from_its_flip_where_unseen_detail_covers_it(guess)
 
 def test_an_overexposed_part_has_the_support_of_a_well_exposed_one():
     pictures = np.array([photograph([pose], 1, PLATES[:1]) for pose in CAMERA_FROM_CARRIER])
-    # The plate is far brighter than the sensor's range, and the background as before.
-    glaring = np.sqrt(np.minimum(pictures**2 + 20 * np.maximum(pictures**2 - 0.4, 0), 1))
-    usual, overexposed = (roll_call(PLATES[0], each, np.eye(4))[0] for each in (pictures, glaring))
-    assert overexposed.support > 0.9 * usual.support
+    usual, glaring = (roll_call(PLATES[0], each, np.eye(4))[0] for each in (pictures, overexposed(pictures)))
+    assert glaring.support > 0.9 * usual.support
 
 
 def test_a_flip_does_not_win_by_hiding_detail_that_is_too_fine_to_see():
@@ -288,6 +308,7 @@ def test_a_flip_does_not_win_by_hiding_detail_that_is_too_fine_to_see():
     pictures = [photograph([pose], 1, [plate]) for pose in CAMERA_FROM_CARRIER]
     entry, error_mm = roll_call(trimesh.util.concatenate([plate, *embossed]), pictures, np.eye(4))
     assert entry.rival is not None
+    assert entry.carrier_from_part @ entry.rival_moves[0] == pytest.approx(entry.rival.carrier_from_part)
     assert error_mm < 2
 
 

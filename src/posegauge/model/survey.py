@@ -57,6 +57,8 @@ class Surveyed:
     """How much further out than its mesh's one of its ends lies, if it clearly does."""
     slip: Slip | None = None
     rival: "Surveyed | None" = None
+    rival_moves: tuple[Poses, ...] = ()
+    """In its own frame, to each pose that fits about as well. There are none if another part does so too."""
 
 
 @dataclass(frozen=True, eq=False)

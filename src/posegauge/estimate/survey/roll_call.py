@@ -26,10 +26,10 @@ class Proposal(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Entry:
-    """`rival` is a different placing that the winner does not clearly beat."""
+    """`rivals` are the different placings that the winner does not clearly beat."""
 
     winner: Placing
-    rival: Placing | None
+    rivals: list[Placing]
     guess: int | None = None
     is_placed: bool = True
     is_sure: bool = True
@@ -69,7 +69,7 @@ class RollCall:
             number: judged(number, self._scouts, near_guesses[number])
             for number in progress.track(sure, "Trying flips of instance")
         }
-        unsure = [number for number in range(len(own)) if number not in contests or contests[number].rival]
+        unsure = [number for number in range(len(own)) if number not in contests or contests[number].rivals]
         more = self._more_scouts([guesses[number] for number in unsure])
         for number, scouts in zip(progress.track(unsure, "Looking again at instance"), more, strict=True):
             kind, pose, _ = guesses[number]
@@ -153,12 +153,12 @@ class RollCall:
             if is_rival and _beats(scouts, each, winner, each.leads(winner, RULES.overruling_lead)):
                 winner = each
         others = (each for each in every if not self._is_among(each, [winner]))
-        unbeaten = (
+        unbeaten = [
             each
             for each in others
             if not _beats(scouts, winner, each, winner.leads(each, RULES.clear_lead) or winner.leads_narrowly(each))
-        )
-        return _Entry(winner, next(unbeaten, None))
+        ]
+        return _Entry(winner, unbeaten)
 
     def _enrol(self, entries: list[_Entry], new: _Entry) -> None:
         """It takes the place of the nearest guess that the images did not bear out: one of its kind, or right there."""
@@ -175,11 +175,12 @@ class RollCall:
             entries.append(new)
 
     def _described(self, entry: _Entry, guesses: Sequence[Proposal]) -> Surveyed:
-        winner, rival = entry.winner, entry.rival
+        winner, rival = entry.winner, next(iter(entry.rivals), None)
         if not entry.is_placed and entry.guess is not None:
             kind, pose, _ = guesses[entry.guess]
             return Surveyed(kind, pose, entry.guess, winner.support)
         other = None if rival is None else Surveyed(rival.kind, rival.pose, None, rival.support)
+        is_one_kind = all(each.kind == winner.kind for each in entry.rivals)
         return Surveyed(
             winner.kind,
             winner.pose,
@@ -188,6 +189,7 @@ class RollCall:
             is_placed=True,
             is_faint=not (winner.is_clear and entry.is_sure),
             rival=other,
+            rival_moves=tuple(invert(winner.pose) @ each.pose for each in entry.rivals) if is_one_kind else (),
         )
 
     def _gap(self, one: Placing, other: Placing) -> float:

@@ -1,7 +1,7 @@
 """What the images say of each instance, of the meshes and of the lens, in sentences."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 
@@ -31,8 +31,9 @@ NOTHING_PLACED = Finding(
 )
 
 
-def find_in_reference(reference: ImageReference) -> list[Finding]:
-    found = [each for entry in reference.entries for each in _on_instance(reference, entry)]
+def find_in_reference(reference: ImageReference, harmless: Collection[Surveyed] = ()) -> list[Finding]:
+    """The outcome does not depend on which of their poses the `harmless` instances have."""
+    found = [each for entry in reference.entries for each in _on_instance(reference, entry, entry in harmless)]
     found += [*_on_surplus(reference), *_on_meshes(reference)]
     if lens := reference.survey.lens:
         text = (
@@ -82,7 +83,7 @@ def find_in_biases(biases: Mapping[str, PartBias]) -> Iterator[Finding]:
             yield Finding("part_bias", text, {"part": name})
 
 
-def _on_instance(reference: ImageReference, entry: Surveyed) -> Iterator[Finding]:
+def _on_instance(reference: ImageReference, entry: Surveyed, is_harmless: bool) -> Iterator[Finding]:
     part, title = reference.part_of(entry), reference.title(entry)
     details: dict[str, object] = {"part": part.name, "instance": title}
     # A BOP set numbers its parts, and two bare numbers would read as one.
@@ -114,16 +115,17 @@ def _on_instance(reference: ImageReference, entry: Surveyed) -> Iterator[Finding
             turn = _turn_deg(part.exact, entry.carrier_from_part, entry.rival.carrier_from_part)
             other = f"itself turned by {turn:.0f} degrees" if turn > FLIP_DEG else "itself in a place close by"
             remedy = "Add views that show the difference, or declare the symmetry if it does not matter."
-            if turn > FLIP_DEG:
+            if is_harmless:
+                remedy = "The outcome is the same either way, but the MVD holds only for the one that was taken."
+            elif turn > FLIP_DEG:
                 remedy += _declaration(part, entry.carrier_from_part, entry.rival.carrier_from_part)
         else:
             other, remedy = (
                 f"the look-alike {reference.part_of(entry.rival).name}",
                 "Add views that show the difference.",
             )
-        yield Finding(
-            "instance_ambiguous", f"The images cannot tell {title} from {other}. {remedy}", details, True, (part.name,)
-        )
+        text = f"The images cannot tell {title} from {other}. {remedy}"
+        yield Finding("instance_ambiguous", text, details, not is_harmless, (part.name,))
     if entry.guess is None:
         if not reference.has_estimate(entry):
             yield Finding("never_found", f"The images show {title}, which the estimator never found.", details)

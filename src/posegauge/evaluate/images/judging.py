@@ -8,6 +8,7 @@ import polars as pl
 from posegauge.evaluate.images.bias import gated_without_biases, part_biases
 from posegauge.evaluate.images.findings import blind_spots, find_in_biases, find_in_reference
 from posegauge.evaluate.images.reference import ImageReference
+from posegauge.evaluate.images.rivals import harmlessly_ambiguous
 from posegauge.evaluate.options import Options
 from posegauge.evaluate.reference.measurement import Measurement
 from posegauge.evaluate.run import Run
@@ -111,7 +112,7 @@ def against_images(reference: ImageReference, options: Options) -> AgainstImages
     biases = part_biases(run, measured, is_placed)
     measured = gated_without_biases(run, measured, biases)
     errors = error_table(run, measured, options.by)
-    findings = [*find_in_reference(reference), *find_in_biases(biases)]
+    findings = [*find_in_reference(reference, harmlessly_ambiguous(reference)), *find_in_biases(biases)]
     if reference.guess.has_hand_eye:
         findings += _on_hand_eye(reference, errors, options)
     return AgainstImages(reference, run, measured, errors, biases, findings, options.is_in_base)
