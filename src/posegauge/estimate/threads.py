@@ -1,5 +1,7 @@
-"""Spread work over the cores. The pieces do not depend on how many there are, so neither do the results."""
+"""Spread work over the cores. Each item and each row is worked on alone, so results do not depend on their number."""
 
+import math
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -12,17 +14,24 @@ from posegauge.progress import track
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
+# Enough that no core waits long for the last piece.
+_PIECES_A_CORE = 3
+
+# In a pool's own threads, this holds the pool.
+_worker = threading.local()
+
 
 def in_threads(work: Callable[[Item], Outcome], items: Sequence[Item], doing: str = "") -> list[Outcome]:
     """In the items' order. `cv2.setNumThreads` and NUMBA_NUM_THREADS both limit the number of threads.
 
-    `doing` names the work in reports of its progress.
+    `doing` names the work in reports of its progress. Work within the work shares the same threads.
     """
-    count = min(cv2.getNumThreads(), numba.config.NUMBA_NUM_THREADS, len(items))  # type: ignore[attr-defined]
     awaited = track(items, doing) if doing else items
-    if count <= 1:
+    if _cores() == 1:
         return [work(item) for item in awaited]
-    pool = ThreadPoolExecutor(count)
+    if hasattr(_worker, "pool"):
+        return _with_help(_worker.pool, work, items)
+    pool: ThreadPoolExecutor = ThreadPoolExecutor(_cores(), initializer=lambda: setattr(_worker, "pool", pool))
     try:
         outcomes = pool.map(work, items)
         return [next(outcomes) for _ in awaited]
@@ -30,6 +39,21 @@ def in_threads(work: Callable[[Item], Outcome], items: Sequence[Item], doing: st
         pool.shutdown(cancel_futures=True)
 
 
-def in_pieces(work: Callable[[slice], Outcome], count: int, size: int) -> list[Outcome]:
-    """`work` for each run of `size` rows among `count`, and at least once."""
-    return in_threads(work, [slice(first, first + size) for first in range(0, max(count, 1), size)])
+def in_pieces(work: Callable[[slice], Outcome], count: int, least_size: int) -> list[Outcome]:
+    """`work` for runs of rows that cover `count`, and at least once."""
+    pieces = min(count // least_size, _PIECES_A_CORE * _cores())
+    if pieces <= 1 or _cores() == 1:
+        return [work(slice(0, count))]
+    size = math.ceil(count / pieces)
+    return in_threads(work, [slice(first, first + size) for first in range(0, count, size)])
+
+
+def _with_help(pool: ThreadPoolExecutor, work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+    """Idle threads take items from the end. This one does all the others, so it never waits for work not begun."""
+    offers = {row: pool.submit(work, items[row]) for row in reversed(range(1, len(items)))}
+    own = {row: work(item) for row, item in enumerate(items) if row == 0 or offers[row].cancel()}
+    return [own[row] if row in own else offers[row].result() for row in range(len(items))]
+
+
+def _cores() -> int:
+    return int(max(min(cv2.getNumThreads(), numba.config.NUMBA_NUM_THREADS), 1))  # type: ignore[attr-defined]

@@ -84,7 +84,7 @@ class PreparedPart:
 
     @cached_property
     def pairs(self) -> PairTable:
-        return PairTable(self.aspects, self._rows, self.model.radius)
+        return PairTable(self.aspects, self._rows, self.model.radius, self.look_alike.moved(self.centre_from_part))
 
     @cached_property
     def footings(self) -> Footings:

@@ -24,9 +24,12 @@ from posegauge.geometry.poses import (
     invert,
     length,
     make_poses,
+    rotate,
     rotation_from_vector,
+    transform,
     unit,
 )
+from posegauge.geometry.symmetry.group import Symmetry
 
 # A pair's key is its distance and height in steps, and the tilt and bearing of its second normal. The last tilt
 # stands for an edge.
@@ -40,6 +43,8 @@ _MOST_OWNERS = 1024
 _IS_EDGE = 6
 # Votes are whole numbers, in these parts of a unit of information.
 _VOTE_SCALE = 8
+# A direction that is unlikely to be an axis of a part.
+_ASKEW = np.array([0.48, 0.6, 0.64])
 
 
 class Pairs(NamedTuple):
@@ -57,20 +62,22 @@ class Pairs(NamedTuple):
 
 
 class PairTable:
-    def __init__(self, aspects: Aspects, rows: Indices, radius: float) -> None:
-        """`rows` are the directions that symmetry does not repeat."""
+    def __init__(self, aspects: Aspects, rows: Indices, radius: float, symmetry: Symmetry) -> None:
+        """`rows` are the directions that are searched. Points that the `symmetry` takes to each other vote as one."""
         self._radius, self._step = radius, VOTING.step_radii * radius
         rows = rows[aspects.surfaces[rows, 0, 3:].any(axis=1)]
         surfaces, outlines = aspects.surfaces[rows], aspects.outlines[rows]
         samples = surfaces.reshape(-1, 6)
-        firsts, owners = _model_points(samples, VOTING.model_step_radii * radius)
-        self._frames = _frames(samples[firsts])
+        folds = _folds(samples[:, :3], symmetry)
+        folded = np.hstack([transform(folds, samples[:, :3]), rotate(folds, samples[:, 3:])])
+        firsts, owners = _model_points(folded, VOTING.model_step_radii * radius)
+        self._frames = _frames(folded[firsts])
         planes = unit(np.cross(aspects.directions[rows, None], outlines[..., 3:6]))
         seconds = np.concatenate([surfaces, np.concatenate([outlines[..., :3], planes], axis=2)], axis=1)
         are_edges = np.broadcast_to(np.arange(2 * SAMPLES) >= SAMPLES, seconds.shape[:2])
         seconds = tiled(np.dstack([seconds, are_edges]))
         stride = 1 << max(len(firsts) - 1, 0).bit_length()
-        entries = _model_pairs(invert(self._frames), owners.reshape(len(rows), SAMPLES), seconds, self._step, stride)
+        entries = _model_pairs(invert(self._frames)[owners] @ folds, owners, seconds, self._step, stride)
         self._pairs = _sorted_pairs(entries, len(firsts), stride)
 
     def vote(self, surface: Floats, edges: Floats, ballot: Ballot, most_references: int) -> tuple[Poses, Floats]:
@@ -96,13 +103,24 @@ class PairTable:
         pieces = in_pieces(
             lambda rows: _vote(inverses[rows], own_places[rows], *given),
             len(frames),
-            size=128,
+            least_size=32,
         )
         slots, votes = map(np.concatenate, zip(*pieces, strict=True))
         turns, owners = np.divmod(slots, self._pairs.stride)
         rolls = make_poses(rotation_from_vector(np.outer(np.arange(_TURNS), [-2 * np.pi / _TURNS, 0, 0])))
         poses = frames[:, None] @ rolls[turns] @ invert(self._frames)[owners]
         return poses[votes > 0], votes[votes > 0]
+
+
+def _folds(points: Floats, symmetry: Symmetry) -> Poses:
+    """For each point, the symmetry that takes it into one slice of the part."""
+    is_round = len(symmetry.axes) > 0
+    towards = symmetry.axes[0] if is_round else _ASKEW
+    folds = symmetry.branches[(transform(symmetry.branches[:, None], points) @ towards).argmax(axis=0)]
+    if not is_round:
+        return folds
+    _, x, y = ((transform(folds, points) - symmetry.point) @ frame_along(towards)).T
+    return symmetry.turn(-np.arctan2(y, x)) @ folds
 
 
 def _model_points(samples: Floats, step: float) -> tuple[Indices, Indices]:
@@ -117,7 +135,8 @@ def _sorted_pairs(entries: Indices, owners: int, stride: int) -> Pairs:
     starts = np.searchsorted(keys, np.arange(_KEYS + 1))
     shares = np.diff(starts) / (_TURNS * max(owners, 1))
     # A pair that the part has everywhere says little, and is the dearest to count.
-    spans = 2 ** np.clip(np.floor(np.log2(np.diff(starts) / VOTING.common_pairs + 1)), 0, 4)
+    common = VOTING.common_pairs * np.sqrt(max(owners, 1) / _MOST_OWNERS)
+    spans = 2 ** np.clip(np.floor(np.log2(np.diff(starts) / common + 1)), 0, 4)
     weights = _VOTE_SCALE * np.log1p(1 / (shares + 0.001)) * np.sqrt(spans)
     return Pairs(starts, slots.astype(np.uint16), weights.astype(np.uint16), spans.astype(np.uint8), stride)
 
@@ -186,19 +205,21 @@ def _describe(frame: Poses, seconds: np.ndarray, step: float, described: np.ndar
 
 @kernel
 def _model_pairs(frames: Poses, owners: Indices, seconds: np.ndarray, step: float, stride: int) -> Indices:
-    """Each distinct key, turn and first point, as one number."""
+    """Each distinct key, turn and first point, as one number. There are a frame and an owner for each sample."""
     entries, count = np.empty(owners.size * seconds.shape[1] * LANES, np.int64), 0
-    seen, described = np.zeros(_KEYS, np.uint32), np.zeros((2, LANES), np.int32)
-    for owner, frame in enumerate(frames):
-        seen[:] = 0
-        for aspect in np.unique(np.nonzero(owners == owner)[0]):
-            for tile in range(seconds.shape[1]):
-                for lane in range(LANES if _describe(frame, seconds[aspect, tile], step, described) else 0):
-                    key, turn = described[0, lane], described[1, lane]
-                    if key >= 0 and not seen[key] >> turn & 1:
-                        seen[key] |= 1 << turn
-                        entries[count] = (key * _TURNS + turn) * stride + owner
-                        count += 1
+    seen, described, previous = np.zeros(_KEYS, np.uint32), np.zeros((2, LANES), np.int32), -1
+    for sample in np.argsort(owners):
+        owner = owners[sample]
+        if owner != previous:
+            seen[:], previous = 0, owner
+        for tile in range(seconds.shape[1]):
+            has_keys = _describe(frames[sample], seconds[sample // SAMPLES, tile], step, described)
+            for lane in range(LANES if has_keys else 0):
+                key, turn = described[0, lane], described[1, lane]
+                if key >= 0 and not seen[key] >> turn & 1:
+                    seen[key] |= 1 << turn
+                    entries[count] = (key * _TURNS + turn) * stride + owner
+                    count += 1
     return entries[:count].copy()
 
 
@@ -268,3 +289,5 @@ def _keep_best(tally: np.ndarray, tops: np.ndarray, chosen: Indices, votes: Floa
         while tally[turn, owner] != tops[owner]:
             turn += 1
         chosen[place] = turn * len(tops) + owner
+
+
