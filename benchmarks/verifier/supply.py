@@ -11,7 +11,7 @@ from verifier.scenes import random_scene
 
 from posegauge.estimate.cues.kinds import USES
 from posegauge.estimate.cues.pictures import cues_of
-from posegauge.estimate.search.candidates import Candidates
+from posegauge.estimate.search.judged import Candidates
 from posegauge.estimate.search.scene import PreparedCapture
 from posegauge.estimate.search.selection import guesses_of
 

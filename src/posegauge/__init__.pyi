@@ -5,7 +5,7 @@ from .estimate.estimator import Stages as Stages
 from .estimate.estimator import keep_candidate as keep_candidate
 from .estimate.refine.descent import Refined as Refined
 from .estimate.refiner import Refiner as Refiner
-from .estimate.search.candidates import Candidates as Candidates
+from .estimate.search.judged import Candidates as Candidates
 from .estimate.search.regions import Box as Box
 from .estimate.search.selection import Found as Found
 from .estimate.survey.surveyor import ImageSurveyor as ImageSurveyor

@@ -13,10 +13,11 @@ from posegauge.estimate.refine.together.cameras import corrected_cues
 from posegauge.estimate.refine.together.fit import fitted_among
 from posegauge.estimate.refine.together.seen import Placed, Sighting, visible_pieces
 from posegauge.estimate.refine.together.support import own_support
-from posegauge.estimate.search.candidates import Candidates, screened_on_ground
+from posegauge.estimate.search.candidates import screened_on_ground
 from posegauge.estimate.search.context.ground import Ground
 from posegauge.estimate.search.context.guesses import Guesses
 from posegauge.estimate.search.joint import _Heap, select_jointly
+from posegauge.estimate.search.judged import Candidates
 from posegauge.estimate.search.landmarks import Landmarks
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.regions import whole_images

@@ -4,7 +4,7 @@ import pytest
 import posegauge as pg
 from posegauge.cli import main
 from posegauge.estimate.cues.pictures import cues_of
-from posegauge.estimate.search.candidates import FittedCandidates
+from posegauge.estimate.search.judged import FittedCandidates
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import PreparedCapture
 from posegauge.formats.meshes.reading import stl_bytes

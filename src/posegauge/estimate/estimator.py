@@ -15,8 +15,8 @@ from posegauge.estimate.judging import judged, second_try
 from posegauge.estimate.options import CHOICE, POLISH
 from posegauge.estimate.parts.outlines import solid_mesh
 from posegauge.estimate.refine.descent import Prior, Refined, chosen_error_mm, in_front, refine_one
-from posegauge.estimate.search.candidates import Candidates, FittedCandidates
 from posegauge.estimate.search.joint import select_jointly
+from posegauge.estimate.search.judged import Candidates, FittedCandidates
 from posegauge.estimate.search.looks import search_boxes, search_together
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.regions import Box, whole_images

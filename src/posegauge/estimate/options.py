@@ -9,7 +9,7 @@ class Resolution(NamedTuple):
     most_size_px: float = 60.0
     most_slender_size_px: float = 50.0
     """With depth, for a slender part. Its length already spans many pixels."""
-    least_size_px: float = 18.0
+    least_size_px: float = 30.0
     most_doubled_pixels: int = 1_400_000
     """Beside depth, a picture of at most so many pixels is doubled for a smaller part, whose edges crowd each other."""
     least_side_px: int = 48
@@ -33,7 +33,8 @@ class Voting(NamedTuple):
     """Narrow faces vote only for parts that are small in the image. They add many points, so fewer must do."""
     step_radii: float = 0.09
     """The scene is thinned to this, and distances are compared in such steps."""
-    surface_step_radii: float = 0.12
+    pair_step_radii: float = 0.12
+    """The second points of pairs are thinned to this."""
     model_step_radii: float = 0.117
     near_edge_radii: float = 0.25
     """Only points so near an edge collect votes."""
@@ -44,7 +45,7 @@ class Voting(NamedTuple):
     agreement_power: float = 0.3
     """Poses in one such cell agree, and the best one's votes grow by this power of their number."""
     common_pairs: int = 500
-    """A pair that the part has more often than this votes only now and then."""
+    """A pair that the largest table holds more often than this votes only now and then. Smaller ones allow fewer."""
 
 
 class Screening(NamedTuple):
@@ -98,6 +99,9 @@ class Search(NamedTuple):
     last_varied_odds: float = -6.0
     last_variations: int = 5
     """At the end so many poses above these odds start again, and so many variations of each go on."""
+    champion_odds: float = 1.0
+    champion_lead_odds: float = 6.0
+    """With depth, a pose is left as it is if one above the first odds, on the same surface, leads it by the second."""
     tremble_radii: tuple[float, ...] = (0.06, 0.03)
     slender_tremble_radii: tuple[float, ...] = (0.1, 0.06, 0.03)
     """With depth. A slender part's fit often rests half its width aside."""

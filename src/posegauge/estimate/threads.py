@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import cv2
 import numba
@@ -37,6 +37,10 @@ def in_threads(work: Callable[[Item], Outcome], items: Sequence[Item], doing: st
         return [next(outcomes) for _ in awaited]
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def side_by_side(*jobs: Callable[[], Any]) -> list[Any]:
+    return in_threads(lambda job: job(), jobs)
 
 
 def in_pieces(work: Callable[[slice], Outcome], count: int, least_size: int) -> list[Outcome]:

@@ -1,5 +1,7 @@
 """A photograph in the form that the verifier reads."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -13,14 +15,27 @@ _HUE_MASK = 2**_HUE_BITS - 1
 
 # A dark pixel's colour is mostly noise, so it is drawn towards grey.
 _DARK = 0.12
-_BLUR_PX, _AROUND_PX = 0.7, 25
 
 
-def appearance(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+class Smoothing(NamedTuple):
+    """Of the picture, and of its slopes. A sharper picture has steeper slopes, of which only a share counts."""
+
+    blur_px: float
+    slope_share: float
+    around_px: int
+
+
+_USUAL = Smoothing(blur_px=0.7, slope_share=1.0, around_px=25)
+# Beside depth, colour has to show the seams between parts that touch, and its demosaicing has already blurred it.
+_SHARP = Smoothing(blur_px=0.45, slope_share=0.7, around_px=13)
+
+
+def appearance(image: np.ndarray, has_depth: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """For each pixel: a word that can be `unpacked`, and the usual slope of brightness around it."""
-    words, brightness = _packed(np.atleast_3d(cv2.GaussianBlur(image, (5, 5), _BLUR_PX)))
-    across, down = (np.abs(cv2.Sobel(brightness, -1, *order, ksize=1)) for order in ((1, 0), (0, 1)))
-    return words, cv2.blur(cv2.max(across, down), (_AROUND_PX, _AROUND_PX))
+    blur_px, share, around_px = _SHARP if has_depth and image.shape[2:] == (3,) else _USUAL
+    words, brightness = _packed(np.atleast_3d(cv2.GaussianBlur(image, (5, 5), blur_px)))
+    across, down = (np.abs(cv2.Sobel(brightness, -1, *order, ksize=1, scale=share)) for order in ((1, 0), (0, 1)))
+    return words, cv2.blur(cv2.max(across, down), (around_px, around_px))
 
 
 @lean

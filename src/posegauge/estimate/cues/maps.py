@@ -85,7 +85,7 @@ def layer_of(cue: Cue, has_depth: bool = False) -> Layer:
     edges, densities = _drawn(points, cue.camera)
     layer = Layer(cue, points, edges.view(np.uint16).ravel(), densities.ravel(), planes=_planes(edges))
     if cue.sees_creases:
-        colours, slopes = appearance(undistorted([cue.image], cue.camera, cv2.INTER_LINEAR)[0])
+        colours, slopes = appearance(undistorted([cue.image], cue.camera, cv2.INTER_LINEAR)[0], has_depth)
         return layer._replace(colours=colours.ravel(), slopes=slopes.ravel())
     return layer
 

@@ -11,12 +11,12 @@ from posegauge.estimate.refine.together.cameras import corrected_cues
 from posegauge.estimate.refine.together.fit import fitted_among
 from posegauge.estimate.refine.together.seen import Placed
 from posegauge.estimate.refine.together.support import own_support
-from posegauge.estimate.search.candidates import Candidates
 from posegauge.estimate.search.context.ground import ground_of_poses, laid_down
 from posegauge.estimate.search.context.guesses import Guesses
 from posegauge.estimate.search.context.relations import Relations
 from posegauge.estimate.search.context.standing import chances, odds_in_context
 from posegauge.estimate.search.context.traits import Traits, traits_of
+from posegauge.estimate.search.judged import Candidates
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import PreparedCapture
 from posegauge.estimate.search.selection import Found, Survey, guesses_of, survey_of

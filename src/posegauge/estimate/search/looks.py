@@ -6,17 +6,12 @@ import numpy as np
 
 from posegauge.estimate.options import SEARCH
 from posegauge.estimate.plain_options import RESTING
-from posegauge.estimate.search.candidates import (
-    Candidates,
-    finished,
-    merged,
-    screened_on_ground,
-    screened_with_variations,
-    short_list,
-)
+from posegauge.estimate.search.candidates import finished, screened_on_ground, screened_with_variations
+from posegauge.estimate.search.champions import Champions
 from posegauge.estimate.search.context.ground import laid_down
 from posegauge.estimate.search.context.guesses import Guesses
 from posegauge.estimate.search.context.relations import sure_ones
+from posegauge.estimate.search.judged import Candidates, Judged, merged
 from posegauge.estimate.search.landmarks import Landmarks
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.regions import Box
@@ -33,35 +28,42 @@ def search_boxes(scene: PreparedCapture, prepared: PreparedPart, boxes: Sequence
 
 def search_together(scene: PreparedCapture, sought: Sequence[tuple[PreparedPart, Sequence[Box]]]) -> list[Candidates]:
     """The candidates of each part, in its boxes."""
-    if scene.has_depth or not scene.tells_range:
-        return in_threads(lambda each: _only_look(scene, *each), sought, "Searching for part")
     parts, rows = [prepared for prepared, _ in sought], range(len(sought))
     posts = [lookouts(scene, prepared, boxes) for prepared, boxes in sought]
-    firsts = in_threads(lambda row: _first_look(scene, parts[row], posts[row][:1]), rows, "Searching for part")
+    if scene.has_depth or not scene.tells_range:
+        return _only_look(scene, parts, posts)
+    firsts = _first_looks(scene, parts, [own[:1] for own in posts], SEARCH.first_variation_rounds)
     landmarks = Landmarks(sure_among(scene, zip(parts, firsts, strict=True)))
     return in_threads(
         lambda row: _second_look(scene, parts[row], posts[row], firsts[row], landmarks), rows, "Looking again for part"
     )
 
 
-def _only_look(scene: PreparedCapture, prepared: PreparedPart, boxes: Sequence[Box]) -> Candidates:
-    rough = _joined(each.anywhere() for each in lookouts(scene, prepared, boxes))
-    return short_list(scene.suited_to(prepared.model), prepared, rough)
+def _only_look(
+    scene: PreparedCapture, parts: Sequence[PreparedPart], posts: Sequence[Sequence[Lookout]]
+) -> list[Candidates]:
+    screened = list(zip(parts, _first_looks(scene, parts, posts, SEARCH.variation_rounds), strict=True))
+    # One image alone leaves the range open, so it cannot tell which poses share a surface.
+    champions = Champions(screened if scene.has_depth else ())
+    return in_threads(lambda each: finished(scene.suited_to(each[0].model), *each, champions), screened, "Fitting part")
 
 
-def _first_look(scene: PreparedCapture, prepared: PreparedPart, posts: Sequence[Lookout]) -> Candidates:
-    level, rough = scene.suited_to(prepared.model), _joined(each.anywhere() for each in posts)
-    return screened_with_variations(level, prepared, rough, SEARCH.first_variation_rounds)
+def _first_looks(
+    scene: PreparedCapture, parts: Sequence[PreparedPart], posts: Sequence[Sequence[Lookout]], variation_rounds: int
+) -> list[Judged]:
+    def look(row: int) -> Judged:
+        level, rough = scene.suited_to(parts[row].model), _joined(each.anywhere() for each in posts[row])
+        return screened_with_variations(level, parts[row], rough, variation_rounds)
+
+    return in_threads(look, range(len(parts)), "Searching for part")
 
 
-def sure_among(scene: PreparedCapture, screened: Iterable[tuple[PreparedPart, Candidates]]) -> Guesses:
-    """From poses of each part's centre."""
-    proposed = [(part, own._replace(poses=own.poses @ part.centre_from_part)) for part, own in screened]
-    return sure_ones(scene, guesses_of(scene, proposed))
+def sure_among(scene: PreparedCapture, screened: Iterable[tuple[PreparedPart, Judged]]) -> Guesses:
+    return sure_ones(scene, guesses_of(scene, [(part, own.as_candidates(part)) for part, own in screened]))
 
 
 def _second_look(
-    scene: PreparedCapture, prepared: PreparedPart, posts: Sequence[Lookout], first: Candidates, landmarks: Landmarks
+    scene: PreparedCapture, prepared: PreparedPart, posts: Sequence[Lookout], first: Judged, landmarks: Landmarks
 ) -> Candidates:
     level, ground, layer = scene.suited_to(prepared.model), landmarks.ground, landmarks.layer
     resting = []

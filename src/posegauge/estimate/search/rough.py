@@ -19,7 +19,7 @@ from posegauge.estimate.search.regions import (
     distance_spans,
     tiles_with_edges,
 )
-from posegauge.estimate.search.scene import Level, PreparedCapture
+from posegauge.estimate.search.scene import Level, PreparedCapture, Scan
 from posegauge.estimate.search.screening import FREE, POSES_A_PIECE, fit_poses, place_along_rays
 from posegauge.estimate.search.templates import Matches, RestingTemplates
 from posegauge.estimate.threads import in_pieces
@@ -44,12 +44,15 @@ class Lookout:
         self._index = scene.cue_of(boxes[0].view)
         self._cue = scene.cues[self._index]
         self._first_from_cue = invert(self._cue.camera_from_first)
+        self._depth_cue = self._level.maps.depth_of[self._index]
+        # Parts share their scans, so these are made before each part gets its own thread.
+        self._scan = self._level.scan(self._depth_cue, self._radius) if self._depth_cue >= 0 else None
 
     def anywhere(self) -> Poses:
         """Point pairs vote where the view has depth, and elsewhere templates are matched."""
         level, index = self._level, self._index
-        if level.maps.depth_of[index] >= 0:
-            return self._voted()
+        if self._scan:
+            return self._voted(self._scan)
         tiles = tiles_with_edges(level, index, self._boxes, self._prepared.model)
         matches = self._best(self._prepared.templates.search(level.edges_beside(index), tiles), SEARCH.matched_poses)
         return self._placed(matches, distance_spans(level, index, matches.centres, self._radius))
@@ -76,10 +79,9 @@ class Lookout:
         poses = templates.poses_of(matches._replace(centres=np.nan_to_num(distances, posinf=0)[:, None] * rays))
         return self._first_from_cue @ poses[distances < np.inf]
 
-    def _voted(self) -> Poses:
-        cue, depth_cue = self._cue, self._level.maps.depth_of[self._index]
-        scan = self._level.scan(depth_cue, self._radius)
-        ballot = VOTING.small_parts if self._level.shows_small(depth_cue, self._radius) else VOTING.large_parts
+    def _voted(self, scan: Scan) -> Poses:
+        cue = self._cue
+        ballot = VOTING.small_parts if self._level.shows_small(self._depth_cue, self._radius) else VOTING.large_parts
         surface, edges = (
             own[are_in_boxes(transform(cue.camera_from_first, own[:, :3]), cue.camera, self._boxes)] for own in scan
         )

@@ -1,8 +1,9 @@
 """One capture, prepared once for the search of every part."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from threading import Lock
+from typing import NamedTuple
 from weakref import proxy
 
 import cv2
@@ -17,12 +18,19 @@ from posegauge.estimate.options import RESOLUTION, SEARCH
 from posegauge.estimate.parts.outlines import PartModel
 from posegauge.estimate.plain_options import STEREO
 from posegauge.estimate.search.stereo import Corners, corners_seen_from, edges_in_space
-from posegauge.estimate.threads import in_threads
+from posegauge.estimate.threads import in_threads, side_by_side
 from posegauge.estimate.verify.network import fitted_weights
 from posegauge.geometry.poses import Floats, Mask, invert, length, rotate, transform, unit
 
 Edges = tuple[Floats, Floats, Floats]
 """Their unit rays, tangents and strengths."""
+
+
+class Scan(NamedTuple):
+    """A depth image's smooth points, and the edges lifted onto it. Each row is a point and a normal."""
+
+    surface: Floats
+    edges: Floats
 
 
 class PreparedCapture:
@@ -161,7 +169,7 @@ class Level:
         self.leading = [own for own in self.viewpoints if own[0] in self.anchors]
         """The viewpoints that suffice to screen rough poses."""
         self._edges: dict[int, Edges] = {}
-        self._scans: dict[tuple[int, bool], tuple[Floats, Floats]] = {}
+        self._scans: dict[tuple[int, bool], Scan] = {}
 
     def edges_beside(self, index: int) -> Edges:
         """All edges seen from a cue's place, in its axes, by their x."""
@@ -181,17 +189,18 @@ class Level:
         depth = self.cues[surface]
         return bool(radius * depth.camera.matrix[0, 0] < SEARCH.most_narrow_radius_px * _usual_depth(depth))
 
-    def scan(self, surface: int, radius: float) -> tuple[Floats, Floats]:
-        """A depth image's smooth points and the edges lifted onto it, as they suit a part of this radius."""
+    def scan(self, surface: int, radius: float) -> Scan:
+        """As it suits a part of this radius."""
         depth = self.cues[surface]
         with_narrow = self.shows_small(surface, radius)
         if (surface, with_narrow) not in self._scans:
-            edges = [
-                lifted_edges(points, cue, depth)
+            lifts = [
+                partial(lifted_edges, points, cue, depth)
                 for cue, points, place in zip(self.cues, self.edges, self.places, strict=True)
                 if points and place == self.places[surface]
             ]
-            self._scans[surface, with_narrow] = smooth_points(surfaces_in([depth])[0], with_narrow), np.vstack(edges)
+            smooth, *edges = side_by_side(partial(smooth_points, surfaces_in([depth])[0], with_narrow), *lifts)
+            self._scans[surface, with_narrow] = Scan(smooth, np.vstack(edges))
         return self._scans[surface, with_narrow]
 
     @cached_property

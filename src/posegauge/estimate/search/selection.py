@@ -9,12 +9,12 @@ import numpy as np
 from posegauge.estimate.options import CHOICE, SIZES
 from posegauge.estimate.parts.aspects import SAMPLES
 from posegauge.estimate.refine.descent import Refined
-from posegauge.estimate.search.candidates import Candidates, FittedCandidates, distinct_rows
 from posegauge.estimate.search.context.background import backgrounds_of
 from posegauge.estimate.search.context.guesses import Guesses, aspects_at
 from posegauge.estimate.search.context.relations import Relations
 from posegauge.estimate.search.context.standing import chances, odds_in_context
 from posegauge.estimate.search.context.traits import traits_of
+from posegauge.estimate.search.judged import Candidates, FittedCandidates, distinct_rows
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import PreparedCapture
 from posegauge.estimate.search.trials import verified
@@ -74,7 +74,8 @@ def guesses_of(scene: PreparedCapture, proposed: Sequence[tuple[PreparedPart, Ca
     for kind, (prepared, candidates) in enumerate(proposed):
         centred = candidates.poses @ invert(prepared.centre_from_part)
         level = scene.suited_to(prepared.model)
-        own = verified(level, prepared, centred, SAMPLES)
+        known = candidates.odds if isinstance(candidates, FittedCandidates) else None
+        own = verified(level, prepared, centred, SAMPLES) if known is None else known
         least_odds = CHOICE.least_odds if level.has_depth else CHOICE.least_plain_odds
         rows = np.flatnonzero(own[:, 0] >= min(least_odds, own[:, 0].max(initial=-np.inf)))
         rows = rows[distinct_rows(prepared, centred[rows], own[rows].sum(axis=1), CHOICE.distinct_radii, len(rows))]

@@ -6,7 +6,7 @@ import numpy as np
 
 from posegauge.estimate.options import SIZES
 from posegauge.estimate.parts.aspects import SAMPLES
-from posegauge.estimate.search.candidates import Candidates, distinct_rows
+from posegauge.estimate.search.judged import Candidates, distinct_rows
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import Level
 from posegauge.estimate.search.trials import fitted, verified

@@ -15,7 +15,7 @@ from posegauge.estimate.lanes import LANES, any_lane, load, spread, store, trunc
 from posegauge.estimate.options import VOTING, Ballot
 from posegauge.estimate.parts.aspects import SAMPLES, Aspects
 from posegauge.estimate.parts.tiles import NORMAL, tiled
-from posegauge.estimate.threads import in_pieces
+from posegauge.estimate.threads import in_pieces, side_by_side
 from posegauge.geometry.poses import (
     Floats,
     Indices,
@@ -37,14 +37,13 @@ _REACH_STEPS, _TILTS, _BEARINGS = 16, 6, 12
 _KEYS = _REACH_STEPS * (2 * _REACH_STEPS + 1) * (_TILTS + 1) * _BEARINGS
 _TILT_COSINES = np.cos((np.arange(_TILTS - 1) + 0.5) * np.pi / 8)
 _TURNS = 32
+_ROLLS = make_poses(rotation_from_vector(np.outer(np.arange(_TURNS), [-2 * np.pi / _TURNS, 0, 0])))
 # So few points of a model vote, that a slot fits in two bytes and the tally stays in the processor's cache.
 _MOST_OWNERS = 1024
 # The last row of a tile of second points.
 _IS_EDGE = 6
 # Votes are whole numbers, in these parts of a unit of information.
 _VOTE_SCALE = 8
-# A direction that is unlikely to be an axis of a part.
-_ASKEW = np.array([0.48, 0.6, 0.64])
 
 
 class Pairs(NamedTuple):
@@ -63,7 +62,7 @@ class Pairs(NamedTuple):
 
 class PairTable:
     def __init__(self, aspects: Aspects, rows: Indices, radius: float, symmetry: Symmetry) -> None:
-        """`rows` are the directions that are searched. Points that the `symmetry` takes to each other vote as one."""
+        """`rows` are the directions that are searched. The points on one circle of a round part vote as one."""
         self._radius, self._step = radius, VOTING.step_radii * radius
         rows = rows[aspects.surfaces[rows, 0, 3:].any(axis=1)]
         surfaces, outlines = aspects.surfaces[rows], aspects.outlines[rows]
@@ -82,45 +81,52 @@ class PairTable:
 
     def vote(self, surface: Floats, edges: Floats, ballot: Ballot, most_references: int) -> tuple[Poses, Floats]:
         """Poses of the part's centre and their votes, from rows of a point and a normal."""
-        surface = thinned(surface, self._step)
-        edges = thinned(np.hstack([edges[:, :3], edges[:, 3:] * np.sign(edges[:, 3:4])]), self._step)
+        # One edge in each cube is enough, whichever way it runs. More would mostly be printing.
+        pair_step = VOTING.pair_step_radii * self._radius
+        surface, edges = side_by_side(
+            lambda: thinned(surface, self._step), lambda: edges[_one_a_cell(edges[:, :3].copy(), pair_step)]
+        )
         if not (len(surface) and len(edges) and len(self._frames)):
             return np.zeros((0, 4, 4)), np.zeros(0)
         # The middle of a floor has many pairs, and no part.
-        tree = KDTree(edges[:, :3], balanced_tree=False, compact_nodes=False)
-        gaps = tree.query(surface[:, :3], distance_upper_bound=2 * VOTING.near_edge_radii * self._radius)[0]
-        references = surface[gaps < VOTING.near_edge_radii * self._radius]
-        references = references[_one_a_cell(_drawn_in(references), ballot.reference_step_radii * self._radius)]
-        chosen = np.sort(np.random.default_rng(0).permutation(len(references))[:most_references])
-        frames = _frames(references[chosen])
-        surface = thinned(surface[np.isfinite(gaps)], VOTING.surface_step_radii * self._radius)
+        gaps = _gaps(surface[:, :3], edges[:, :3], 2 * VOTING.near_edge_radii * self._radius)
+        frames = self._references(surface[gaps < VOTING.near_edge_radii * self._radius], ballot, most_references)
+        surface = thinned(surface[np.isfinite(gaps)], pair_step)
         seconds = np.vstack([surface, edges])
         places = _strip_places(seconds[:, :2], self._step)
         order = np.argsort(places, kind="stable")
         seconds = np.column_stack([seconds[order], order >= len(surface)])
         given = tiled(seconds), places[order], self._step, self._pairs, ballot.poses_each
-        inverses, own_places = invert(frames), _strip_places(frames[:, :2, 3], self._step)
-        pieces = in_pieces(
-            lambda rows: _vote(inverses[rows], own_places[rows], *given),
-            len(frames),
-            least_size=32,
-        )
-        slots, votes = map(np.concatenate, zip(*pieces, strict=True))
-        turns, owners = np.divmod(slots, self._pairs.stride)
-        rolls = make_poses(rotation_from_vector(np.outer(np.arange(_TURNS), [-2 * np.pi / _TURNS, 0, 0])))
-        poses = frames[:, None] @ rolls[turns] @ invert(self._frames)[owners]
-        return poses[votes > 0], votes[votes > 0]
+
+        def voted(rows: slice) -> tuple[Poses, Floats]:
+            own = frames[rows]
+            slots, votes = _vote(invert(own), _strip_places(own[:, :2, 3], self._step), *given)
+            turns, owners = np.divmod(slots, self._pairs.stride)
+            return (own[:, None] @ _ROLLS[turns] @ invert(self._frames)[owners])[votes > 0], votes[votes > 0]
+
+        poses, votes = zip(*in_pieces(voted, len(frames), least_size=32), strict=True)
+        return np.concatenate(poses), np.concatenate(votes)
+
+    def _references(self, points: Floats, ballot: Ballot, most: int) -> Poses:
+        """The frames of the points that collect votes."""
+        points = points[_one_a_cell(_drawn_in(points), ballot.reference_step_radii * self._radius)]
+        return _frames(points[np.sort(np.random.default_rng(0).permutation(len(points))[:most])])
+
+
+def _gaps(points: Floats, others: Floats, reach: float) -> Floats:
+    """From each point to the nearest of the `others`, or infinity beyond the `reach`."""
+    tree = KDTree(others, balanced_tree=False, compact_nodes=False)
+    return np.concatenate(
+        in_pieces(lambda rows: tree.query(points[rows], distance_upper_bound=reach)[0], len(points), least_size=2000)
+    )
 
 
 def _folds(points: Floats, symmetry: Symmetry) -> Poses:
-    """For each point, the symmetry that takes it into one slice of the part."""
-    is_round = len(symmetry.axes) > 0
-    towards = symmetry.axes[0] if is_round else _ASKEW
-    folds = symmetry.branches[(transform(symmetry.branches[:, None], points) @ towards).argmax(axis=0)]
-    if not is_round:
-        return folds
-    _, x, y = ((transform(folds, points) - symmetry.point) @ frame_along(towards)).T
-    return symmetry.turn(-np.arctan2(y, x)) @ folds
+    """For each point of a round part, the turn that takes it onto one meridian. The points of other parts stay."""
+    if not len(symmetry.axes):
+        return np.broadcast_to(np.eye(4), (len(points), 4, 4))
+    _, x, y = ((points - symmetry.point) @ frame_along(symmetry.axes[0])).T
+    return symmetry.turn(-np.arctan2(y, x))
 
 
 def _model_points(samples: Floats, step: float) -> tuple[Indices, Indices]:
@@ -289,5 +295,3 @@ def _keep_best(tally: np.ndarray, tops: np.ndarray, chosen: Indices, votes: Floa
         while tally[turn, owner] != tops[owner]:
             turn += 1
         chosen[place] = turn * len(tops) + owner
-
-

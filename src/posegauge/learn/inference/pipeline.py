@@ -16,8 +16,8 @@ from posegauge.estimate.estimator import Stages, keep_candidate
 from posegauge.estimate.judging import judged
 from posegauge.estimate.options import DESCENT
 from posegauge.estimate.refine.descent import Prior, Refined, refine_one
-from posegauge.estimate.search.candidates import Candidates
 from posegauge.estimate.search.context.ground import Ground
+from posegauge.estimate.search.judged import Candidates
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.regions import Box
 from posegauge.estimate.search.scene import PreparedCapture

@@ -6,14 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from posegauge.estimate.options import SEARCH
-from posegauge.estimate.search.candidates import (
-    Candidates,
-    finished,
-    merged,
-    screened_on_ground,
-    screened_with_variations,
-)
+from posegauge.estimate.search.candidates import finished, screened_on_ground, screened_with_variations
 from posegauge.estimate.search.context.ground import Ground, ground_of_poses, laid_down
+from posegauge.estimate.search.judged import Candidates, Judged, merged
 from posegauge.estimate.search.looks import sure_among
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import PreparedCapture
@@ -24,7 +19,7 @@ class FirstFit(NamedTuple):
     """Poses of the part's centre: those from the keypoints, and what a brief fit to the images makes of them."""
 
     rough: Poses
-    screened: Candidates
+    screened: Judged
 
 
 def first_fit(scene: PreparedCapture, prepared: PreparedPart, poses: Poses) -> FirstFit:

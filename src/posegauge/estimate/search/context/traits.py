@@ -128,7 +128,7 @@ def _ground_of(scene: PreparedCapture, guesses: Guesses) -> Ground | None:
     pixel_mm = abs(transform(maps.camera_from_first[cue], centres[0])[2]) / maps.lenses[cue, 0]
     tolerance = max(GROUND.tolerance_sizes * model.size, GROUND.tolerance_noises * maps.qualities[cue, 0] * pixel_mm)
     eye = invert(maps.camera_from_first[cue])[:3, 3]
-    return ground_under(level.scan(cue, model.radius)[0][:, :3], centres, model.radius, tolerance, eye)
+    return ground_under(level.scan(cue, model.radius).surface[:, :3], centres, model.radius, tolerance, eye)
 
 
 def _clearances(ground: Ground | None, part: PreparedPart, poses: Poses) -> Floats:
