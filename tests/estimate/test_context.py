@@ -7,11 +7,13 @@ import trimesh
 import posegauge as pg
 from posegauge.estimate.cues.pictures import cues_of
 from posegauge.estimate.estimator import LEAST_CONFIDENCE
+from posegauge.estimate.search.champions import Champions
 from posegauge.estimate.search.context.background import backgrounds_of
 from posegauge.estimate.search.context.ground import ground_under
 from posegauge.estimate.search.context.guesses import Guesses
 from posegauge.estimate.search.context.relations import Relations
 from posegauge.estimate.search.context.standing import chances, weighed_against_pairs
+from posegauge.estimate.search.judged import Judged
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import PreparedCapture
 from posegauge.estimate.search.selection import with_doubt_if_alone
@@ -92,3 +94,21 @@ def test_a_modest_pose_needs_sure_company_and_a_clear_one_does_not():
     assert is_kept(1.0, 0.2, -3.0) == [False, False, False]
     assert is_kept(1.0, 3.0) == [True, True]
     assert is_kept(2.0) == [True]
+
+
+def test_only_a_far_worse_pose_on_a_champions_surface_is_outclassed():
+    box = trimesh.creation.box((100, 70, 40))
+    part = PreparedPart(pg.Part("carton", Mesh(box.vertices, box.faces)), None)
+    poses = make_poses(None, np.array(list(PLACES.values()), float))
+    judged = Judged(poses, np.array([8.0, 4, -4, -4, -4]).repeat(2).reshape(-1, 2))
+    assert np.flatnonzero(Champions([(part, judged)]).outclass(part, judged)).tolist() == [ACROSS]
+    assert not Champions().outclass(part, judged).any()
+
+
+def test_a_changed_copy_of_candidates_does_not_keep_their_odds():
+    box = trimesh.creation.box((100, 70, 40))
+    part = PreparedPart(pg.Part("carton", Mesh(box.vertices, box.faces)), None)
+    candidates = Judged(np.eye(4)[None], np.array([[1.0, 3.0]])).as_candidates(part)
+    assert candidates.scores.tolist() == [2]
+    assert candidates.odds.tolist() == [[1, 3]]
+    assert candidates._replace(poses=make_poses(None, [(5, 0, 0)])).odds is None

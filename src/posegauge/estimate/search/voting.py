@@ -81,17 +81,13 @@ class PairTable:
 
     def vote(self, surface: Floats, edges: Floats, ballot: Ballot, most_references: int) -> tuple[Poses, Floats]:
         """Poses of the part's centre and their votes, from rows of a point and a normal."""
-        # One edge in each cube is enough, whichever way it runs. More would mostly be printing.
-        pair_step = VOTING.pair_step_radii * self._radius
-        surface, edges = side_by_side(
-            lambda: thinned(surface, self._step), lambda: edges[_one_a_cell(edges[:, :3].copy(), pair_step)]
-        )
+        surface, edges = side_by_side(lambda: thinned(surface, self._step), lambda: self._thinned_edges(edges))
         if not (len(surface) and len(edges) and len(self._frames)):
             return np.zeros((0, 4, 4)), np.zeros(0)
         # The middle of a floor has many pairs, and no part.
         gaps = _gaps(surface[:, :3], edges[:, :3], 2 * VOTING.near_edge_radii * self._radius)
         frames = self._references(surface[gaps < VOTING.near_edge_radii * self._radius], ballot, most_references)
-        surface = thinned(surface[np.isfinite(gaps)], pair_step)
+        surface = thinned(surface[np.isfinite(gaps)], VOTING.pair_step_radii * self._radius)
         seconds = np.vstack([surface, edges])
         places = _strip_places(seconds[:, :2], self._step)
         order = np.argsort(places, kind="stable")
@@ -106,6 +102,12 @@ class PairTable:
 
         poses, votes = zip(*in_pieces(voted, len(frames), least_size=32), strict=True)
         return np.concatenate(poses), np.concatenate(votes)
+
+    def _thinned_edges(self, edges: Floats) -> Floats:
+        """A part with many different pairs needs fewer votes, and each is dearer. It gets one edge in a larger cube."""
+        if len(self._pairs.slots) > VOTING.many_pairs:
+            return edges[_one_a_cell(edges[:, :3].copy(), VOTING.pair_step_radii * self._radius)]
+        return thinned(np.hstack([edges[:, :3], edges[:, 3:] * np.sign(edges[:, 3:4])]), self._step)
 
     def _references(self, points: Floats, ballot: Ballot, most: int) -> Poses:
         """The frames of the points that collect votes."""
