@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import posegauge as pg
+from posegauge.estimate.cues.surface_points import Scan
 from posegauge.estimate.options import VOTING
 from posegauge.estimate.search.context.guesses import aspects_at
 from posegauge.estimate.search.prepared import PreparedPart
@@ -17,7 +18,7 @@ def scan_of(prepared, pose):
     surface, outline = prepared.aspects.surfaces[aspect], prepared.aspects.outlines[aspect]
     points = transform(pose, outline[:, :3])
     edges = np.hstack([points, unit(np.cross(points, rotate(pose, outline[:, 3:6])))])
-    return np.hstack([transform(pose, surface[:, :3]), rotate(pose, surface[:, 3:6])]), edges
+    return Scan(np.hstack([transform(pose, surface[:, :3]), rotate(pose, surface[:, 3:6])]), edges, has_picture=True)
 
 
 @pytest.mark.parametrize("name", ["clamp", "bushing"])
@@ -27,6 +28,6 @@ def test_a_pose_among_the_best_voted_is_right_from_any_side_and_for_any_origin_o
     moved = pg.Part(name, Mesh(transform(move, part.mesh.vertices), part.mesh.faces), part.symmetry.moved(move))
     prepared = PreparedPart(moved, None)
     for truth in make_poses(rotation_from_vector(rng.normal(size=(8, 3))), (0, 0, 1000)):
-        poses, votes = prepared.pairs.vote(*scan_of(prepared, truth), VOTING.small_parts, 1000)
+        poses, votes = prepared.pairs.vote(scan_of(prepared, truth), VOTING.small_parts, 1000)
         best = poses[np.argsort(-votes)[:20]] @ prepared.centre_from_part
         assert prepared.gaps(best, truth @ prepared.centre_from_part).min() < 0.1

@@ -35,7 +35,7 @@ class Voting(NamedTuple):
     """The scene is thinned to this, and distances are compared in such steps."""
     pair_step_radii: float = 0.12
     many_pairs: int = 500_000
-    """The second points of pairs are thinned to this step: on the surface, and on edges if the part has so many."""
+    """Second points are thinned to this step: on the surface, and on edges beside a picture if the part has so many."""
     model_step_radii: float = 0.117
     near_edge_radii: float = 0.25
     """Only points so near an edge collect votes."""

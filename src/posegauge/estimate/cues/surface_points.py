@@ -1,5 +1,7 @@
 """A depth image as points with normals, where it is smooth, and the edges of images lifted onto it."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -10,6 +12,15 @@ from posegauge.estimate.cues.edge_points import EdgePoints
 from posegauge.estimate.cues.kinds.depth import DepthSurface
 from posegauge.estimate.options import SCAN
 from posegauge.geometry.poses import Floats, Indices, invert, transform, unit
+
+
+class Scan(NamedTuple):
+    """A depth image's smooth points, and the edges lifted onto it. Each row is a point and a normal."""
+
+    surface: Floats
+    edges: Floats
+    has_picture: bool
+    """Whether some of the edges are a picture's."""
 
 
 def smooth_points(surface: DepthSurface, with_narrow: bool = True) -> Floats:

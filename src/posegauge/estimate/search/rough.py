@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from posegauge.estimate.cues.surface_points import Scan
 from posegauge.estimate.options import SEARCH, VOTING
 from posegauge.estimate.plain_options import RESTING
 from posegauge.estimate.search.agreement import agreed_votes
@@ -19,7 +20,7 @@ from posegauge.estimate.search.regions import (
     distance_spans,
     tiles_with_edges,
 )
-from posegauge.estimate.search.scene import Level, PreparedCapture, Scan
+from posegauge.estimate.search.scene import Level, PreparedCapture
 from posegauge.estimate.search.screening import FREE, POSES_A_PIECE, fit_poses, place_along_rays
 from posegauge.estimate.search.templates import Matches, RestingTemplates
 from posegauge.estimate.threads import in_pieces
@@ -83,9 +84,10 @@ class Lookout:
         cue = self._cue
         ballot = VOTING.small_parts if self._level.shows_small(self._depth_cue, self._radius) else VOTING.large_parts
         surface, edges = (
-            own[are_in_boxes(transform(cue.camera_from_first, own[:, :3]), cue.camera, self._boxes)] for own in scan
+            own[are_in_boxes(transform(cue.camera_from_first, own[:, :3]), cue.camera, self._boxes)]
+            for own in (scan.surface, scan.edges)
         )
-        poses, votes = self._prepared.pairs.vote(surface, edges, ballot, SEARCH.most_references)
+        poses, votes = self._prepared.pairs.vote(Scan(surface, edges, scan.has_picture), ballot, SEARCH.most_references)
         votes = agreed_votes(self._prepared, poses, votes)
         count = max(SEARCH.voted_poses, round(ballot.kept_share * len(poses)))
         return poses[_best_here_and_there((cue.camera_from_first @ poses)[:, :3, 3], votes, self._radius, count)]

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import cached_property, partial
 from threading import Lock
-from typing import NamedTuple
 from weakref import proxy
 
 import cv2
@@ -13,7 +12,7 @@ from posegauge.errors import InputError
 from posegauge.estimate.cues.cue import Cue
 from posegauge.estimate.cues.kinds.depth import DepthCue, surfaces_in
 from posegauge.estimate.cues.maps import Layer, as_packed, layer_of, pack_maps
-from posegauge.estimate.cues.surface_points import lifted_edges, smooth_points
+from posegauge.estimate.cues.surface_points import Scan, lifted_edges, smooth_points
 from posegauge.estimate.options import RESOLUTION, SEARCH
 from posegauge.estimate.parts.outlines import PartModel
 from posegauge.estimate.plain_options import STEREO
@@ -24,13 +23,6 @@ from posegauge.geometry.poses import Floats, Mask, invert, length, rotate, trans
 
 Edges = tuple[Floats, Floats, Floats]
 """Their unit rays, tangents and strengths."""
-
-
-class Scan(NamedTuple):
-    """A depth image's smooth points, and the edges lifted onto it. Each row is a point and a normal."""
-
-    surface: Floats
-    edges: Floats
 
 
 class PreparedCapture:
@@ -194,13 +186,15 @@ class Level:
         depth = self.cues[surface]
         with_narrow = self.shows_small(surface, radius)
         if (surface, with_narrow) not in self._scans:
-            lifts = [
-                partial(lifted_edges, points, cue, depth)
+            beside = [
+                (points, cue)
                 for cue, points, place in zip(self.cues, self.edges, self.places, strict=True)
                 if points and place == self.places[surface]
             ]
+            lifts = [partial(lifted_edges, points, cue, depth) for points, cue in beside]
             smooth, *edges = side_by_side(partial(smooth_points, surfaces_in([depth])[0], with_narrow), *lifts)
-            self._scans[surface, with_narrow] = Scan(smooth, np.vstack(edges))
+            has_picture = any(not isinstance(cue, DepthCue) for _, cue in beside)
+            self._scans[surface, with_narrow] = Scan(smooth, np.vstack(edges), has_picture)
         return self._scans[surface, with_narrow]
 
     @cached_property

@@ -11,11 +11,12 @@ from scipy.spatial import KDTree
 
 from posegauge.compiled import kernel, lean
 from posegauge.estimate.arithmetic import placed, turned, turns_of, vector_in
+from posegauge.estimate.cues.surface_points import Scan
 from posegauge.estimate.lanes import LANES, any_lane, load, spread, store, truncated, where
 from posegauge.estimate.options import VOTING, Ballot
 from posegauge.estimate.parts.aspects import SAMPLES, Aspects
 from posegauge.estimate.parts.tiles import NORMAL, tiled
-from posegauge.estimate.threads import in_pieces, side_by_side
+from posegauge.estimate.threads import in_pieces, in_threads
 from posegauge.geometry.poses import (
     Floats,
     Indices,
@@ -79,20 +80,19 @@ class PairTable:
         entries = _model_pairs(invert(self._frames)[owners] @ folds, owners, seconds, self._step, stride)
         self._pairs = _sorted_pairs(entries, len(firsts), stride)
 
-    def vote(self, surface: Floats, edges: Floats, ballot: Ballot, most_references: int) -> tuple[Poses, Floats]:
-        """Poses of the part's centre and their votes, from rows of a point and a normal."""
-        surface, edges = side_by_side(lambda: thinned(surface, self._step), lambda: self._thinned_edges(edges))
+    def vote(self, scan: Scan, ballot: Ballot, most_references: int) -> tuple[Poses, Floats]:
+        """Poses of the part's centre and their votes."""
+        unsigned = np.hstack([scan.edges[:, :3], scan.edges[:, 3:] * np.sign(scan.edges[:, 3:4])])
+        surface, edges = in_threads(lambda points: thinned(points, self._step), [scan.surface, unsigned])
         if not (len(surface) and len(edges) and len(self._frames)):
             return np.zeros((0, 4, 4)), np.zeros(0)
         # The middle of a floor has many pairs, and no part.
         gaps = _gaps(surface[:, :3], edges[:, :3], 2 * VOTING.near_edge_radii * self._radius)
         frames = self._references(surface[gaps < VOTING.near_edge_radii * self._radius], ballot, most_references)
-        surface = thinned(surface[np.isfinite(gaps)], VOTING.pair_step_radii * self._radius)
-        seconds = np.vstack([surface, edges])
+        seconds = self._second_points(surface[np.isfinite(gaps)], edges, scan.has_picture)
         places = _strip_places(seconds[:, :2], self._step)
         order = np.argsort(places, kind="stable")
-        seconds = np.column_stack([seconds[order], order >= len(surface)])
-        given = tiled(seconds), places[order], self._step, self._pairs, ballot.poses_each
+        given = tiled(seconds[order]), places[order], self._step, self._pairs, ballot.poses_each
 
         def voted(rows: slice) -> tuple[Poses, Floats]:
             own = frames[rows]
@@ -103,11 +103,14 @@ class PairTable:
         poses, votes = zip(*in_pieces(voted, len(frames), least_size=32), strict=True)
         return np.concatenate(poses), np.concatenate(votes)
 
-    def _thinned_edges(self, edges: Floats) -> Floats:
-        """A part with many different pairs needs fewer votes, and each is dearer. It gets one edge in a larger cube."""
-        if len(self._pairs.slots) > VOTING.many_pairs:
-            return edges[_one_a_cell(edges[:, :3].copy(), VOTING.pair_step_radii * self._radius)]
-        return thinned(np.hstack([edges[:, :3], edges[:, 3:] * np.sign(edges[:, 3:4])]), self._step)
+    def _second_points(self, surface: Floats, edges: Floats, has_picture: bool) -> Floats:
+        """With a last column that says which are edges."""
+        step = VOTING.pair_step_radii * self._radius
+        surface = thinned(surface, step)
+        # A picture's edges are often printing, and a part with many pairs needs only some.
+        if has_picture and len(self._pairs.slots) > VOTING.many_pairs:
+            edges = edges[_one_a_cell(edges[:, :3].copy(), step)]
+        return np.column_stack([np.vstack([surface, edges]), np.repeat([0, 1], [len(surface), len(edges)])])
 
     def _references(self, points: Floats, ballot: Ballot, most: int) -> Poses:
         """The frames of the points that collect votes."""
