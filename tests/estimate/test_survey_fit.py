@@ -12,6 +12,7 @@ import posegauge as pg
 from posegauge.estimate.cues.kinds.depth import DepthSurface
 from posegauge.estimate.cues.kinds.edges import ImageEdges
 from posegauge.estimate.parts.outlines import PartModel, model_of
+from posegauge.estimate.survey import placing
 from posegauge.estimate.survey.adjustment import Adjustment, sights_of
 from posegauge.estimate.survey.checks import with_fit
 from posegauge.estimate.survey.margins import _radii, placings
@@ -294,6 +295,13 @@ def test_a_notch_tells_a_part_from_its_flip_where_unseen_detail_covers_it(guess)
     entry, error_mm = roll_call(trimesh.util.concatenate([*solids, *ribs]), pictures, guess)
     assert entry.rival is None
     assert error_mm < 1
+
+
+@pytest.mark.parametrize(("own", "others", "shown"), [(3, 0, "one"), (3, 2, None), (0.5, 0, None)])
+def test_a_feature_that_most_views_hide_decides_if_it_is_clear_in_the_rest(monkeypatch, own, others, shown):
+    matched = {"one": own, "other": others}
+    monkeypatch.setattr(placing, "_matches", lambda view, pose, _: (5, matched[pose]) if view < 7 else (0, 0))
+    assert placing._shown(range(18), ("one", "other"), lambda *_: None) == shown
 
 
 def test_an_overexposed_part_has_the_support_of_a_well_exposed_one():

@@ -264,7 +264,8 @@ def _glare_px(model: ResolvedModel, pose: Poses, cues: Sequence[Cue]) -> float:
 def _shown(cues: Sequence[Cue], pair: Sequence[Placing], own_samples: Callable[..., Outline]) -> Placing | None:
     found = [[_matches(cue, one, own_samples(cue, one, other)) for one, other in (pair, pair[::-1])] for cue in cues]
     counts, matched = np.transpose(found)
-    supports = matched.sum(axis=1) / np.maximum(counts.sum(axis=1), STATE * len(cues))
+    # A second look needs no more samples than the first, or the views that hide a feature would count against it.
+    supports = matched.sum(axis=1) / np.maximum(counts.sum(axis=1), STATE * min(len(cues), BUDGET.scouts))
     ahead, behind = np.argsort(-supports)
     gains = matched[ahead] - matched[behind]
     # A feature that half of the views hide cannot lead by many errors, however clear it is in the rest.
