@@ -45,6 +45,10 @@ class Adjustment(EdgeFit):
     def polish(self) -> None:
         """Read the photographs until their look settles, and then only those of the instances that still move."""
         every = np.flatnonzero([isinstance(cue, ImageEdges) and not sight.is_round for sight, cue in self._pieces])
+        # Each mesh is judged by the size that plain edges give, so a range that wrong meshes have moved is put back.
+        if len(every) and self._usual_growth() > 1:
+            self._trust_sizes()
+            self.settle()
         self.unpolished = self.values
         if len(every) == 0:
             return
@@ -150,10 +154,14 @@ class Adjustment(EdgeFit):
         Where most do not, the one that happens to fit must not give it either.
         """
         columns = self.unknowns.named(GROWTH)
-        widest = self.unknowns.sigmas[columns]
-        shown = np.hypot(self.values[columns], np.sqrt(self.covariance[columns, columns])) / widest
-        self._starts[columns] = widest * PRIORS.growth_per_median * np.median(shown)
+        self._starts[columns] = self.unknowns.sigmas[columns] * self._usual_growth()
         self._revise_priors()
+
+    def _usual_growth(self) -> float:
+        """The deviation of the parts' sizes from their meshes', over its prior."""
+        columns = self.unknowns.named(GROWTH)
+        shown = np.hypot(self.values[columns], np.sqrt(self.covariance[columns, columns]))
+        return PRIORS.growth_per_median * float(np.median(shown / self.unknowns.sigmas[columns]))
 
     def _doubt_glare(self) -> None:
         """What the fit gets wrong of a camera's glare changes the size of all parts alike, and so passes for range."""
