@@ -168,7 +168,7 @@ class Choice(NamedTuple):
     edge_on_share: float = 0.5
     edge_on_odds: float = 1.0
     """What it loses beside depth if it shows less than this share of the mean silhouette. Such a pose fits any rim."""
-    alone_odds: float = 0.6
+    alone_odds: float = 0.9
     company_odds: tuple[float, float] = (0.6, 1.8)
     """What it loses beside depth if no other pose has the first odds. From the second on it loses nothing."""
     through_rays: int = 2000
