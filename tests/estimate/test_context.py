@@ -61,10 +61,11 @@ def test_packed_cartons_are_no_rivals_but_a_pose_across_them_is_one_of_both(cart
 
 
 def test_the_shares_that_poses_hide_and_pierce(cartons):
-    hidden, hiding = cartons.hiding(np.array([OVER]))
+    hidden, hiding = cartons.overlaps(np.array([OVER]))[2:]
     assert hidden[[FIRST, BESIDE], 0] == pytest.approx([0.5, 0], abs=0.13)
     assert hiding[FIRST, 0] == 0
-    assert cartons.piercing(np.array([FIRST]))[[FIRST, BESIDE, ACROSS], 0] == pytest.approx([1, 0, 0.45], abs=0.2)
+    piercing = cartons.overlaps(np.array([FIRST, OVER]))[1]
+    assert piercing[[FIRST, BESIDE, ACROSS], 0] == pytest.approx([1, 0, 0.45], abs=0.2)
 
 
 @pytest.mark.parametrize("seed", range(3))

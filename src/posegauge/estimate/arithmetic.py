@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from posegauge.compiled import lean
+from posegauge.compiled import kernel, lean
 from posegauge.estimate.lanes import Lanes, load, where
 from posegauge.geometry.poses import Floats, Poses
 
@@ -52,6 +52,34 @@ def placed(pose: Poses, tile: np.ndarray) -> Vector:
 @lean
 def dot(one: Vector, other: Vector) -> Lanes:
     return one[0] * other[0] + one[1] * other[1] + one[2] * other[2]
+
+
+@lean
+def cross(one: Vector, other: Vector) -> Vector:
+    (x, y, z), (a, b, c) = one, other
+    return y * c - z * b, z * a - x * c, x * b - y * a
+
+
+@lean
+def row_of(vectors: Floats, row: int) -> Vector:
+    return vectors[row, 0], vectors[row, 1], vectors[row, 2]
+
+
+@lean
+def put_row(table: Floats, row: int, values: tuple[float, ...]) -> None:
+    for column, value in enumerate(values):
+        table[row, column] = value
+
+
+@kernel
+def unit_crosses(firsts: Floats, seconds: Floats) -> Floats:
+    """The unit vector across each pair of rows, or zeros."""
+    found = np.empty((len(firsts), 3))
+    for row in range(len(firsts)):
+        x, y, z = cross(row_of(firsts, row), row_of(seconds, row))
+        size = max(np.sqrt(x * x + y * y + z * z), 1e-300)
+        put_row(found, row, (x / size, y / size, z / size))
+    return found
 
 
 @lean

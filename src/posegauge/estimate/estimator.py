@@ -23,7 +23,7 @@ from posegauge.estimate.search.regions import Box, whole_images
 from posegauge.estimate.search.scene import PreparedCapture
 from posegauge.estimate.search.selection import Found, Survey, select
 from posegauge.estimate.search.sizes import at_seeming_size
-from posegauge.estimate.threads import in_threads
+from posegauge.estimate.threads import in_threads, without_blas_threads
 from posegauge.geometry.poses import Poses
 from posegauge.model.capture import View
 from posegauge.model.part import Part
@@ -124,11 +124,13 @@ class Estimator:
         """The parts in one capture, the most confident first, in millimetres in the first view's camera."""
         return self.survey(views).found
 
+    @without_blas_threads()
     def survey(self, views: Sequence[View]) -> Survey:
         """As `estimate`, with the best pose that was left out."""
         stage("Reading images")
         return self.search(PreparedCapture(cues_of(views, self._use, self._stages.fusion)))
 
+    @without_blas_threads()
     def search(self, scene: PreparedCapture) -> Survey:
         sought = [(prepared, self._stages.detection(scene, prepared)) for prepared in self._prepared]
         if self._stages.initial_pose is search_boxes:

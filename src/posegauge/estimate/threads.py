@@ -2,12 +2,15 @@
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any, TypeVar
 
 import cv2
 import numba
+from threadpoolctl import ThreadpoolController
 
 from posegauge.progress import track
 
@@ -19,6 +22,7 @@ _PIECES_A_CORE = 3
 
 # In a pool's own threads, this holds the pool.
 _worker = threading.local()
+_limiting = threading.Lock()
 
 
 def in_threads(work: Callable[[Item], Outcome], items: Sequence[Item], doing: str = "") -> list[Outcome]:
@@ -39,6 +43,17 @@ def in_threads(work: Callable[[Item], Outcome], items: Sequence[Item], doing: st
         pool.shutdown(cancel_futures=True)
 
 
+@contextmanager
+def without_blas_threads() -> Iterator[None]:
+    """After each small product those would spin, on the cores that these threads need."""
+    with ExitStack() as undoing:
+        # The limit is the whole process's, so of several callers only the first may set and lift it.
+        if _limiting.acquire(blocking=False):
+            undoing.callback(_limiting.release)
+            undoing.enter_context(_libraries().limit(limits=1, user_api="blas"))
+        yield
+
+
 def side_by_side(*jobs: Callable[[], Any]) -> list[Any]:
     return in_threads(lambda job: job(), jobs)
 
@@ -57,6 +72,11 @@ def _with_help(pool: ThreadPoolExecutor, work: Callable[[Item], Outcome], items:
     offers = {row: pool.submit(work, items[row]) for row in reversed(range(1, len(items)))}
     own = {row: work(item) for row, item in enumerate(items) if row == 0 or offers[row].cancel()}
     return [own[row] if row in own else offers[row].result() for row in range(len(items))]
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def _cores() -> int:

@@ -11,6 +11,8 @@ from typing import ClassVar, NamedTuple, Self
 import cv2
 import numpy as np
 
+from posegauge.compiled import kernel
+from posegauge.estimate.arithmetic import cross, put_row, row_of
 from posegauge.estimate.parts.outlines import Outline, PartModel
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import Floats, Poses
@@ -97,4 +99,13 @@ def gather_evidence(
 
 
 def step_jacobians(model: PartModel, points: Floats, gradients: Floats) -> Floats:
-    return np.hstack([gradients, np.cross((points - model.centre) / model.radius, gradients)])
+    return _jacobians((points - model.centre) / model.radius, gradients)
+
+
+@kernel
+def _jacobians(arms: Floats, gradients: Floats) -> Floats:
+    jacobians = np.empty((len(arms), 6))
+    for row in range(len(arms)):
+        gradient = row_of(gradients, row)
+        put_row(jacobians, row, gradient + cross(row_of(arms, row), gradient))
+    return jacobians

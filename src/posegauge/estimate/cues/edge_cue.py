@@ -5,6 +5,7 @@ from typing import ClassVar, NamedTuple
 import cv2
 import numpy as np
 
+from posegauge.estimate.arithmetic import unit_crosses
 from posegauge.estimate.cues.cue import Cue, Evidence, step_jacobians
 from posegauge.estimate.cues.search_lines import find_edges
 from posegauge.estimate.options import EDGES
@@ -46,7 +47,7 @@ class EdgeCue(Cue):
         camera, camera_from_part = self.camera, self.camera_from_first @ pose
         rows = np.flatnonzero(outline.is_occluding | self.sees_creases)
         points, tangents = outline.points[rows], outline.tangents[rows]
-        aside = unit(np.cross(points - invert(camera_from_part)[:3, 3], tangents))
+        aside = unit_crosses(points - invert(camera_from_part)[:3, 3], tangents)
         placed = transform(
             camera_from_part, np.stack([points, points + _PROBE_MM * tangents, points + _PROBE_MM * aside])
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from typing import TypeAlias
 
@@ -12,7 +13,7 @@ from posegauge.errors import InputError
 from posegauge.estimate.cues import kinds
 from posegauge.estimate.cues.cue import Cue
 from posegauge.estimate.cues.kinds import USES
-from posegauge.estimate.threads import in_threads
+from posegauge.estimate.threads import in_threads, side_by_side
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import invert, length
 from posegauge.imaging.choices import METHODS
@@ -38,8 +39,14 @@ def require_known(use: Collection[str], fusion: Fusion) -> None:
 
 def fused(view: View, use: Collection[str], fusion: Fusion) -> View:
     """The images that these cues need, in memory, and made from the exposures where there are any."""
-    images: dict[str, np.ndarray] = {}
     wanted = {name for kind in _kinds(use) for name in kind.reads}
+    others = [name for name in view.images if name in wanted - {"rgb", "gray", "aolp", "dolp"}]
+    light, *loaded = side_by_side(partial(_light_of, view, wanted, fusion), *(view.images[name] for name in others))
+    return View(view.camera, view.camera_from_world, held(light | dict(zip(others, loaded, strict=True))))
+
+
+def _light_of(view: View, wanted: set[str], fusion: Fusion) -> dict[str, np.ndarray]:
+    images: dict[str, np.ndarray] = {}
     wants_light, wants_angles = bool(wanted & {"rgb", "gray"}), bool(wanted & {"aolp", "dolp"})
     if view.exposures and (wants_light or (view.is_mosaic and wants_angles)):
         times = sorted(view.exposures)
@@ -61,8 +68,7 @@ def fused(view: View, use: Collection[str], fusion: Fusion) -> View:
             top = np.float32(256**angle.itemsize - 1)
             angle, degree = np.multiply(angle, np.pi / top), np.divide(degree, top)
         images |= {"aolp": angle, "dolp": degree}
-    images |= {name: load() for name, load in view.images.items() if name in wanted - {"rgb", "gray", "aolp", "dolp"}}
-    return View(view.camera, view.camera_from_world, held(images))
+    return images
 
 
 def reduced_view(view: View, factor: float) -> View:

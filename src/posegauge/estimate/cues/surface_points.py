@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from posegauge.compiled import kernel, lean
+from posegauge.estimate.arithmetic import unit_crosses
 from posegauge.estimate.cues.cue import Cue
 from posegauge.estimate.cues.depth_images import plane_through
 from posegauge.estimate.cues.edge_points import EdgePoints
@@ -52,7 +53,7 @@ def lifted_edges(edges: EdgePoints, cue: Cue, surface: Cue) -> Floats:
     depths = nearest[tuple(pixels[rows, ::-1].astype(np.intp).T)]
     rows, depths = rows[depths < 1e30], depths[depths < 1e30]
     points = transform(invert(surface.camera_from_first), rays[rows] * (depths / rays[rows, 2])[:, None])
-    return np.hstack([points, unit(np.cross(edges.rays[rows], edges.tangents[rows])) @ cue.camera_from_first[:3, :3]])
+    return np.hstack([points, unit_crosses(edges.rays[rows], edges.tangents[rows]) @ cue.camera_from_first[:3, :3]])
 
 
 @kernel

@@ -6,6 +6,8 @@ import numpy as np
 
 from posegauge.compiled import kernel
 from posegauge.errors import InputError
+from posegauge.estimate.arithmetic import unit_crosses
+from posegauge.estimate.groups import first_of_each
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.mesh import Mesh
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert, length, transform, unit
@@ -65,7 +67,7 @@ class PartModel(PartRenderer):
         points, tangents = starts + shares[:, None] * spans, unit(spans)
         rays = points - eye
         pixel = length(rays)[:, None] / camera.matrix[0, 0]
-        aside = _BESIDE_PX * pixel * unit(np.cross(rays, tangents))
+        aside = _BESIDE_PX * pixel * unit_crosses(rays, tangents)
         reaches = self.caster.cast(eye, np.stack([rays + aside, rays - aside]))[0]
         drops_px = (reaches.max(axis=0) - 1) * camera.matrix[0, 0]
         tangents[reaches[0] > reaches[1]] *= -1
@@ -80,7 +82,7 @@ class PartModel(PartRenderer):
         """The pixels from each silhouette sample to a crease close beside it, or 0; and which lie on such creases."""
         eye = invert(camera_from_part)[:3, 3]
         rays = outline.points - eye
-        inward = length(rays)[:, None] / camera.matrix[0, 0] * unit(np.cross(rays, outline.tangents))
+        inward = length(rays)[:, None] / camera.matrix[0, 0] * unit_crosses(rays, outline.tangents)
         first = np.where(outline.is_occluding, _BESIDE_PX, -_WALL_PX)
         probes = np.stack([rays + first[:, None] * inward, rays + _WALL_PX * inward])
         reaches, faces = self.caster.cast(eye, probes)
@@ -104,9 +106,9 @@ def model_of(part: Part) -> PartModel:
 
 
 def _one_a_cell(pixels: Floats, count: int) -> Indices:
-    side = max(2.0, 4 * np.ptp(pixels, axis=0).mean() / count)
-    cells = np.floor(pixels / side)
-    kept = np.unique(cells[:, 0] + 1e6 * cells[:, 1], return_index=True)[1]
+    x, y = pixels.T
+    side = max(2.0, 2 * (np.ptp(x) + np.ptp(y)) / count)
+    kept = first_of_each((np.floor(x / side) + 1e6 * np.floor(y / side)).astype(np.intp))
     return kept[np.linspace(0, len(kept) - 1, min(len(kept), 2 * count)).astype(np.intp)]
 
 

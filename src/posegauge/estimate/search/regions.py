@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
+from posegauge.estimate.cues.cue import Cue
 from posegauge.estimate.parts.outlines import PartModel
 from posegauge.estimate.plain_options import TILES
 from posegauge.estimate.search.scene import Level, PreparedCapture
@@ -41,10 +42,11 @@ class SearchTile:
 
 
 def whole_images(scene: PreparedCapture, prepared: object) -> list[Box]:
-    return [
-        Box(cue.view, 0, 0, cue.camera.width, cue.camera.height)
-        for cue in (scene.cues[index] for index in scene.anchors)
-    ]
+    return [whole_box(scene.cues[index]) for index in scene.anchors]
+
+
+def whole_box(cue: Cue) -> Box:
+    return Box(cue.view, 0, 0, cue.camera.width, cue.camera.height)
 
 
 def are_in_boxes(points: Floats, camera: Camera, boxes: Sequence[Box]) -> Mask:

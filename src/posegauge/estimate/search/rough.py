@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from posegauge.estimate.cues.surface_points import Scan
+from posegauge.estimate.groups import ranks_and_sizes
 from posegauge.estimate.options import SEARCH, VOTING
 from posegauge.estimate.plain_options import RESTING
 from posegauge.estimate.search.agreement import agreed_votes
@@ -19,6 +20,7 @@ from posegauge.estimate.search.regions import (
     busy_tiles,
     distance_spans,
     tiles_with_edges,
+    whole_box,
 )
 from posegauge.estimate.search.scene import Level, PreparedCapture
 from posegauge.estimate.search.screening import FREE, POSES_A_PIECE, fit_poses, place_along_rays
@@ -83,14 +85,17 @@ class Lookout:
     def _voted(self, scan: Scan) -> Poses:
         cue = self._cue
         ballot = VOTING.small_parts if self._level.shows_small(self._depth_cue, self._radius) else VOTING.large_parts
-        surface, edges = (
-            own[are_in_boxes(transform(cue.camera_from_first, own[:, :3]), cue.camera, self._boxes)]
-            for own in (scan.surface, scan.edges)
-        )
-        poses, votes = self._prepared.pairs.vote(Scan(surface, edges, scan.has_picture), ballot, SEARCH.most_references)
+        if self._boxes != [whole_box(cue)]:
+            scan = scan._replace(surface=self._in_boxes(scan.surface), edges=self._in_boxes(scan.edges))
+        poses, votes = self._prepared.pairs.vote(scan, ballot, SEARCH.most_references)
         votes = agreed_votes(self._prepared, poses, votes)
         count = max(SEARCH.voted_poses, round(ballot.kept_share * len(poses)))
-        return poses[_best_here_and_there((cue.camera_from_first @ poses)[:, :3, 3], votes, self._radius, count)]
+        centres = transform(cue.camera_from_first, poses[:, :3, 3])
+        return poses[_best_here_and_there(centres, votes, self._radius, count)]
+
+    def _in_boxes(self, points: Floats) -> Floats:
+        seen = transform(self._cue.camera_from_first, points[:, :3])
+        return points[are_in_boxes(seen, self._cue.camera, self._boxes)]
 
     def _distances(self, plane: Ground, height: float | Floats, rays: Floats) -> Floats:
         return distances_to(plane, height, self._cue.camera_from_first, rays)
@@ -141,8 +146,9 @@ def lookouts(scene: PreparedCapture, prepared: PreparedPart, boxes: Sequence[Box
 def _best_here_and_there(centres: Floats, scores: Floats, radius: float, count: int) -> Indices:
     """By score, lowered by the rank among neighbours, lest the echoes of a clear part crowd out a faint one."""
     distance = np.median(centres[:, 2]) if len(centres) else 1.0
-    cells = np.floor(centres[:, :2] / centres[:, 2:] * (2 * distance / radius)) @ [1, 1e6]
-    order = np.lexsort((-scores, cells))
-    ranks = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])
+    order = np.argsort(-scores, kind="stable")
+    cells = (np.floor(centres[:, :2] / centres[:, 2:] * (2 * distance / radius)) @ [1, 1e6]).astype(np.intp)[order]
+    lowered = scores[order] / (1 + ranks_and_sizes(cells)[0]) ** SEARCH.rank_power
+    kept = np.sort(np.argsort(-lowered, kind="stable")[:count])
     # Neighbours stay together, and find their pixels in the processor's cache.
-    return order[np.sort(np.argsort(-scores[order] / (1 + ranks) ** SEARCH.rank_power, kind="stable")[:count])]
+    return order[kept[np.argsort(cells[kept], kind="stable")]]

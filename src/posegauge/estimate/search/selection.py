@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -18,6 +19,7 @@ from posegauge.estimate.search.judged import Candidates, FittedCandidates, disti
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import PreparedCapture
 from posegauge.estimate.search.trials import verified
+from posegauge.estimate.threads import side_by_side
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert
 from posegauge.model.part import Part
 
@@ -91,8 +93,8 @@ def guesses_of(scene: PreparedCapture, proposed: Sequence[tuple[PreparedPart, Ca
 
 def leading_guesses(scene: PreparedCapture, guesses: Guesses) -> tuple[Indices, Floats]:
     """Those that no likelier one rules out, and their log odds of being right."""
-    relations = Relations(scene, guesses)
-    odds = odds_in_context(relations, traits_of(scene, guesses), guesses.odds, scene.weights)
+    relations, traits = side_by_side(partial(Relations, scene, guesses), partial(traits_of, scene, guesses))
+    odds = odds_in_context(relations, traits, guesses.odds, scene.weights)
     odds -= SIZES.doubt_odds * np.array([[part.size_share != 1] for part in guesses.parts])[guesses.kinds]
     odds -= CHOICE.edge_on_odds * scene.has_depth * _are_edge_on(guesses)[:, None]
     leaders = relations.leaders(odds.sum(axis=1))

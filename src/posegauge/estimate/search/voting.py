@@ -10,8 +10,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from posegauge.compiled import kernel, lean
-from posegauge.estimate.arithmetic import placed, turned, turns_of, vector_in
+from posegauge.estimate.arithmetic import compose, placed, turned, turns_of, vector_in
 from posegauge.estimate.cues.surface_points import Scan
+from posegauge.estimate.groups import first_of_each
 from posegauge.estimate.lanes import LANES, any_lane, load, spread, store, truncated, where
 from posegauge.estimate.options import VOTING, Ballot
 from posegauge.estimate.parts.aspects import SAMPLES, Aspects
@@ -97,8 +98,7 @@ class PairTable:
         def voted(rows: slice) -> tuple[Poses, Floats]:
             own = frames[rows]
             slots, votes = _vote(invert(own), _strip_places(own[:, :2, 3], self._step), *given)
-            turns, owners = np.divmod(slots, self._pairs.stride)
-            return (own[:, None] @ _ROLLS[turns] @ invert(self._frames)[owners])[votes > 0], votes[votes > 0]
+            return _voted_poses(own, invert(self._frames), slots, votes, self._pairs.stride), votes[votes > 0]
 
         poses, votes = zip(*in_pieces(voted, len(frames), least_size=32), strict=True)
         return np.concatenate(poses), np.concatenate(votes)
@@ -179,7 +179,7 @@ def thinned(points: Floats, step: float) -> Floats:
 
 
 def _one_a_cell(points: Floats, step: float) -> Indices:
-    return np.unique(_cells(points, step), return_index=True)[1]
+    return first_of_each(_cells(points, step))
 
 
 def _drawn_in(points: Floats) -> Floats:
@@ -255,6 +255,20 @@ def _vote(
         _tally(listed[:filled], pairs, seen, tally.reshape(-1))
         _keep_best(tally, tops, chosen[reference], votes[reference])
     return chosen, votes
+
+
+@kernel
+def _voted_poses(references: Poses, model_inverses: Poses, slots: Indices, votes: Floats, stride: int) -> Poses:
+    """Of each reference's slots that got votes."""
+    poses, rolled, count = np.zeros((slots.size, 4, 4)), np.eye(4), 0
+    for row, column in np.ndindex(slots.shape):
+        if votes[row, column] > 0:
+            turn, owner = divmod(slots[row, column], stride)
+            compose(references[row], _ROLLS[turn], rolled)
+            compose(rolled, model_inverses[owner], poses[count])
+            poses[count, 3, 3] = 1
+            count += 1
+    return poses[:count]
 
 
 @lean

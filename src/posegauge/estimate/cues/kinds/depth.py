@@ -7,13 +7,15 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from posegauge.compiled import kernel
+from posegauge.estimate.arithmetic import dot, row_of
 from posegauge.estimate.cues.cue import Cue, Evidence, Noise, step_jacobians
 from posegauge.estimate.cues.depth_images import DepthQuality, depth_quality, halved_depth
 from posegauge.estimate.cues.edge_cue import EdgeCue
 from posegauge.estimate.cues.search_lines import PEAKS
 from posegauge.estimate.options import CHOICE, SCAN
 from posegauge.estimate.parts.outlines import Outline, PartModel
-from posegauge.geometry.poses import Floats, Poses, invert, length
+from posegauge.geometry.poses import Floats, Indices, Poses, invert
 from posegauge.imaging.depth import require_millimetres
 from posegauge.raycast.silhouettes import whole_image
 
@@ -45,15 +47,9 @@ class DepthSurface(DepthCue):
     ) -> Evidence:
         """Point to plane, along rays through pixel centres. A positive one is a reading in front of the part."""
         eye, rays, measured = self._readings(model, pose, rays_wanted)
-        rays, measured = rays[measured > 0], measured[measured > 0]
-        depths, faces = model.caster.cast(eye, rays)
-        slants = np.vecdot(model.normals[faces], rays)
-        hit = np.flatnonzero((faces >= 0) & (np.abs(slants) > least_facing * length(rays)))
-        normals = model.normals[faces[hit]] * -np.sign(slants[hit, None])
-        found = np.zeros((3, len(hit), PEAKS))
-        found[0, :, 0], found[1, :, 0] = (depths[hit] - measured[hit]) * np.abs(slants[hit]), 1
-        points = eye + depths[hit, None] * rays[hit]
-        return Evidence(step_jacobians(model, points, normals), found, 1.0, np.zeros(len(hit)))
+        rays, measured = rays.compress(measured > 0, axis=0), measured[measured > 0]
+        points, normals, found = _hits(eye, rays, *model.caster.cast(eye, rays), model.normals, measured, least_facing)
+        return Evidence(step_jacobians(model, points, normals), found, 1.0, np.zeros(len(points)))
 
     def seen_through(self, model: PartModel, pose: Poses) -> float:
         """The share of the part's silhouette in which the readings lie well behind it."""
@@ -71,6 +67,25 @@ class DepthSurface(DepthCue):
         rows, columns = np.mgrid[window.top : window.bottom : step, window.left : window.right : step].reshape(2, -1)
         rays = self.camera.rays(np.stack([columns, rows], axis=1, dtype=float)) @ part_from_camera[:3, :3].T
         return part_from_camera[:3, 3], rays, self.image[rows, columns, 0]
+
+
+@kernel
+def _hits(
+    eye: Floats, rays: Floats, depths: Floats, faces: Indices, normals: Floats, measured: Floats, least_facing: float
+) -> tuple[Floats, Floats, Floats]:
+    """Where rays meet a face that is not too slanted: the points, the normals towards the eye, and the candidates."""
+    met, count = np.flatnonzero(faces >= 0), 0
+    points, facings, found = np.empty((len(met), 3)), np.empty((len(met), 3)), np.zeros((3, len(met), PEAKS))
+    for row in met:
+        ray, normal = row_of(rays, row), row_of(normals, faces[row])
+        slant = dot(normal, ray)
+        if abs(slant) > least_facing * np.sqrt(dot(ray, ray)):
+            for axis in range(3):
+                points[count, axis] = eye[axis] + depths[row] * ray[axis]
+                facings[count, axis] = -np.sign(slant) * normal[axis]
+            found[0, count, 0], found[1, count, 0] = (depths[row] - measured[row]) * abs(slant), 1
+            count += 1
+    return points[:count], facings[:count], found[:, :count]
 
 
 class DepthEdges(DepthCue, EdgeCue):

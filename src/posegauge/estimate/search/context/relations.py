@@ -1,16 +1,20 @@
 """How guesses lie to each other: which are rivals, which pierce or hide another, and which are the same."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from posegauge.estimate.options import CHOICE
-from posegauge.estimate.parts.skin import CORE, TOUCHING, Clouds, shares_hidden, shares_inside
+from posegauge.estimate.parts.skin import CORE, TOUCHING, Clouds, Skin, shares_hidden, shares_inside
 from posegauge.estimate.plain_options import LANDMARKS
 from posegauge.estimate.search.context.guesses import Guesses, shown_points
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import PreparedCapture
+from posegauge.estimate.threads import in_pieces
 from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert, length, transform
 
 _SAMPLES, _HIDDEN_SAMPLES = 64, 24
+_PAIRS_A_PIECE = 20_000
 
 
 class Relations:
@@ -41,6 +45,7 @@ class Relations:
         """How much of the surface that each shows lies on or in each other."""
         self.are_rivals = np.maximum(self.touching, self.touching.T) > CHOICE.rival_share
         np.fill_diagonal(self.are_rivals, True)
+        self._overlaps: dict[int, np.ndarray] = {}
 
     def leaders(self, odds: Floats) -> Indices:
         """The likeliest first, without the rivals of those before them."""
@@ -51,28 +56,38 @@ class Relations:
                 is_taken |= self.are_rivals[row]
         return np.array(chosen, np.intp)
 
-    def piercing(self, others: Indices) -> Floats:
-        """How much of each guess's inside is in that of each of the `others`."""
-        return self._inside(self._cores, others, CORE)
-
-    def hiding(self, others: Indices) -> tuple[Floats, Floats]:
-        """How much of each guess each of the `others` hides, and how much of each of them it hides."""
-        everyone = np.arange(len(self.kinds))
-        return self._hidden(everyone, others), self._hidden(others, everyone).T
+    def overlaps(self, others: Indices) -> np.ndarray:
+        """(4, guesses, others): how much of each guess touches, pierces and is hidden by each other, and hides it."""
+        new, everyone = np.setdiff1d(others, list(self._overlaps)), np.arange(len(self.kinds))
+        piercing = self._inside(self._cores, new, CORE)
+        tables = np.array([self.touching[:, new], piercing, self._hidden(everyone, new), self._hidden(new, everyone).T])
+        self._overlaps |= {other: tables[..., column] for column, other in enumerate(new)}
+        return np.stack([self._overlaps[other] for other in others], axis=-1) if len(others) else tables
 
     def _inside(self, clouds: Clouds, hosts: Indices, least: int) -> np.ndarray:
-        shares = np.zeros((len(self.kinds), len(hosts)), np.float32)
-        for kind, skin in enumerate(self._skins):
-            own = self.kinds[hosts] == kind
-            shares[:, own] = shares_inside(clouds, skin, self._poses[hosts[own]], self._ranges[hosts[own]], least)
-        return shares
+        def shares(skin: Skin, own: Indices) -> np.ndarray:
+            return shares_inside(clouds, skin, self._poses[own], self._ranges[own], least)
+
+        return self._by_host(shares, len(self.kinds), hosts)
 
     def _hidden(self, rows: Indices, hosts: Indices) -> np.ndarray:
-        shares, clouds = np.zeros((len(rows), len(hosts)), np.float32), self._shown.rows(rows)
-        for kind, skin in enumerate(self._skins):
-            own = self.kinds[hosts] == kind
-            for eye in self._eyes:
-                shares[:, own] += shares_hidden(clouds, skin, self._poses[hosts[own]], eye.copy()) / len(self._eyes)
+        clouds = self._shown.rows(rows)
+
+        def shares(skin: Skin, own: Indices) -> np.ndarray:
+            return np.mean([shares_hidden(clouds, skin, self._poses[own], eye.copy()) for eye in self._eyes], axis=0)
+
+        return self._by_host(shares, len(rows), hosts)
+
+    def _by_host(self, shares_of: Callable[[Skin, Indices], np.ndarray], rows: int, hosts: Indices) -> np.ndarray:
+        """A table with a column for each host. `shares_of` gives those of the hosts of one part."""
+        shares = np.zeros((rows, len(hosts)), np.float32)
+
+        def fill(piece: slice) -> None:
+            kinds = self.kinds[hosts[piece]]
+            for kind in np.unique(kinds):
+                shares[:, piece][:, kinds == kind] = shares_of(self._skins[kind], hosts[piece][kinds == kind])
+
+        in_pieces(fill, len(hosts), _PAIRS_A_PIECE // max(rows, 1) + 1)
         return shares
 
 

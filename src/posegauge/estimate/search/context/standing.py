@@ -125,8 +125,7 @@ def _company_signs(relations: Relations, traits: Traits, odds: Floats, leaders: 
     long, short = (np.abs(own @ own[leaders].T) ** _PARALLEL for own in relations.axes.transpose(1, 0, 2))
     signs += [_mean(each, sure * beside) for each in (long * short, long * (1 - short), short * (1 - long))]
     likely = np.flatnonzero(beliefs > CHOICE.least_company_chance)
-    overlaps = [relations.touching[:, leaders[likely]], relations.piercing(leaders[likely])]
-    for shares in (*overlaps, *relations.hiding(leaders[likely])):
+    for shares in relations.overlaps(leaders[likely]):
         signs.append(np.tanh(3 * (others[:, likely] * shares).sum(axis=1)))
     return np.column_stack(signs)
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from posegauge.compiled import kernel, lean
 from posegauge.estimate.cues.appearance import unpacked
 from posegauge.estimate.cues.maps import COLOURS, DEPTHS, IMAGE_EDGES, SURFACE, Maps
 from posegauge.estimate.options import CHOICE, GROUND
@@ -105,16 +106,27 @@ def _colours(maps: Maps, part: PreparedPart, poses: Poses, is_hidden: Mask) -> t
     pixels, is_inside = _pixels(maps, cue, shown_points(part, maps.camera_from_first[cue] @ poses, _SAMPLES))
     colours = np.stack(unpacked.py_func(maps.colours[maps.starts[cue, COLOURS] + pixels]), axis=-1)  # type: ignore[attr-defined]
     hues, shades = _histograms(colours, is_inside & ~is_hidden)
-    return np.broadcast_to([1.0, colours[..., 1:].any()], (len(poses), 2)), hues, shades
+    return np.broadcast_to([1.0, colours[..., 1:].any()], (len(poses), 2)), unit(np.sqrt(hues)), unit(np.sqrt(shades))
 
 
+@kernel
 def _histograms(colours: np.ndarray, counts: Mask) -> tuple[Floats, Floats]:
-    def binned(channel: int, middles: Floats) -> Floats:
-        values = np.clip(colours[..., channel, None], middles[0], middles[-1])
-        return np.maximum(1 - np.abs(values - middles) / (middles[1] - middles[0]), 0) * counts[..., None]
+    hues, shades = np.zeros((len(colours), len(_HUES), len(_HUES))), np.zeros((len(colours), len(_SHADES)))
+    for row, sample in np.argwhere(counts):
+        for shade, share in _two_bins(colours[row, sample, 0], _SHADES):
+            shades[row, shade] += share
+        for first, first_share in _two_bins(colours[row, sample, 1], _HUES):
+            for second, second_share in _two_bins(colours[row, sample, 2], _HUES):
+                hues[row, first, second] += first_share * second_share
+    return hues.reshape(len(colours), -1), shades
 
-    hues = (binned(1, _HUES).mT @ binned(2, _HUES)).reshape(len(colours), -1)
-    return unit(np.sqrt(hues)), unit(np.sqrt(binned(0, _SHADES).sum(axis=1)))
+
+@lean
+def _two_bins(value: float, middles: Floats) -> tuple[tuple[int, float], tuple[int, float]]:
+    """The bins beside a value, each with its share."""
+    place = min(max((value - middles[0]) / (middles[1] - middles[0]), 0.0), len(middles) - 1.0)
+    below = min(int(place), len(middles) - 2)
+    return (below, below + 1 - place), (below + 1, place - below)
 
 
 def _ground_of(scene: PreparedCapture, guesses: Guesses) -> Ground | None:
