@@ -12,7 +12,10 @@ from posegauge.estimate.cues.depth_images import plane_through
 from posegauge.estimate.cues.edge_points import EdgePoints
 from posegauge.estimate.cues.kinds.depth import DepthSurface
 from posegauge.estimate.options import SCAN
+from posegauge.estimate.threads import in_pieces
 from posegauge.geometry.poses import Floats, Indices, invert, transform, unit
+
+_ROWS_A_PIECE = 40
 
 
 class Scan(NamedTuple):
@@ -27,11 +30,18 @@ class Scan(NamedTuple):
 def smooth_points(surface: DepthSurface, with_narrow: bool = True) -> Floats:
     """A point and its normal a row, in the first camera's frame. `with_narrow` includes faces a few pixels wide."""
     camera = surface.camera
-    planes = _local_planes(
-        surface.image[..., 0],
-        max(SCAN.roughest_px, SCAN.roughest_noises * surface.quality.noise_px) / camera.matrix[0, 0],
-        np.array(SCAN.reaches_px if with_narrow else SCAN.reaches_px[:1]),
-    )
+    roughest = max(SCAN.roughest_px, SCAN.roughest_noises * surface.quality.noise_px) / camera.matrix[0, 0]
+    reaches = np.array(SCAN.reaches_px if with_narrow else SCAN.reaches_px[:1])
+    rows = np.arange(reaches[0], camera.height - reaches[0], SCAN.stride_px)
+
+    def points_in(piece: slice) -> Floats:
+        return _points_of(surface, _local_planes(surface.image[..., 0], rows[piece], roughest, reaches))
+
+    return np.concatenate(in_pieces(points_in, len(rows), _ROWS_A_PIECE))
+
+
+def _points_of(surface: DepthSurface, planes: Floats) -> Floats:
+    camera = surface.camera
     rays = camera.rays(planes[:, :2])
     # The slopes are in depth per pixel; distortion barely turns them.
     slopes = planes[:, 3:] * camera.parameters[:2] / planes[:, 2:3]
@@ -57,11 +67,11 @@ def lifted_edges(edges: EdgePoints, cue: Cue, surface: Cue) -> Floats:
 
 
 @kernel
-def _local_planes(depth: np.ndarray, roughest: float, reaches: Indices) -> Floats:
+def _local_planes(depth: np.ndarray, rows: Indices, roughest: float, reaches: Indices) -> Floats:
     """The column, row, depth and two slopes of each window that a plane fits, within a share of the depth."""
-    found, count = np.empty((depth.size // SCAN.stride_px**2 + 1, 5)), 0
+    found, count = np.empty((len(rows) * (depth.shape[1] // SCAN.stride_px + 1), 5)), 0
     widest = reaches[0]
-    for row in range(widest, depth.shape[0] - widest, SCAN.stride_px):
+    for row in rows:
         for column in range(widest, depth.shape[1] - widest, SCAN.stride_px):
             if not depth[row, column] > 0:
                 continue

@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from posegauge.compiled import inlined, kernel, lean
+from posegauge.compiled import bare, kernel, lean
 from posegauge.estimate.cues.cue import Evidence
 from posegauge.estimate.options import DESCENT
 from posegauge.geometry.poses import Floats, Indices
 
 # A compiled loop cannot read a record that holds other records.
 _NO_MATCH, _OVERSHOOT, _SETTLED_MM = DESCENT.no_match, DESCENT.overshoot, DESCENT.settled_mm
-_LARGEST_PRODUCT = 1e200
+# In widths.
+_FARTHEST = 3.5
+# The rows of a sample's moments. The last is scratch space.
+_MOMENTS = 7
+_TOTAL, _MEAN, _SQUARE, _SIGN, _SIGNED, _SIGN_SQUARE, _PREDICTED = range(_MOMENTS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,104 +31,145 @@ class Alignment:
     scatter: Floats
 
 
+class Samples(NamedTuple):
+    """All cues' evidence, with a column for each sample, so that the loops over them are vectorised."""
+
+    jacobians: Floats
+    candidates: Floats
+    walls: Floats
+    ends: Indices
+    """A cue's columns lie between its end and the next."""
+    peaks: Indices
+    """The most candidates that a sample of each cue has."""
+
+
 class Aligner:
     def __init__(self, evidence: Sequence[Evidence], expected: Floats, slack: Floats) -> None:
         """A state is a step and then each cue's edge shift. It is `expected`, give or take `slack`."""
         self._prior = np.stack([expected, slack**-2.0])
-        self._jacobians = np.concatenate([each.jacobians for each in evidence])
-        self._candidates = np.concatenate([each.candidates for each in evidence], axis=1)
-        self._walls = np.concatenate([each.walls for each in evidence])
-        self._ends = np.cumsum([0, *(len(each.jacobians) for each in evidence)])
+        self._samples = _in_columns(
+            np.concatenate([each.jacobians for each in evidence]),
+            np.concatenate([each.candidates for each in evidence], axis=1),
+            np.concatenate([each.walls for each in evidence]),
+            np.cumsum([0, *(len(each.jacobians) for each in evidence)]),
+        )
 
     def align(self, start: Floats, widths: Floats, trust: Floats) -> Alignment:
         """`widths`, (iterations, cues), is how far a match may lie. `trust` weighs the cues."""
-        state, normal, support, scatter = _iterate(
-            self._jacobians, self._candidates, self._walls, self._ends, self._prior, start, widths, trust
-        )
+        state, normal, support, scatter = _iterate(self._samples, self._prior, start, widths, trust)
         information = normal[:6, :6] - normal[:6, 6:] @ np.linalg.solve(normal[6:, 6:], normal[6:, :6])
         return Alignment(state[:6], state[6:], information, support, scatter)
 
 
 @kernel
+def _in_columns(jacobians: Floats, candidates: Floats, walls: Floats, ends: Indices) -> Samples:
+    columns, peaks = np.zeros((3, candidates.shape[2], len(walls))), np.zeros(len(ends) - 1, np.intp)
+    for cue in range(len(peaks)):
+        for row in range(ends[cue], ends[cue + 1]):
+            for peak in range(candidates.shape[2]):
+                if candidates[1, row, peak] == 0:
+                    break
+                peaks[cue] = max(peaks[cue], peak + 1)
+                for which in range(3):
+                    columns[which, peak, row] = candidates[which, row, peak]
+    return Samples(jacobians.T.copy(), columns, walls, ends, peaks)
+
+
+@kernel
 def _iterate(
-    jacobians: Floats,
-    candidates: Floats,
-    walls: Floats,
-    ends: Indices,
-    prior: Floats,
-    start: Floats,
-    widths: Floats,
-    trust: Floats,
+    samples: Samples, prior: Floats, start: Floats, widths: Floats, trust: Floats
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """Bright regions grow in an image, so each cue also has a shift that moves its edges by their biases.
 
     `prior` holds the expected step and shifts, and their inverse variances.
     """
     state, normal = start.copy(), np.diag(prior[1])
-    support, scatter = np.zeros(len(trust)), np.zeros(len(trust))
+    support, scatter, moments = np.zeros(len(trust)), np.zeros(len(trust)), np.empty((_MOMENTS, len(samples.walls)))
     for iteration in range(len(widths)):
         normal, pull = np.diag(prior[1]), prior[1] * (prior[0] - state)
         for cue in range(len(trust)):
-            (first, end), shift, width = ends[cue : cue + 2], 6 + cue, widths[iteration, cue]
-            rows = slice(first, end)
-            sums, odds, scatter[cue] = _matched(jacobians[rows], candidates[:, rows], walls[rows], state, shift, width)
-            sums *= trust[cue] / width**2
-            normal[:6, :6] += sums[:6, :6]
-            normal[:6, shift] = normal[shift, :6] = sums[6, :6]
-            normal[shift, shift] += sums[6, 6]
-            pull[:6] += sums[7, :6]
-            pull[shift] += sums[7, 6]
-            support[cue] = odds / max(end - first, 1) / np.log1p(1 / _NO_MATCH)
+            own = slice(samples.ends[cue], samples.ends[cue + 1])
+            _match(samples, cue, state, widths[iteration, cue], moments)
+            _add_equations(samples, cue, moments, trust[cue] / widths[iteration, cue] ** 2, normal, pull)
+            scatter[cue] = np.sqrt(_sum(moments[_SQUARE, own]) / (_sum(moments[_TOTAL, own]) + 1e-9))
         step, is_plain = np.linalg.solve(normal, pull), iteration % 2 == 0
         state += step if is_plain else _OVERSHOOT * step
         if is_plain and (widths[iteration] == widths[-1]).all() and np.abs(step).max() < _SETTLED_MM:
             break
+    for cue in range(len(trust)):
+        matched = moments[_TOTAL, samples.ends[cue] : samples.ends[cue + 1]]
+        support[cue] = -np.log1p(-matched).sum() / max(len(matched), 1) / np.log1p(1 / _NO_MATCH)
     return state, normal, support, scatter
 
 
-@inlined
-def _matched(
-    jacobians: Floats, candidates: Floats, walls: Floats, state: Floats, shift: int, width: float
-) -> tuple[Floats, float, float]:
-    """One cue's normal equations, with its shift as the seventh unknown and their right side as the last row.
-
-    Also the log odds of its matches, and their scatter.
-    """
-    sums, odds, likelihood, squares, matches = np.zeros((8, 8)), 0.0, 1.0, 0.0, 1e-9
-    for row in range(len(jacobians)):
-        predicted = total = mean = square = sign = signed = sign_square = 0.0
-        for axis in range(6):
-            predicted += jacobians[row, axis] * state[axis]
-        for peak in range(candidates.shape[2]):
-            if candidates[1, row, peak] == 0:
-                break
-            own_sign = candidates[2, row, peak]
-            for side in range(1 + (walls[row] > 0)):
-                miss = candidates[0, row, peak] + side * walls[row] - predicted - own_sign * state[shift]
-                if abs(miss) < 3.5 * width:
-                    weight = candidates[1, row, peak] * np.exp(-0.5 * (miss / width) ** 2)
-                    total, mean, square = total + weight, mean + weight * miss, square + weight * miss * miss
-                    sign, signed = sign + weight * own_sign, signed + weight * own_sign * miss
-                    sign_square += weight * own_sign * own_sign
-        if total == 0:
-            continue
-        # A logarithm for each sample would take as long as all the rest.
-        likelihood *= 1 + total / _NO_MATCH
-        if likelihood > _LARGEST_PRODUCT:
-            odds, likelihood = odds + np.log(likelihood), 1.0
-        share = 1 / (total + _NO_MATCH)
-        squares, matches = squares + share * square, matches + share * total
-        slopes = _six(jacobians[row])
-        for axis in range(6):
-            for other in range(6):
-                sums[axis, other] += share * total * slopes[axis] * slopes[other]
-            sums[6, axis] += share * sign * slopes[axis]
-            sums[7, axis] += share * mean * slopes[axis]
-        sums[6, 6] += share * sign_square
-        sums[7, 6] += share * signed
-    return sums, odds + np.log(likelihood), np.sqrt(squares / matches)
+@bare
+def _match(samples: Samples, cue: int, state: Floats, width: float, moments: Floats) -> None:
+    """Fills the cue's columns of `moments`: sums over each sample's candidates, weighted by the chance of each."""
+    own = slice(samples.ends[cue], samples.ends[cue + 1])
+    predicted, walls, shift = moments[_PREDICTED, own], samples.walls[own], state[6 + cue]
+    moments[:, own] = 0
+    for axis in range(6):
+        slopes, move = samples.jacobians[axis, own], state[axis]
+        for row in range(len(predicted)):
+            predicted[row] += slopes[row] * move
+    total, mean, square = moments[_TOTAL, own], moments[_MEAN, own], moments[_SQUARE, own]
+    sign, signed, sign_square = moments[_SIGN, own], moments[_SIGNED, own], moments[_SIGN_SQUARE, own]
+    for side in range(1 + (_sum(walls) > 0)):
+        for peak in range(samples.peaks[cue]):
+            offsets, strengths = samples.candidates[0, peak, own], samples.candidates[1, peak, own]
+            signs = samples.candidates[2, peak, own]
+            for row in range(len(predicted)):
+                miss = offsets[row] + side * walls[row] - predicted[row] - signs[row] * shift
+                weight = strengths[row] * _gaussian(miss / width) * ((side == 0) | (walls[row] > 0))
+                total[row] += weight
+                mean[row] += weight * miss
+                square[row] += weight * miss * miss
+                sign[row] += weight * signs[row]
+                signed[row] += weight * signs[row] * miss
+                sign_square[row] += weight * signs[row] * signs[row]
+    for row in range(len(predicted)):
+        predicted[row] = 1 / (total[row] + _NO_MATCH)
+    for which in range(_PREDICTED):
+        moment = moments[which, own]
+        for row in range(len(moment)):
+            moment[row] *= predicted[row]
 
 
 @lean
-def _six(values: Floats) -> tuple[float, ...]:
-    return values[0], values[1], values[2], values[3], values[4], values[5]
+def _gaussian(deviation: float) -> float:
+    """Zero far out. It is a power of a short series, since numpy's exponential cannot be vectorised here."""
+    x = min(deviation * deviation, _FARTHEST**2) / 64
+    root = 1 - x * (1 - x * (1 / 2 - x * (1 / 6 - x * (1 / 24 - x / 120))))
+    return root**32 * (abs(deviation) < _FARTHEST)
+
+
+@bare
+def _add_equations(samples: Samples, cue: int, moments: Floats, weight: float, normal: Floats, pull: Floats) -> None:
+    own, shift = slice(samples.ends[cue], samples.ends[cue + 1]), 6 + cue
+    for axis in range(6):
+        slopes = samples.jacobians[axis, own]
+        pull[axis] += weight * _dot(slopes, moments[_MEAN, own])
+        normal[axis, shift] = normal[shift, axis] = weight * _dot(slopes, moments[_SIGN, own])
+        for other in range(axis + 1):
+            others, totals, product = samples.jacobians[other, own], moments[_TOTAL, own], 0.0
+            for row in range(len(slopes)):
+                product += totals[row] * slopes[row] * others[row]
+            normal[axis, other] = normal[other, axis] = normal[axis, other] + weight * product
+    pull[shift] += weight * _sum(moments[_SIGNED, own])
+    normal[shift, shift] += weight * _sum(moments[_SIGN_SQUARE, own])
+
+
+@lean
+def _dot(one: Floats, other: Floats) -> float:
+    result = 0.0
+    for row in range(len(one)):
+        result += one[row] * other[row]
+    return result
+
+
+@lean
+def _sum(values: Floats) -> float:
+    result = 0.0
+    for row in range(len(values)):
+        result += values[row]
+    return result
