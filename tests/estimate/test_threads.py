@@ -4,8 +4,9 @@ import cv2
 import numba
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from posegauge.estimate.threads import in_pieces, in_threads, side_by_side
+from posegauge.estimate.threads import in_pieces, in_threads, side_by_side, without_blas_threads
 
 
 @pytest.fixture(params=[1, 2, 5])
@@ -43,3 +44,17 @@ def test_an_idle_thread_helps_with_the_work_within_a_single_item(cores):
 def test_an_error_in_work_within_work_reaches_the_caller(cores, divisors):
     with pytest.raises(ZeroDivisionError):
         in_threads(lambda _: in_threads(lambda divisor: 1 / divisor, divisors), range(3))
+
+
+def test_blas_gets_its_threads_back_after_callers_that_overlap():
+    def counts():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        before, first, second = counts(), without_blas_threads(), without_blas_threads()
+        first.__enter__()
+        second.__enter__()
+        assert counts() == {1}
+        first.__exit__(None, None, None)
+        second.__exit__(None, None, None)
+        assert counts() == before

@@ -60,6 +60,16 @@ class Screening(NamedTuple):
     """Nearer poses count as one."""
 
 
+class Retries(NamedTuple):
+    """How the best poses start again. A fit often rests beside the truth, so the verifier chooses among small moves."""
+
+    apart_radii: float
+    tremble_radii: tuple[float, ...]
+    most_trembled: int
+    judged_trembles: int
+    """The verifier sees only so many of a pose's trembles, which the fit scores best."""
+
+
 class Search(NamedTuple):
     anchors: int = 3
     anchors_with_depth: int = 2
@@ -90,12 +100,20 @@ class Search(NamedTuple):
     plain_samples: int = 64
     """Edges alone hold a pose less firmly than depth does, so without depth these serve for the first round's fit."""
     range_shakes_radii: tuple[float, ...] = (-0.6, -0.25, 0.25, 0.6)
+    slips_across: tuple[float, ...] = (0.35, 0.7)
+    slips_along: tuple[float, ...] = (0.12, 0.25)
+    """With depth, a slender part is also moved either way by these shares of its width and of its length."""
     variation_rounds: int = 2
     first_variation_rounds: int = 1
     varied_share: float = 0.1
     varied_poses: int = 30
     """So many of the best start again: shaken, turned over, and one part further on."""
-    varied_apart_radii: float = 0.3
+    varied_each_likely: int = 2
+    likely_apart_radii: float = 1.0
+    """With depth, so many more for each likely one, lest the clear parts of a heap take all the places."""
+    retries: Retries = Retries(apart_radii=0.3, tremble_radii=(0.06, 0.03), most_trembled=100, judged_trembles=5)
+    slender_retries: Retries = Retries(0.2, tremble_radii=(0.1, 0.06, 0.03), most_trembled=200, judged_trembles=10)
+    """With depth. A slender part's fit often rests half its width aside."""
     most_last_varied: int = 150
     last_varied_odds: float = -6.0
     last_variations: int = 5
@@ -103,16 +121,9 @@ class Search(NamedTuple):
     champion_odds: float = 1.0
     champion_lead_odds: float = 6.0
     """With depth, a pose is left as it is if one above the first odds, on the same surface, leads it by the second."""
-    tremble_radii: tuple[float, ...] = (0.06, 0.03)
-    slender_tremble_radii: tuple[float, ...] = (0.1, 0.06, 0.03)
-    """With depth. A slender part's fit often rests half its width aside."""
     trembles: int = 16
-    judged_trembles: int = 5
-    """The verifier sees only so many of those, which the fit scores best."""
     trembled_odds: float = -5.0
-    most_trembled: int = 100
     tremble_widths: tuple[float, ...] = (0.025, 0.02, 0.015, 0.01)
-    """A fit often rests beside the truth, so the verifier chooses among small moves."""
     shakes: int = 6
     shake_radii: float = 0.08
     shake_radians: float = 0.15

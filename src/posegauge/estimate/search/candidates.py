@@ -3,7 +3,7 @@
 import numpy as np
 
 from posegauge.estimate.lanes import LANES
-from posegauge.estimate.options import NEAR, SEARCH, Screening
+from posegauge.estimate.options import NEAR, SEARCH, Retries, Screening
 from posegauge.estimate.parts.aspects import SAMPLES
 from posegauge.estimate.plain_options import RESTING, SIFTING
 from posegauge.estimate.search.champions import Champions
@@ -31,7 +31,8 @@ def screened_with_variations(level: Level, prepared: PreparedPart, rough: Poses,
     found = _first_round(level, prepared, sifted(level, prepared, rough))
     for _ in range(variation_rounds):
         count = max(SEARCH.varied_poses, round(SEARCH.varied_share * len(found.poses)))
-        best = found.best_distinct(prepared, SEARCH.varied_apart_radii, count)
+        count += SEARCH.varied_each_likely * _likely_spots(prepared, found) if level.has_depth else 0
+        best = found.best_distinct(prepared, _retries(level, prepared).apart_radii, count)
         found = _survivors(prepared, joined([found, _varied(level, prepared, best.poses)]), first)
     for plan in later:
         found = _screened(level, prepared, found.poses, plan)
@@ -46,7 +47,7 @@ def screened_on_ground(level: Level, prepared: PreparedPart, poses: Poses, up: F
         poses = _screened(level, prepared, poses, plan, leash).poses
     held = _screened(level, prepared, poses, last, leash)
     for spread in RESTING.tremble_radii:
-        best = held.best_distinct(prepared, SEARCH.varied_apart_radii, SEARCH.most_trembled)
+        best = held.best_distinct(prepared, SEARCH.retries.apart_radii, SEARCH.retries.most_trembled)
         starts = best.poses[: max(RESTING.least_trembled, np.count_nonzero(best.scores > SEARCH.trembled_odds))]
         held = _with_moves(level, prepared, held, prepared.variations.along_ground(starts, spread, up), leash)
     return merged(prepared, [held, _screened(level, prepared, held.poses[held.scores > SEARCH.plausible_odds], last)])
@@ -59,15 +60,31 @@ def finished(
     if len(starts := _starts(level, prepared, found, champions, SEARCH.last_varied_odds, SEARCH.most_last_varied)):
         varied = _varied(level, prepared, starts).poses[: SEARCH.last_variations * len(starts)]
         found = merged(prepared, [found, _screened(level, prepared, varied, SEARCH.rounds[-1])])
-    is_slender = level.has_depth and prepared.model.is_slender
-    for spread in SEARCH.slender_tremble_radii if is_slender else SEARCH.tremble_radii:
-        if len(starts := _starts(level, prepared, found, champions, SEARCH.trembled_odds, SEARCH.most_trembled)):
+    retries = _retries(level, prepared)
+    for spread in retries.tremble_radii:
+        if len(starts := _starts(level, prepared, found, champions, SEARCH.trembled_odds, retries.most_trembled)):
             found = _with_moves(level, prepared, found, prepared.variations.closely_around(starts, spread))
     return found.as_candidates(prepared)
 
 
+def _is_slender(level: Level, prepared: PreparedPart) -> bool:
+    """Depth shows only a strip of such a part, which holds its fit loosely."""
+    return level.has_depth and prepared.model.is_slender
+
+
+def _retries(level: Level, prepared: PreparedPart) -> Retries:
+    return SEARCH.slender_retries if _is_slender(level, prepared) else SEARCH.retries
+
+
+def _likely_spots(prepared: PreparedPart, found: Judged) -> int:
+    likely = found.taken(found.odds[:, 0] > 0)
+    return len(likely.best_distinct(prepared, SEARCH.likely_apart_radii, len(likely.poses)).poses)
+
+
 def _varied(level: Level, prepared: PreparedPart, starts: Poses) -> Judged:
     poses = prepared.variations.around(starts, level.has_depth)
+    if _is_slender(level, prepared):
+        poses = np.concatenate([poses, prepared.variations.slipped(starts)])
     if not level.has_depth:
         poses = fitted(level, prepared, poses, SEARCH.plain_widths[: SEARCH.sifted_steps], SEARCH.rounds[0].samples)
         poses = poses[best_share(rough_scores(level, prepared, poses), SIFTING.varied_share)]
@@ -89,16 +106,16 @@ def _starts(
     level: Level, prepared: PreparedPart, found: Judged, champions: Champions, least_odds: float, most: int
 ) -> Poses:
     """The distinct poses above these odds. Where depth shows many likely ones, as many of the next best join them."""
-    best = found.best_distinct(prepared, SEARCH.varied_apart_radii, most)
+    best = found.best_distinct(prepared, _retries(level, prepared).apart_radii, most)
     best = best.taken(~champions.outclass(prepared, best))
-    count = np.count_nonzero(best.scores > least_odds) + level.has_depth * np.count_nonzero(best.scores > 0)
+    count = np.count_nonzero(best.scores > least_odds) + level.has_depth * np.count_nonzero(best.odds[:, 0] > 0)
     return best.poses[:count]
 
 
 def _with_moves(level: Level, prepared: PreparedPart, found: Judged, moved: Poses, leash: Leash = FREE) -> Judged:
     moved = fitted(level, prepared, moved, SEARCH.tremble_widths, SEARCH.plain_samples, leash)
     scores = fit_scores(level, prepared, moved, SEARCH.plain_samples).reshape(-1, SEARCH.trembles)
-    moved = moved[(ranks(-scores) < SEARCH.judged_trembles).ravel()]
+    moved = moved[(ranks(-scores) < _retries(level, prepared).judged_trembles).ravel()]
     return merged(prepared, [found, Judged(moved, verified(level, prepared, moved, SAMPLES))])
 
 

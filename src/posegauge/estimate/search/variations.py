@@ -4,7 +4,7 @@ import numpy as np
 
 from posegauge.estimate.options import SEARCH
 from posegauge.geometry.mesh import Mesh
-from posegauge.geometry.poses import Floats, Poses, frame_along, make_poses, nudge, rotation_from_vector, unit
+from posegauge.geometry.poses import Floats, Poses, frame_along, length, make_poses, nudge, rotation_from_vector, unit
 
 # Images hold a shift across the view better than a turn, or than a shift along the view.
 _TREMBLE_SHARES = np.array([0.5, 0.5, 0.5, 2, 2, 2, 2.5])
@@ -31,6 +31,15 @@ class Variations:
     def around(self, poses: Poses, has_depth: bool = True) -> Poses:
         kinds = [poses[:, None] @ self._shakes, self._turned(poses), self._neighbours(poses)]
         return np.concatenate(kinds if has_depth else [*kinds, self._lookalikes(poses)], axis=1).reshape(-1, 4, 4)
+
+    def slipped(self, poses: Poses) -> Poses:
+        """Moved a little across the view or along the longest axis, as the fit of a slender part often is."""
+        along = poses[:, :3, :3] @ self.axes[2]
+        across = unit(np.cross(along, poses[:, :3, 3]))
+        width, _, reach = length(self._steps)
+        moves = [share * width * across for share in SEARCH.slips_across]
+        moves += [share * reach * along for share in SEARCH.slips_along]
+        return (make_poses(None, np.stack([*moves, *np.negative(moves)], axis=1)) @ poses[:, None]).reshape(-1, 4, 4)
 
     def closely_around(self, poses: Poses, spread: float) -> Poses:
         """`spread` is in radii."""
