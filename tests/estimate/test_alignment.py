@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from posegauge.estimate.cues.cue import Evidence
+from posegauge.estimate.cues.search_lines import find_edges
 from posegauge.estimate.options import DESCENT
 from posegauge.estimate.refine.alignment import Aligner
 
@@ -35,3 +36,13 @@ def test_a_match_weighs_as_a_gaussian_of_its_miss(miss):
     found = Aligner([evidence], np.zeros(7), LOOSE[:7]).align(np.zeros(7), np.ones((1, 1)), np.ones(1))
     weight = np.exp(-(miss**2) / 2) * (miss < 3.5)
     assert found.information[0, 0] == pytest.approx(weight / (weight + DESCENT.no_match), rel=1e-4, abs=1e-7)
+
+
+def test_an_even_slope_gives_only_edges_on_its_line():
+    """Its steps differ by rounding alone, which makes peaks with no bend."""
+    random = np.random.default_rng(0)
+    depth = np.broadcast_to(np.arange(500, 564, dtype=np.float32)[:, None], (64, 64, 1)).copy()
+    pixels, angles = random.uniform(20, 44, (2000, 2)), random.uniform(0, 2 * np.pi, 2000)
+    normals = np.column_stack([np.cos(angles), np.sin(angles)])
+    offsets = find_edges(depth, pixels, normals, 8, np.tile([490.0, 580.0], (2000, 1)))[0]
+    assert np.abs(offsets).max() <= 8.5

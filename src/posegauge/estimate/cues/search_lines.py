@@ -48,10 +48,16 @@ def find_edges(image: np.ndarray, pixels: Floats, normals: Floats, reach: int, r
             if here > before and here >= after:
                 weakest, contrast = np.argmin(found[1, line]), here * fits[step] ** 4
                 if contrast > found[1, line, weakest]:
-                    found[0, line, weakest] = step - reach - 2 + (after - before) / (2 * (2 * here - before - after))
+                    found[0, line, weakest] = step - reach - 2 + _summit(before, here, after)
                     found[1, line, weakest] = contrast
                     found[2, line, weakest] = signs[step] * (1.0 if len(ranges) else _bleeding(values, step))
     return found
+
+
+@inlined
+def _summit(before: float, here: float, after: float) -> float:
+    """Of the parabola through three values, from the middle one. On a plateau its bend may round to zero."""
+    return min(max((after - before) / max(2 * (2 * here - before - after), 1e-300), -0.5), 0.5)
 
 
 @inlined

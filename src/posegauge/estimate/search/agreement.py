@@ -18,7 +18,7 @@ def agreed_votes(prepared: PreparedPart, poses: Poses, votes: Floats) -> Floats:
     # A group that the first grid cuts apart is mostly whole in the second.
     keys = [np.floor(places + offset).astype(np.intp) @ _KEY_FACTORS[: places.shape[1]] for offset in (0.0, 0.5)]
     ranks, sizes = np.empty((2, len(poses)))
-    ranks[by_votes], sizes[by_votes] = np.maximum(*map(ranks_and_sizes, keys))
+    ranks[by_votes], sizes[by_votes] = np.max([ranks_and_sizes(each) for each in keys], axis=0)
     return votes * sizes**VOTING.agreement_power / (1 + ranks)
 
 
