@@ -227,6 +227,8 @@ class Support(NamedTuple):
     least_facing: float = 0.25
     resting_sizes: float = 0.12
     """A corner so near the plane rests on it."""
+    usual_share: float = 0.5
+    """A plane that only resting parts show counts as if at most this share of the readings lay on it."""
 
 
 class Sizes(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from posegauge.estimate.search.prepared import PreparedPart
-from posegauge.geometry.poses import Floats, Indices, Poses, invert
+from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert
 
 
 class Guesses(NamedTuple):
@@ -21,7 +21,7 @@ class Guesses(NamedTuple):
     odds: Floats
     backgrounds: Floats
 
-    def taken(self, rows: Indices) -> "Guesses":
+    def taken(self, rows: Indices | Mask) -> "Guesses":
         return Guesses(self.parts, self.kinds[rows], self.poses[rows], self.odds[rows], self.backgrounds[rows])
 
     def by_part(self) -> Iterator[tuple[PreparedPart, Indices]]:

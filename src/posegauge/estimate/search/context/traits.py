@@ -9,6 +9,7 @@ from posegauge.estimate.cues.appearance import unpacked
 from posegauge.estimate.cues.maps import COLOURS, DEPTHS, IMAGE_EDGES, SURFACE, Maps
 from posegauge.estimate.options import CHOICE, GROUND
 from posegauge.estimate.parts.aspects import SAMPLES
+from posegauge.estimate.plain_options import LANDMARKS
 from posegauge.estimate.search.context.ground import Ground, ground_of_poses, ground_under
 from posegauge.estimate.search.context.guesses import Guesses, aspects_at, shown_points
 from posegauge.estimate.search.context.relations import sure_ones
@@ -132,6 +133,16 @@ def _two_bins(value: float, middles: Floats) -> tuple[tuple[int, float], tuple[i
 def _ground_of(scene: PreparedCapture, guesses: Guesses) -> Ground | None:
     if not scene.has_depth:
         return ground_of_poses(sure_ones(scene, guesses)) if scene.tells_range else None
+    read, sure = _ground_in_depth(scene, guesses), guesses.taken(guesses.odds[:, 0] > LANDMARKS.least_odds)
+    radii = np.array([part.model.radius for part in sure.parts])[sure.kinds]
+    if read and (read.heights(sure.poses[:, :3, 3]) < GROUND.reach_radii * radii).any():
+        return read
+    # Depth reads no surface in a wire basket's floor, but the parts that rest there show it.
+    shown = ground_of_poses(sure_ones(scene, guesses))
+    return shown._replace(share=GROUND.usual_share * shown.share) if shown else read
+
+
+def _ground_in_depth(scene: PreparedCapture, guesses: Guesses) -> Ground | None:
     best = guesses.odds[:, 0].argmax()
     model = guesses.parts[guesses.kinds[best]].model
     level = scene.suited_to(model)
