@@ -93,6 +93,7 @@ def test_a_modest_pose_needs_sure_company_and_a_clear_one_does_not():
 
     assert is_kept(1.0) == [False]
     assert is_kept(1.0, 0.2, -3.0) == [False, False, False]
+    assert is_kept(1.6, 0.9) == [True, False]
     assert is_kept(1.0, 3.0) == [True, True]
     assert is_kept(2.0) == [True]
 

@@ -104,8 +104,12 @@ def leading_guesses(scene: PreparedCapture, guesses: Guesses) -> tuple[Indices, 
 def with_doubt_if_alone(odds: Floats) -> Floats:
     """Unless another pose is sure, the capture may hold none of the parts, as an emptied bin does."""
     second, first = np.sort(np.append(odds, -np.inf))[-2:]
-    company = np.where(odds == first, second, first)
-    return odds - np.interp(company, CHOICE.company_odds, (CHOICE.alone_odds, 0))
+    # Two modest poses cannot vouch for each other, so the best one is company only after its own doubt.
+    return odds - _doubt_beside(np.where(odds == first, second, first - _doubt_beside(second)))
+
+
+def _doubt_beside(company: Floats) -> Floats:
+    return np.interp(company, CHOICE.company_odds, (CHOICE.alone_odds, 0))
 
 
 def _chosen_then_refined(
