@@ -52,6 +52,20 @@ class Resting(NamedTuple):
     """
 
 
+class Climb(NamedTuple):
+    """So many poses of a part, between these odds, try so many random steps at each of these spreads."""
+
+    poses: int = 10
+    doubtful_odds: tuple[float, float] = (-7.0, 3.0)
+    tries: int = 16
+    spreads_radii: tuple[float, ...] = (0.08, 0.055, 0.04, 0.022)
+    shift_share: float = 0.6
+    """Of the spread. Images hold a shift better than a turn."""
+    softness_odds: float = 0.7
+    """A step that is worse by this weighs about a third as much in the mean."""
+    apart_radii: float = 0.3
+
+
 class Tiles(NamedTuple):
     """Where templates are tried, without depth."""
 
@@ -165,4 +179,4 @@ class Appeal(NamedTuple):
 
 
 LANDMARKS, RESTING, TILES, STEREO = Guidance(), Resting(), Tiles(), Stereo()
-SIFTING, TOGETHER, APPEAL = Sifting(), Together(), Appeal()
+SIFTING, TOGETHER, APPEAL, CLIMB = Sifting(), Together(), Appeal(), Climb()

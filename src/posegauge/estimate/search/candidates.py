@@ -7,6 +7,7 @@ from posegauge.estimate.options import NEAR, SEARCH, Retries, Screening
 from posegauge.estimate.parts.aspects import SAMPLES
 from posegauge.estimate.plain_options import RESTING, SIFTING
 from posegauge.estimate.search.champions import Champions
+from posegauge.estimate.search.climbing import climbed
 from posegauge.estimate.search.judged import FittedCandidates, Judged, distinct_rows, joined, merged
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import Level, PreparedCapture
@@ -50,7 +51,8 @@ def screened_on_ground(level: Level, prepared: PreparedPart, poses: Poses, up: F
         best = held.best_distinct(prepared, SEARCH.retries.apart_radii, SEARCH.retries.most_trembled)
         starts = best.poses[: max(RESTING.least_trembled, np.count_nonzero(best.scores > SEARCH.trembled_odds))]
         held = _with_moves(level, prepared, held, prepared.variations.along_ground(starts, spread, up), leash)
-    return merged(prepared, [held, _screened(level, prepared, held.poses[held.scores > SEARCH.plausible_odds], last)])
+    freed = _screened(level, prepared, held.poses[held.scores > SEARCH.plausible_odds], last)
+    return merged(prepared, [climbed(level, prepared, held, up), freed])
 
 
 def finished(
@@ -64,6 +66,8 @@ def finished(
     for spread in retries.tremble_radii:
         if len(starts := _starts(level, prepared, found, champions, SEARCH.trembled_odds, retries.most_trembled)):
             found = _with_moves(level, prepared, found, prepared.variations.closely_around(starts, spread))
+    if not level.has_depth and len(level.viewpoints) > 1:
+        found = climbed(level, prepared, found)
     return found.as_candidates(prepared)
 
 
