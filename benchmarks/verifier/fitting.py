@@ -112,7 +112,7 @@ def _recolour(tables, all_columns, random):
         own.copy_(gain * own / (1 + (gain - 1) * own))
 
 
-def trained_weights(examples, has_depth, steps, start=None, seed=0):
+def trained_weights(examples, has_depth, steps, start=None, seed=0, rate_share=1.0):
     """Weights as numpy arrays, from those of `start` if it is given."""
     torch.manual_seed(seed)
     random, batches = np.random.default_rng(seed), Batches(examples, has_depth)
@@ -123,7 +123,7 @@ def trained_weights(examples, has_depth, steps, start=None, seed=0):
     optimiser = torch.optim.AdamW([each.requires_grad_() for each in weights.values()], weight_decay=_DECAY, fused=True)
     targets = targets_of(torch.from_numpy(examples.errors).float())
     floors = binary_cross_entropy_with_logits(torch.logit(targets, 1e-6), targets, reduction="none").mean(axis=1)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, total_steps=steps, pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate_share * _RATE, total_steps=steps, pct_start=0.1)
     chances, losses = np.ones(len(targets)), []
     while len(losses) < steps:
         drawn = random.permutation(batches.poses[random.random(len(batches.poses)) < chances[batches.poses]])

@@ -8,7 +8,7 @@ import numpy as np
 
 from posegauge.geometry.camera import Camera
 from posegauge.geometry.poses import invert, unit
-from posegauge.imaging.fusion import fuse
+from posegauge.imaging.fusion import fuse, tone_map
 from posegauge.model.capture import View, held
 from posegauge.model.rig import Flaws
 from posegauge.simulate.lighting import Spot
@@ -26,6 +26,9 @@ VIEW_CHANCES = {1: 0.04, 2: 0.08, 3: 0.7, 4: 0.08, 5: 0.1}
 WIDTH = 720
 MOST_IN_HEAP = 30
 POOL_OF_LIGHT_SHARE, MERGED_SHARE, COARSE_SHARE, BURNT_SHARE = 0.28, 0.3, 0.25, 0.1
+CELL = "cell"
+"""So begins the layout's name in the shoots of `cell_scenes`."""
+FLOOR_SHADES = 0.2, 1.5
 
 
 class Shoot(NamedTuple):
@@ -57,13 +60,18 @@ def random_shoot(seed, first_seed):
     world, has_pool = scenes.light_up(layout, shots[0], random, 0.1), random.random() < POOL_OF_LIGHT_SHARE
     if has_pool:
         world = replace(world, lighting=replace(world.lighting, spot=pool_of_light(layout, random)))
-    radiance = np.array([SoftRenderer().render(world, shot.camera, shot.camera_from_world) for shot in shots])
+    places = [np.array([designs.index(design) for design in each]) for each in (sought, absent)]
+    return shoot_of(SoftRenderer(), layout, world, shots, *places, name, has_pool)
+
+
+def shoot_of(renderer, layout, world, shots, sought, absent, name, has_pool):
+    radiance = np.array([renderer.render(world, shot.camera, shot.camera_from_world) for shot in shots])
     return Shoot(
         np.minimum(radiance / np.percentile(radiance[:, ::8, ::8], 60), np.finfo(np.float16).max).astype(np.float16),
         shots[0].camera.matrix,
         np.array([shot.camera_from_world @ invert(shots[0].camera_from_world) for shot in shots]),
-        np.array([designs.index(design) for design in sought]),
-        np.array([designs.index(design) for design in absent]),
+        sought,
+        absent,
         *scenes.truth_of(layout, world, shots[0]),
         np.array(has_pool),
         np.array(name),
@@ -84,16 +92,21 @@ def plain_scene(shoot, first_seed, seed, take=0):
     """Every `take` of a shoot has other cameras, but the same errors of calibration."""
     random, designs = np.random.default_rng([seed, take, 4]), machined_pool(first_seed)
     look, flare = scenes.choose_look("images", random), log_uniform(random, 0.001, 0.02)
+    is_cell = str(shoot.layout).startswith(CELL)
     if random.random() < BURNT_SHARE:
         look = replace(look, sensor=replace(look.sensor, brightness=log_uniform(random, 2, 10)))
-    is_merged = random.random() < (1 - MERGED_SHARE / 2 if shoot.has_pool_of_light else MERGED_SHARE)
+    is_merged = random.random() < (1 - MERGED_SHARE / 2 if shoot.has_pool_of_light or is_cell else MERGED_SHARE)
     factor = random.uniform(0.5, 0.8) if random.random() < COARSE_SHARE else 1
     camera, views, merge = Camera(shoot.matrix, *shoot.radiance.shape[2:0:-1]), [], choose_merge(look, random)
+    floor = log_uniform(random, *FLOOR_SHADES) if is_cell else None
     lens = replace(look.sensor, camera=camera, flaws=Flaws(flare=flare))
     for number, (radiance, pose) in enumerate(zip(shoot.radiance, shoot.camera_from_first, strict=True)):
         radiance = with_lens_flaws(lens, None, pose, radiance.astype(np.float32))
         radiance = cv2.resize(radiance, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
-        picture = merged_picture(*merge, radiance, random) if is_merged else scenes.developed(look, radiance, 1, random)
+        if is_merged:
+            picture = merged_picture(*merge, radiance, floor, random)
+        else:
+            picture = scenes.developed(look, radiance, 1, random)
         errors = np.random.default_rng([seed, 3]), np.random.default_rng([seed, number, 3])
         own = replace(scenes.miscalibrated(camera, *errors, most_share=0.002).scaled(factor), width=0, height=0)
         views.append(View(own, pose, held({look.sensor.kind: picture})))
@@ -108,9 +121,14 @@ def choose_merge(look, random):
     return sensor, "mertens" if random.random() < 0.15 else "linear", log_uniform(random, 0.01, 0.7)
 
 
-def merged_picture(sensor, method, fullness, radiance, random):
+def merged_picture(sensor, method, fullness, radiance, floor, random):
+    """Unless `floor` is None, the tones suit a wider view, most of which is so many times as bright as this one."""
     rates = electrons_per_ms(sensor, radiance)
     usual, brightest = np.maximum(np.percentile(rates[::6, ::6], [30, 99.5]), 1e-9)
     longest = fullness * sensor.full_well / usual
     times = np.geomspace(min(0.7 * sensor.full_well / brightest, longest / 4), longest, 3)
-    return fuse([expose(sensor, rates, time, random) for time in times], method, times).picture
+    fused = fuse([expose(sensor, rates, time, random) for time in times], method, times)
+    if floor is None or not fused.is_radiance:
+        return fused.picture
+    around = np.full_like(fused.image, floor * np.percentile(fused.image[::6, ::6], 30))
+    return tone_map(np.vstack([fused.image, around, around]))[: len(around)]

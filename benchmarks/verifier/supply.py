@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from verifier.cell_scenes import cell_shoot
 from verifier.examples import Examples, examples_of, joined_examples, prepared_parts, searched_poses
 from verifier.plain_scenes import Shoot, plain_scene, random_shoot
 from verifier.scenes import random_scene
@@ -35,6 +36,8 @@ IMAGES_RESOLUTION = 0.7
 ABSENT_EVERY = 3
 # Without depth, each rendering is photographed so often, and each time gives this share of its examples.
 TAKES, TAKE_SHARE = 3, 0.5
+# Without depth, so many in each round of scenes are staged as the simulator's cell is.
+CELLS_A_ROUND, CELL_ROUND = 5, 7
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,8 @@ class Supply:
     def _scene(self, purpose, number, take=0):
         seed, pool = purpose.first + number, purpose.pool_of(number)
         if not self.has_depth:
-            return plain_scene(Shoot(*self._kept(f"shoot-{seed}", lambda: random_shoot(seed, pool))), pool, seed, take)
+            shoot = cell_shoot if number % CELL_ROUND < CELLS_A_ROUND else random_shoot
+            return plain_scene(Shoot(*self._kept(f"shoot-{seed}", lambda: shoot(seed, pool))), pool, seed, take)
         if number % IMAGES_EVERY == 0:
             return random_scene(seed, first_seed=pool, kind="images", resolution=IMAGES_RESOLUTION)
         return random_scene(seed, first_seed=pool, resolution=0.5 if number % COARSE_EVERY == 0 else 1)
