@@ -50,7 +50,7 @@ def trained(supply, scenes, steps, is_afresh=False, rate_share=1.0):
 
     # The estimator reads this same dictionary, so each step works with the weights of those before it.
     weights = fitted_weights(supply.has_depth)
-    examples = joined_examples([supply.examples(TRAINING, number) for number in counted(scenes)])
+    examples = joined_examples(supply.examples(TRAINING, number) for number in counted(scenes))
     weights |= trained_weights(examples, supply.has_depth, steps, None if is_afresh else weights, rate_share=rate_share)
     if supply.has_depth:
         weights |= scout_weights(examples, weights)

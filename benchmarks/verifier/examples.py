@@ -160,6 +160,13 @@ def examples_at(scene, capture, prepared, poses):
 
 
 def joined_examples(several):
-    firsts = np.cumsum([0, *(len(each.errors) for each in several)])
-    shifted = [each._replace(owners=each.owners + first) for each, first in zip(several, firsts, strict=False)]
-    return Examples(*map(np.concatenate, zip(*shifted, strict=True)))
+    """Each is let go once it is copied, since all together may fill half the memory."""
+    several = list(several)
+    ends = np.cumsum([list(map(len, each)) for each in several], axis=0)
+    tables = [np.empty((end, *own.shape[1:]), own.dtype) for end, own in zip(ends[-1], several[0], strict=True)]
+    for own_ends in ends:
+        each = several.pop(0)
+        each = each._replace(owners=each.owners + own_ends[-1] - len(each.errors))
+        for table, own, end in zip(tables, each, own_ends, strict=True):
+            table[end - len(own) : end] = own
+    return Examples(*tables)

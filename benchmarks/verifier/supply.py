@@ -37,7 +37,7 @@ ABSENT_EVERY = 3
 # Without depth, each rendering is photographed so often, and each time gives this share of its examples.
 TAKES, TAKE_SHARE = 3, 0.5
 # Without depth, so many in each round of scenes are staged as the simulator's cell is.
-CELLS_A_ROUND, CELL_ROUND = 5, 7
+CELLS_A_ROUND, CELL_ROUND = 4, 7
 
 
 @dataclass(frozen=True)
