@@ -18,6 +18,8 @@ _WIDTHS = {
     False: {"outline": (64, 40), "surface": (32, 24), "head": (128, 64)},
 }
 _POSES_A_STEP, _RATE, _DECAY = 96, 2e-3, 0.05
+# Weights that are trained further should keep what earlier scenes taught them.
+_RESUMED_RATE_SHARE = 0.6
 # A real sensor differs from every simulated one, so each column is now and then weakened, and all are jittered.
 _GAIN_SPREAD, _JITTER = 0.1, 0.03
 _SATURATIONS = 0.6, 3.0
@@ -112,7 +114,7 @@ def _recolour(tables, all_columns, random):
         own.copy_(gain * own / (1 + (gain - 1) * own))
 
 
-def trained_weights(examples, has_depth, steps, start=None, seed=0, rate_share=1.0):
+def trained_weights(examples, has_depth, steps, start=None, seed=0):
     """Weights as numpy arrays, from those of `start` if it is given."""
     torch.manual_seed(seed)
     random, batches = np.random.default_rng(seed), Batches(examples, has_depth)
@@ -123,7 +125,8 @@ def trained_weights(examples, has_depth, steps, start=None, seed=0, rate_share=1
     optimiser = torch.optim.AdamW([each.requires_grad_() for each in weights.values()], weight_decay=_DECAY, fused=True)
     targets = targets_of(torch.from_numpy(examples.errors).float())
     floors = binary_cross_entropy_with_logits(torch.logit(targets, 1e-6), targets, reduction="none").mean(axis=1)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate_share * _RATE, total_steps=steps, pct_start=0.1)
+    rate = _RATE * (_RESUMED_RATE_SHARE if start else 1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps, pct_start=0.1)
     chances, losses = np.ones(len(targets)), []
     while len(losses) < steps:
         drawn = random.permutation(batches.poses[random.random(len(batches.poses)) < chances[batches.poses]])

@@ -142,6 +142,8 @@ class Together(NamedTuple):
     reach_errors: float = 5.0
     slack_errors: float = 4.0
     """Edges are sought so far from the outline, and the start holds the pose within about so far."""
+    far_errors: float = 1.2
+    """A fit that moves so far has not yet arrived."""
     most_aligning: int = 16
     aligning_samples: int = 120
     aligning_widths: tuple[float, ...] = (1.0, 1.0, 0.8, 0.8, 0.6, 0.6, 0.5, 0.5, 0.4, 0.4, 0.4, 0.4, 0.4, 0.4)

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from posegauge.estimate.plain_options import APPEAL, RESTING
+from posegauge.estimate.parts.aspects import SAMPLES
+from posegauge.estimate.plain_options import APPEAL, RESTING, TOGETHER
 from posegauge.estimate.refine.descent import Refined, chosen_error_mm
 from posegauge.estimate.refine.together.cameras import corrected_cues
 from posegauge.estimate.refine.together.fit import fitted_among
@@ -20,9 +21,10 @@ from posegauge.estimate.search.judged import Candidates
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import PreparedCapture
 from posegauge.estimate.search.selection import Found, Survey, guesses_of, survey_of
+from posegauge.estimate.search.trials import verified
 from posegauge.estimate.threads import in_threads
 from posegauge.geometry.distances.measures import mvd
-from posegauge.geometry.poses import Floats, Indices, invert
+from posegauge.geometry.poses import Floats, Indices, Poses, invert
 
 
 def select_jointly(
@@ -76,7 +78,20 @@ class _Heap:
         self._settle(row)
 
     def _fit_freely(self, row: int) -> None:
-        self.results[row], _, self._odds[row] = fitted_among(self._cues, self._placed(row), self._others(row))
+        """A start holds its fit back. So one that has come far, and the right way, is fitted again."""
+        start, others = self._placed(row), self._others(row)
+        fit = fitted_among(self._cues, start, others)
+        is_far = mvd(self._parts[row].corners, start.pose, fit.refined.pose) > TOGETHER.far_errors * start.error_mm
+        if is_far and self._has_gained(row, fit.refined.pose):
+            again = fitted_among(self._cues, start._replace(pose=fit.refined.pose), others)
+            fit = max(fit, again, key=lambda each: each.odds)
+        self.results[row], _, self._odds[row] = fit
+
+    def _has_gained(self, row: int, pose: Poses) -> bool:
+        """In the verifier's eyes."""
+        part = self._parts[row]
+        odds = verified(self._scene.suited_to(part.model), part, pose[None] @ invert(part.centre_from_part), SAMPLES)
+        return bool(odds.sum() > self._guesses.odds[row].sum())
 
     def _settle(self, row: int) -> None:
         """Where most parts rest on one plane, so does one that floats or tilts, if that fits the images as well."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from posegauge.estimate.arithmetic import unit_crosses
 from posegauge.estimate.cues.cue import Cue, Evidence, by_place
 from posegauge.estimate.parts.outlines import Outline, PartModel
 from posegauge.estimate.plain_options import TOGETHER
@@ -47,7 +48,7 @@ class Sighting:
         self._focal_px = float(camera.matrix[0, 0])
         self._outline: Outline = own.model.outline(camera, camera_from_part, samples)
         self._rays = self._outline.points - self._eye
-        self._inward = length(self._rays)[:, None] / self._focal_px * unit(np.cross(self._rays, self._outline.tangents))
+        self._inward = length(self._rays)[:, None] / self._focal_px * unit_crosses(self._rays, self._outline.tangents)
 
     def pieces(self, is_kept: Mask, reach_mm: float) -> Iterator[Piece]:
         is_rim, (model, pose, _) = self._are_rims(), self._own
