@@ -9,20 +9,23 @@ import trimesh
 
 import posegauge as pg
 from posegauge.estimate.cues.pictures import cues_of
+from posegauge.estimate.parts.aspects import SAMPLES
 from posegauge.estimate.refine.together.cameras import corrected_cues
 from posegauge.estimate.refine.together.fit import fitted_among
 from posegauge.estimate.refine.together.seen import Placed, Sighting, visible_pieces
 from posegauge.estimate.refine.together.support import own_support
 from posegauge.estimate.search.candidates import screened_on_ground
+from posegauge.estimate.search.climbing import climbed
 from posegauge.estimate.search.context.ground import Ground
 from posegauge.estimate.search.context.guesses import Guesses
 from posegauge.estimate.search.joint import _Heap, select_jointly
-from posegauge.estimate.search.judged import Candidates
+from posegauge.estimate.search.judged import Candidates, Judged
 from posegauge.estimate.search.landmarks import Landmarks
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.regions import whole_images
 from posegauge.estimate.search.rough import lookouts
 from posegauge.estimate.search.scene import PreparedCapture
+from posegauge.estimate.search.trials import verified
 from posegauge.geometry.camera import camera_matrix
 from posegauge.geometry.mesh import Mesh
 from posegauge.geometry.poses import invert, length, make_poses, nudge, rotation_from_vector, transform
@@ -168,3 +171,16 @@ def test_resting_templates_find_a_thin_part_on_a_wire_grid(step):
     rough = lookouts(scene, hoop, whole_images(scene, hoop))[0].on_ground(landmarks, ground)
     best = screened_on_ground(scene.suited_to(hoop.model), hoop, rough, up).poses[0]
     assert pg.mvd(hoop.model.mesh, best @ hoop.centre_from_part, truth, hoop.symmetry) < 3
+
+
+@pytest.mark.parametrize("up", [None, FIRST_FROM_TABLE[:3, 2]])
+def test_the_verifier_alone_draws_a_doubtful_pose_towards_the_truth(step, up):
+    scene = PreparedCapture(cues_showing(step, POSES))
+    level = scene.suited_to(step.model)
+    truths = POSES @ invert(step.centre_from_part)
+    starts = truths @ nudge(np.array([2, -1.5, 0, 0, 0, 0.04]), np.zeros(3))
+    found = climbed(level, step, Judged(starts, verified(level, step, starts, SAMPLES)), up)
+    gaps = length(found.poses[:, None, :3, 3] - truths[:, :3, 3]).min(axis=0)
+    assert (gaps < 0.8 * length(starts[:, :3, 3] - truths[:, :3, 3])).all()
+    if up is not None:
+        assert found.poses[:, :3, 3] @ up == pytest.approx(truths[0, :3, 3] @ up)
