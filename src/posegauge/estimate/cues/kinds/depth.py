@@ -77,7 +77,7 @@ def _hits(
     met, count = np.flatnonzero(faces >= 0), 0
     points, facings, found = np.empty((len(met), 3)), np.empty((len(met), 3)), np.zeros((3, len(met), PEAKS))
     for row in met:
-        ray, normal = row_of(rays, row), row_of(normals, int(faces[row]))
+        ray, normal = row_of(rays, int(row)), row_of(normals, int(faces[row]))
         slant = dot(normal, ray)
         if abs(slant) > least_facing * np.sqrt(dot(ray, ray)):
             for axis in range(3):
