@@ -39,7 +39,7 @@ def cad(tmp_path_factory):
 @pytest.fixture(scope="module")
 def model(cad, tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
-    assert main(["train", "--parts", str(cad), "--steps", "300", "--weights", "none", "--out", str(folder)]) == 0
+    assert main(["train", "--parts", str(cad), "--steps", "450", "--weights", "none", "--out", str(folder)]) == 0
     return folder
 
 
