@@ -135,6 +135,19 @@ class Search(NamedTuple):
     """So that one clear part's echoes cannot fill the list."""
 
 
+class Thrift(NamedTuple):
+    """What the search with depth leaves out, since it would hardly change the outcome."""
+
+    new_start: float = 0.08
+    new_variation: float = 0.05
+    """A pose repeats a known one if no entry of its rotation, nor of its shift in radii, differs by more."""
+    unfitted_odds: float = -3.5
+    """Only above these odds is a start of the finest fit also judged as it is."""
+    trembles_apart_radii: float = 0.015
+    rising_odds: float = 1.5
+    """Each further round of trembles asks so much more of a pose."""
+
+
 class NearSearch(NamedTuple):
     """Around a start that is given. Lengths are in its expected error."""
 
@@ -388,4 +401,4 @@ class DepthReading(NamedTuple):
 
 RESOLUTION, VOTING, SEARCH, NEAR, CHOICE = Resolution(), Voting(), Search(), NearSearch(), Choice()
 POLISH, DESCENT, FIT, EDGES, SCAN = Polish(), Descent(), QuickFit(), Edges(), DepthReading()
-GROUND, SIZES = Support(), Sizes()
+GROUND, SIZES, THRIFT = Support(), Sizes(), Thrift()

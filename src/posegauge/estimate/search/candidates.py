@@ -1,9 +1,10 @@
 """From thousands of rough poses of a part's centre to a short list of distinct ones that are worth refining."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from posegauge.estimate.lanes import LANES
-from posegauge.estimate.options import NEAR, SEARCH, Retries, Screening
+from posegauge.estimate.options import NEAR, SEARCH, THRIFT, Retries, Screening
 from posegauge.estimate.parts.aspects import SAMPLES
 from posegauge.estimate.plain_options import RESTING, SIFTING
 from posegauge.estimate.search.champions import Champions
@@ -25,18 +26,22 @@ from posegauge.estimate.search.trials import (
 from posegauge.geometry.poses import Floats, Poses, invert, nudge
 
 _NO_CHAMPIONS = Champions()
+_NONE = np.zeros((0, 4, 4))
 
 
 def screened_with_variations(level: Level, prepared: PreparedPart, rough: Poses, variation_rounds: int) -> Judged:
     first, *later = SEARCH.rounds
     found = _first_round(level, prepared, sifted(level, prepared, rough))
+    tried = _NONE
     for _ in range(variation_rounds):
         count = max(SEARCH.varied_poses, round(SEARCH.varied_share * len(found.poses)))
         count += SEARCH.varied_each_likely * _likely_spots(prepared, found) if level.has_depth else 0
         best = found.best_distinct(prepared, _retries(level, prepared).apart_radii, count)
-        found = _survivors(prepared, joined([found, _varied(level, prepared, best.poses)]), first)
+        starts = _new_ones(level, prepared, best, tried, THRIFT.new_start).poses
+        tried = np.concatenate([tried, starts])
+        found = _survivors(prepared, joined([found, _varied(level, prepared, starts)]), first)
     for plan in later:
-        found = _screened(level, prepared, found.poses, plan)
+        found = _screened(level, prepared, found.poses, plan, unfitted=_unfitted(level, found, plan))
     return found
 
 
@@ -60,11 +65,14 @@ def finished(
 ) -> FittedCandidates:
     """The likely poses are varied once more, since only the finest round tells instances from their echoes."""
     if len(starts := _starts(level, prepared, found, champions, SEARCH.last_varied_odds, SEARCH.most_last_varied)):
-        varied = _varied(level, prepared, starts).poses[: SEARCH.last_variations * len(starts)]
-        found = merged(prepared, [found, _screened(level, prepared, varied, SEARCH.rounds[-1])])
+        varied = _varied(level, prepared, starts).taken(slice(SEARCH.last_variations * len(starts)))
+        varied, last = _new_ones(level, prepared, varied, found.poses, THRIFT.new_variation), SEARCH.rounds[-1]
+        varied = _screened(level, prepared, varied.poses, last, unfitted=_unfitted(level, varied, last))
+        found = merged(prepared, [found, varied])
     retries = _retries(level, prepared)
-    for spread in retries.tremble_radii:
-        if len(starts := _starts(level, prepared, found, champions, SEARCH.trembled_odds, retries.most_trembled)):
+    for turn, spread in enumerate(retries.tremble_radii):
+        least_odds = SEARCH.trembled_odds + level.has_depth * turn * THRIFT.rising_odds
+        if len(starts := _starts(level, prepared, found, champions, least_odds, retries.most_trembled)):
             found = _with_moves(level, prepared, found, prepared.variations.closely_around(starts, spread))
     if not level.has_depth and len(level.viewpoints) > 1:
         found = climbed(level, prepared, found)
@@ -83,6 +91,18 @@ def _retries(level: Level, prepared: PreparedPart) -> Retries:
 def _likely_spots(prepared: PreparedPart, found: Judged) -> int:
     likely = found.taken(found.odds[:, 0] > 0)
     return len(likely.best_distinct(prepared, SEARCH.likely_apart_radii, len(likely.poses)).poses)
+
+
+def _new_ones(level: Level, prepared: PreparedPart, offered: Judged, known: Poses, apart: float) -> Judged:
+    if not level.has_depth:
+        return offered
+    rows = ((each[:, :3] / [1, 1, 1, prepared.model.radius]).reshape(-1, 12) for each in (offered.poses, known))
+    return offered.taken((cdist(*rows, "chebyshev") > apart).all(axis=1))
+
+
+def _unfitted(level: Level, found: Judged, plan: Screening) -> Poses:
+    """Highlights and holes in the depth can lead the finest fit astray, so its likelier starts stay in the running."""
+    return found.poses[(found.scores > THRIFT.unfitted_odds) & (level.has_depth and plan.samples == SAMPLES)]
 
 
 def _varied(level: Level, prepared: PreparedPart, starts: Poses) -> Judged:
@@ -118,8 +138,11 @@ def _starts(
 
 def _with_moves(level: Level, prepared: PreparedPart, found: Judged, moved: Poses, leash: Leash = FREE) -> Judged:
     moved = fitted(level, prepared, moved, SEARCH.tremble_widths, SEARCH.plain_samples, leash)
-    scores = fit_scores(level, prepared, moved, SEARCH.plain_samples).reshape(-1, SEARCH.trembles)
-    moved = moved[(ranks(-scores) < _retries(level, prepared).judged_trembles).ravel()]
+    scores = fit_scores(level, prepared, moved, SEARCH.plain_samples)
+    are_best = ranks(-scores.reshape(-1, SEARCH.trembles)).ravel() < _retries(level, prepared).judged_trembles
+    moved, scores = moved[are_best], scores[are_best]
+    if level.has_depth:
+        moved = moved[distinct_rows(prepared, moved, scores, THRIFT.trembles_apart_radii, len(moved))]
     return merged(prepared, [found, Judged(moved, verified(level, prepared, moved, SAMPLES))])
 
 
@@ -139,11 +162,11 @@ def hypotheses_near(scene: PreparedCapture, prepared: PreparedPart, start: Poses
     return poses @ prepared.centre_from_part
 
 
-def _screened(level: Level, prepared: PreparedPart, poses: Poses, plan: Screening, leash: Leash = FREE) -> Judged:
-    starts, poses = poses, fitted_in_round(level, prepared, poses, plan, leash)
-    if level.has_depth and plan.samples == SAMPLES:
-        # Highlights and holes in the depth can lead the finest fit astray.
-        poses = np.concatenate([poses, starts])
+def _screened(
+    level: Level, prepared: PreparedPart, poses: Poses, plan: Screening, leash: Leash = FREE, unfitted: Poses = _NONE
+) -> Judged:
+    """The `unfitted` are judged as they are, beside the fitted `poses`."""
+    poses = np.concatenate([fitted_in_round(level, prepared, poses, plan, leash), unfitted])
     found = Judged(poses, verified(level, prepared, poses, plan.samples))
     if plan.samples == SAMPLES:
         return found.best_distinct(prepared, plan.apart, len(poses))

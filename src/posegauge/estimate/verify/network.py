@@ -30,7 +30,7 @@ _UNITS = 8 if HAS_AVX_512 else 4
 
 
 class Dense(NamedTuple):
-    """`weights` are (groups of units, inputs, _UNITS)."""
+    """`weights` have a row for each group of units. In it each input has `_UNITS` in turn."""
 
     weights: np.ndarray
     biases: np.ndarray
@@ -78,7 +78,7 @@ def fitted_network(has_depth: bool, is_scout: bool = False) -> Network:
 
     def dense(name: str) -> Dense:
         groups = weights[name].reshape(len(weights[name]), -1, _UNITS)
-        return Dense(groups.swapaxes(0, 1).copy(), weights[f"{name} bias"])
+        return Dense(groups.swapaxes(0, 1).reshape(groups.shape[1], -1).copy(), weights[f"{name} bias"])
 
     def judge(name: str) -> Judge:
         return Judge(dense(f"{name} 1"), weights[f"{name} whole"], dense(f"{name} 2"))
@@ -93,7 +93,8 @@ def view_odds(
     """For each pose of the part's centre, that it is right and that it is tight; NaN if too little is in view."""
     odds, (signs, scratch) = np.full((len(poses), 2), np.nan), room_for_signs(samples)
     first, second = network.head
-    widest = max(first.weights.shape[1], len(first.biases), len(network.outline.first.biases), signs.outline.shape[1])
+    inputs = first.weights.shape[1] // _UNITS
+    widest = max(inputs, len(first.biases), len(network.outline.first.biases), signs.outline.shape[1])
     tiles = np.zeros((SIDES + 5, widest, LANES), np.float32)
     hidden, judgements, pooled, sums = tiles[0], tiles[1], tiles[2], tiles[3:]
     room = Workspace(np.zeros(widest, np.float32), np.zeros(widest, np.uint32), hidden, judgements)
@@ -194,24 +195,19 @@ def _judge(tile: np.ndarray, judge: Judge, room: Workspace) -> None:
 def _apply(inputs: np.ndarray, weights: np.ndarray, biases: np.ndarray, live: np.ndarray, outputs: np.ndarray) -> None:
     """A layer and its rectifier. Inputs that are zero in every lane, as those of an absent cue are, cost nothing."""
     count = 0
-    for row in range(weights.shape[1]):
+    for row in range(weights.shape[1] // _UNITS):
         live[np.uint64(count)] = row
         count += any_lane(load(inputs, row) != 0)
     for group in range(len(weights)):
         first, own = group * _UNITS, weights[group]
         a = b = c = d = e = f = g = h = spread(0.0)
         for at in range(count):
-            row = live[at]
-            value = load(inputs, row)
-            a, b, c, d = (
-                a + value * own[row, 0],
-                b + value * own[row, 1],
-                c + value * own[row, 2],
-                d + value * own[row, 3],
-            )
+            value, place = load(inputs, live[at]), np.intp(live[at]) * _UNITS
+            a, b = a + value * own[place], b + value * own[place + 1]
+            c, d = c + value * own[place + 2], d + value * own[place + 3]
             if _UNITS == 8:
-                e, f = e + value * own[row, 4], f + value * own[row, 5]
-                g, h = g + value * own[row, 6], h + value * own[row, 7]
+                e, f = e + value * own[place + 4], f + value * own[place + 5]
+                g, h = g + value * own[place + 6], h + value * own[place + 7]
         units = a, b, c, d, e, f, g, h
         for unit in range(_UNITS):
             store(outputs, first + unit, max(units[unit] + biases[first + unit], 0.0))

@@ -34,12 +34,14 @@ def odds_of(
     """
     has_depth = maps.depth_of[[cues[0] for cues in places]] >= 0
     networks = [fitted_network(bool(own), is_scout) for own in has_depth]
+    kinds = set(has_depth.tolist())
 
     def judge(rows: slice) -> Floats:
         given = aspects, size, poses[rows], samples
         views = np.stack([view_odds(maps, cues, *given, own) for cues, own in zip(places, networks, strict=True)], 1)
-        counts, views = np.isfinite(views[..., 0]), np.nan_to_num(views)
-        odds = sum(joined(views, counts & (has_depth == kind), fitted_weights(kind)) for kind in (True, False))
+        counts = np.isfinite(views[..., 0])
+        views[~counts] = 0
+        odds = sum(joined(views, counts & (has_depth == kind), fitted_weights(kind)) for kind in kinds)
         is_unconfirmed = (counts.sum(axis=1) == 1) & ~(counts & has_depth).any(axis=1) & (len(places) > 1)
         odds = odds - CHOICE.unconfirmed_odds * is_unconfirmed[:, None]
         return np.where(counts.any(axis=1, keepdims=True) & np.isfinite(odds), odds, UNSEEN)
