@@ -12,6 +12,7 @@ from posegauge.estimate.search.context.background import backgrounds_of
 from posegauge.estimate.search.context.ground import ground_under
 from posegauge.estimate.search.context.guesses import Guesses
 from posegauge.estimate.search.context.relations import Relations
+from posegauge.estimate.search.context.shadows import are_flush
 from posegauge.estimate.search.context.standing import chances, weighed_against_pairs
 from posegauge.estimate.search.judged import Judged
 from posegauge.estimate.search.prepared import PreparedPart
@@ -75,7 +76,7 @@ def test_the_ground_is_the_floor_and_not_the_larger_plane_of_the_parts_tops(seed
     heights = 40 * (np.abs(spots).max(axis=1) < 120) + rng.normal(0, 0.5, len(spots))
     turn = rotation_from_vector(0.5 * unit(rng.normal(size=3)))
     readings = np.column_stack([spots, -heights]) @ turn.T + [0, 0, 800]
-    ground = ground_under(readings, np.array([[0, 0, 780.0]]), 60, 2, np.zeros(3))
+    ground = ground_under(readings, np.array([[0, 0, 780.0]]), 240, 2, np.zeros(3))
     assert ground.heights(readings) == pytest.approx(heights, abs=0.3)
     assert ground.share == pytest.approx(0.36, abs=0.05)
 
@@ -114,3 +115,21 @@ def test_a_changed_copy_of_candidates_does_not_keep_their_odds():
     assert candidates.scores.tolist() == [2]
     assert candidates.odds.tolist() == [[1, 3]]
     assert candidates._replace(poses=make_poses(None, [(5, 0, 0)])).odds is None
+
+
+def test_a_bent_sheet_is_flush_only_if_all_that_it_shows_is_level_with_the_floor():
+    foot = trimesh.creation.box(bounds=[(-40, -40, 0), (40, 40, 2)])
+    wall = trimesh.creation.box(bounds=[(-40, -40, -60), (-38, 40, 0)])
+    angle = foot + wall
+    bent, flat = (PreparedPart(pg.Part("sheet", Mesh(each.vertices, each.faces)), None) for each in (angle, foot))
+    camera = pg.Camera(camera_matrix(1000, 1000, 150, 150))
+    scene = PreparedCapture(
+        cues_of([pg.View(camera, images={"depth": lambda: np.full((300, 300), 2000.0)})], ["depth"])
+    )
+    tipped = make_poses(rotation_from_vector([0, np.pi / 4, 0]), (0, 0, 1970))
+    placed = [(0, make_poses(None, (40, 0, 2000))), (0, make_poses(None, (40, 0, 1980))), (0, tipped)]
+    placed.append((1, make_poses(None, (0, 0, 2000))))
+    kinds, parts = np.array([kind for kind, _ in placed]), [bent, flat]
+    poses = np.array([pose @ make_poses(None, parts[kind].model.centre) for kind, pose in placed])
+    guesses = Guesses(parts, kinds, poses, np.zeros((4, 2)), np.zeros(4))
+    assert are_flush(scene, guesses).tolist() == [True, False, False, False]

@@ -39,6 +39,8 @@ class Voting(NamedTuple):
     model_step_radii: float = 0.117
     near_edge_radii: float = 0.25
     """Only points so near an edge collect votes."""
+    near_face_radii: float = 0.1
+    """Only edges so near a face vote for a sheet. The wires of a basket lie in its plane, and would drown it."""
     far_medians: float = 1.2
     """Beyond so many times their median distance, they are spaced evenly in the image, and no longer in space."""
     agreeing_radii: float = 0.45
@@ -242,6 +244,10 @@ class Support(NamedTuple):
     """A corner so near the plane rests on it."""
     usual_share: float = 0.5
     """A plane that only resting parts show counts as if at most this share of the readings lay on it."""
+    tall_sizes: float = 0.5
+    flush_share: float = 0.55
+    flush_odds: float = 4.0
+    """What a pose loses if it rises so high above the floor, but this share of what it shows is level with that."""
 
 
 class Sizes(NamedTuple):

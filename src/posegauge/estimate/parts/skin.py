@@ -24,6 +24,11 @@ class Skin(NamedTuple):
     core: Floats
     """Some points well inside. They are NaN if the part is too thin to have any."""
 
+    @property
+    def is_sheet(self) -> bool:
+        """Flat or bent."""
+        return bool(np.isnan(self.core).any())
+
 
 def skin_of(points: Floats, touch_mm: float) -> Skin:
     """From points all over the surface, about the part's centre."""

@@ -87,7 +87,7 @@ class Lookout:
         ballot = VOTING.small_parts if self._level.shows_small(self._depth_cue, self._radius) else VOTING.large_parts
         if self._boxes != [whole_box(cue)]:
             scan = scan._replace(surface=self._in_boxes(scan.surface), edges=self._in_boxes(scan.edges))
-        poses, votes = self._prepared.pairs.vote(scan, ballot, SEARCH.most_references)
+        poses, votes = self._prepared.pairs.vote(scan, ballot, SEARCH.most_references, self._prepared.skin.is_sheet)
         votes = agreed_votes(self._prepared, poses, votes)
         count = max(SEARCH.voted_poses, round(ballot.kept_share * len(poses)))
         centres = transform(cue.camera_from_first, poses[:, :3, 3])

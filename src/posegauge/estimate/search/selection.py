@@ -7,12 +7,13 @@ from itertools import compress
 
 import numpy as np
 
-from posegauge.estimate.options import CHOICE, SIZES
+from posegauge.estimate.options import CHOICE, GROUND, SIZES
 from posegauge.estimate.parts.aspects import SAMPLES
 from posegauge.estimate.refine.descent import Refined
 from posegauge.estimate.search.context.background import backgrounds_of
 from posegauge.estimate.search.context.guesses import Guesses, aspects_at
 from posegauge.estimate.search.context.relations import Relations
+from posegauge.estimate.search.context.shadows import are_flush
 from posegauge.estimate.search.context.standing import chances, odds_in_context
 from posegauge.estimate.search.context.traits import traits_of
 from posegauge.estimate.search.judged import Candidates, FittedCandidates, distinct_rows
@@ -94,7 +95,8 @@ def guesses_of(scene: PreparedCapture, proposed: Sequence[tuple[PreparedPart, Ca
 def leading_guesses(scene: PreparedCapture, guesses: Guesses) -> tuple[Indices, Floats]:
     """Those that no likelier one rules out, and their log odds of being right."""
     relations, traits = side_by_side(partial(Relations, scene, guesses), partial(traits_of, scene, guesses))
-    odds = odds_in_context(relations, traits, guesses.odds, scene.weights)
+    alone = guesses.odds - GROUND.flush_odds * are_flush(scene, guesses)[:, None]
+    odds = odds_in_context(relations, traits, alone, scene.weights)
     odds -= SIZES.doubt_odds * np.array([[part.size_share != 1] for part in guesses.parts])[guesses.kinds]
     odds -= CHOICE.edge_on_odds * scene.has_depth * _are_edge_on(guesses)[:, None]
     leaders = relations.leaders(odds.sum(axis=1))

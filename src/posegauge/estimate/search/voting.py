@@ -81,10 +81,12 @@ class PairTable:
         entries = _model_pairs(invert(self._frames)[owners] @ folds, owners, seconds, self._step, stride)
         self._pairs = _sorted_pairs(entries, len(firsts), stride)
 
-    def vote(self, scan: Scan, ballot: Ballot, most_references: int) -> tuple[Poses, Floats]:
+    def vote(self, scan: Scan, ballot: Ballot, most_references: int, is_sheet: bool = False) -> tuple[Poses, Floats]:
         """Poses of the part's centre and their votes."""
         unsigned = np.hstack([scan.edges[:, :3], scan.edges[:, 3:] * np.sign(scan.edges[:, 3:4])])
         surface, edges = in_threads(lambda points: thinned(points, self._step), [scan.surface, unsigned])
+        if is_sheet:
+            edges = edges[np.isfinite(_gaps(edges[:, :3], surface[:, :3], VOTING.near_face_radii * self._radius))]
         if not (len(surface) and len(edges) and len(self._frames)):
             return np.zeros((0, 4, 4)), np.zeros(0)
         # The middle of a floor has many pairs, and no part.

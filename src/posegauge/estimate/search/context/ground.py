@@ -6,11 +6,25 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from posegauge.estimate.cues.maps import SURFACE
 from posegauge.estimate.options import GROUND
+from posegauge.estimate.parts.outlines import PartModel
 from posegauge.estimate.plain_options import RESTING
 from posegauge.estimate.search.context.guesses import Guesses
 from posegauge.estimate.search.prepared import PreparedPart
-from posegauge.geometry.poses import Floats, Indices, Poses, length, make_poses, rotate, rotation_from_vector, unit
+from posegauge.estimate.search.scene import PreparedCapture
+from posegauge.geometry.poses import (
+    Floats,
+    Indices,
+    Poses,
+    invert,
+    length,
+    make_poses,
+    rotate,
+    rotation_from_vector,
+    transform,
+    unit,
+)
 
 
 class Ground(NamedTuple):
@@ -24,11 +38,23 @@ class Ground(NamedTuple):
         return points @ self.normal - self.level
 
 
-def ground_under(readings: Floats, centres: Floats, radius: float, tolerance: float, eye: Floats) -> Ground | None:
+def ground_in_depth(
+    scene: PreparedCapture, model: PartModel, centres: Floats, reach_mm: float
+) -> tuple[Ground | None, float]:
+    """By the first depth image's readings so near these `centres`. Also how far from it a point is still on it."""
+    level = scene.suited_to(model)
+    maps, cue = level.maps, int(np.argmax(level.maps.kinds == SURFACE))
+    pixel_mm = abs(transform(maps.camera_from_first[cue], centres[0])[2]) / maps.lenses[cue, 0]
+    tolerance = max(GROUND.tolerance_sizes * model.size, GROUND.tolerance_noises * maps.qualities[cue, 0] * pixel_mm)
+    readings, eye = level.scan(cue, model.radius).surface[:, :3], invert(maps.camera_from_first[cue])[:3, 3]
+    return ground_under(readings, centres, reach_mm, tolerance, eye), tolerance
+
+
+def ground_under(readings: Floats, centres: Floats, reach_mm: float, tolerance: float, eye: Floats) -> Ground | None:
     """The plane with many of the readings around these `centres` on it and few beneath it, by random trials."""
     random = np.random.default_rng(0)
     readings = readings[:: len(readings) // GROUND.most_readings + 1]
-    gaps = KDTree(centres).query(readings, distance_upper_bound=GROUND.reach_radii * radius)[0]
+    gaps = KDTree(centres).query(readings, distance_upper_bound=reach_mm)[0]
     readings = random.permutation(readings[np.isfinite(gaps)])[: GROUND.tested_readings]
     if len(readings) < GROUND.least_readings:
         return None

@@ -10,14 +10,14 @@ from posegauge.estimate.cues.maps import COLOURS, DEPTHS, IMAGE_EDGES, SURFACE, 
 from posegauge.estimate.options import CHOICE, GROUND
 from posegauge.estimate.parts.aspects import SAMPLES
 from posegauge.estimate.plain_options import LANDMARKS
-from posegauge.estimate.search.context.ground import Ground, ground_of_poses, ground_under
+from posegauge.estimate.search.context.ground import Ground, ground_in_depth, ground_of_poses
 from posegauge.estimate.search.context.guesses import Guesses, aspects_at, shown_points
 from posegauge.estimate.search.context.relations import sure_ones
 from posegauge.estimate.search.prepared import PreparedPart
 from posegauge.estimate.search.scene import Level, PreparedCapture
 from posegauge.estimate.threads import in_threads
 from posegauge.estimate.verify.odds import UNSEEN, odds_of
-from posegauge.geometry.poses import Floats, Indices, Mask, Poses, invert, transform, unit
+from posegauge.geometry.poses import Floats, Indices, Mask, Poses, unit
 
 _SAMPLES = 64
 # Colours are counted in overlapping bins, in the units of `appearance`.
@@ -133,7 +133,7 @@ def _two_bins(value: float, middles: Floats) -> tuple[tuple[int, float], tuple[i
 def _ground_of(scene: PreparedCapture, guesses: Guesses) -> Ground | None:
     if not scene.has_depth:
         return ground_of_poses(sure_ones(scene, guesses)) if scene.tells_range else None
-    read, sure = _ground_in_depth(scene, guesses), guesses.taken(guesses.odds[:, 0] > LANDMARKS.least_odds)
+    read, sure = _ground_near_best(scene, guesses), guesses.taken(guesses.odds[:, 0] > LANDMARKS.least_odds)
     radii = np.array([part.model.radius for part in sure.parts])[sure.kinds]
     if read and (read.heights(sure.poses[:, :3, 3]) < GROUND.reach_radii * radii).any():
         return read
@@ -142,16 +142,11 @@ def _ground_of(scene: PreparedCapture, guesses: Guesses) -> Ground | None:
     return shown._replace(share=GROUND.usual_share * shown.share) if shown else read
 
 
-def _ground_in_depth(scene: PreparedCapture, guesses: Guesses) -> Ground | None:
+def _ground_near_best(scene: PreparedCapture, guesses: Guesses) -> Ground | None:
     best = guesses.odds[:, 0].argmax()
     model = guesses.parts[guesses.kinds[best]].model
-    level = scene.suited_to(model)
-    maps, cue = level.maps, int(np.argmax(level.maps.kinds == SURFACE))
     centres = guesses.poses[guesses.odds[:, 0] >= min(guesses.odds[best, 0], 0), :3, 3]
-    pixel_mm = abs(transform(maps.camera_from_first[cue], centres[0])[2]) / maps.lenses[cue, 0]
-    tolerance = max(GROUND.tolerance_sizes * model.size, GROUND.tolerance_noises * maps.qualities[cue, 0] * pixel_mm)
-    eye = invert(maps.camera_from_first[cue])[:3, 3]
-    return ground_under(level.scan(cue, model.radius).surface[:, :3], centres, model.radius, tolerance, eye)
+    return ground_in_depth(scene, model, centres, GROUND.reach_radii * model.radius)[0]
 
 
 def _clearances(ground: Ground | None, part: PreparedPart, poses: Poses) -> Floats:
