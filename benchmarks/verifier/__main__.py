@@ -41,7 +41,7 @@ def fit(supply, scenes, steps, is_afresh):
     guessed = (supply.guesses(CONTEXT, number) for number in counted(min(scenes, CONTEXT_SCENES)))
     weights |= fitted_context([case_of(*each) for each in guessed if len(each[2].poses)], supply.has_depth)
     outcomes, _ = calibration.outcomes_of(supply.guesses(CALIBRATION, number) for number in counted(CALIBRATION_SCENES))
-    weights |= calibration.fitted_chances(outcomes) | calibration.fitted_spreads(outcomes)
+    weights |= calibration.fitted_chances(outcomes, supply.has_depth) | calibration.fitted_spreads(outcomes)
     np.savez(weights_file(supply.has_depth), **weights)
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_expit
+from scipy.special import log_expit, logit
 from scipy.stats import chi2
 from verifier.examples import sensed_poses
 
@@ -21,6 +21,8 @@ from posegauge.geometry.poses import invert, transform, vector_from_rotation
 
 # Poses with lower odds in context are not refined, as in the estimator.
 _LEAST_REFINED_ODDS = -1.5
+_DEFAULT_ODDS_WITH_DEPTH = 0.6535
+"""These odds get the default least confidence. On the real frames, lower ones admit too many false cartons."""
 _TAILS = 6
 """The degrees of freedom of the Student's t that the errors are fitted with."""
 
@@ -73,10 +75,18 @@ def miss_of(prepared, pose, truth):
     return np.append(shift, vector_from_rotation(pose[:3, :3] @ truth[:3, :3].T))
 
 
-def fitted_chances(outcomes):
+def fitted_chances(outcomes, has_depth):
     signs = np.where([each.is_right for each in outcomes], 1, -1)
     chosen, lone = np.array([(each.odds, each.lone_odds) for each in outcomes]).T
-    return {"chosen": _regression(odds_terms(chosen), signs), "lone": _regression(odds_terms(lone), signs)}
+    regression = _regression_through_default if has_depth else _regression
+    return {"chosen": regression(odds_terms(chosen), signs), "lone": _regression(odds_terms(lone), signs)}
+
+
+def _regression_through_default(terms, signs):
+    def weights(slopes):
+        return np.append(slopes, logit(LEAST_CONFIDENCE) - slopes[0] * _DEFAULT_ODDS_WITH_DEPTH)
+
+    return weights(minimize(lambda slopes: -log_expit(signs * (terms @ weights(slopes))).sum(), [1.0, 1]).x)
 
 
 def _regression(terms, signs):
